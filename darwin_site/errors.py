@@ -1,0 +1,31 @@
+"""Expected failures. Pages, commands, jobs and the API each show them in their own way."""
+
+from pydantic import ValidationError
+
+
+class Refusal(Exception):
+    """Darwin will not go on. `code` is stable; `message` gives the cause and the fix."""
+
+    status = 400
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Forbidden(Refusal):
+    """The actor's role does not allow this."""
+
+    status = 403
+
+
+def first_problem(error: ValidationError) -> str:
+    """One line that names the field and what is wrong with it, without echoing its value."""
+    problem = error.errors(include_input=False)[0]
+    path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in problem["loc"])
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{path.lstrip('.')[:200]}: {message}" if path else message

@@ -1,0 +1,89 @@
+"""A study's tasks: what people come to the application to do."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+
+from darwin_site.errors import Refusal, first_problem
+from darwin_site.hashing import digest
+
+DEFAULT_OPTIMAL_INTERACTIONS = 4
+DEFAULT_IDEAL_DURATION_MS = 30_000
+MAX_TASKS = 50
+MAX_TASKS_BYTES = 100_000
+
+# Names reach pages and prompts, so their alphabet is narrow: letters, digits, a few separators.
+Name = Annotated[str, Field(pattern=r"^[\w$][\w$.:/-]*$", max_length=80)]
+RoutePattern = Annotated[str, Field(pattern=r"^/[\w.:/*#-]*$", max_length=200)]
+
+
+class _Definition(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, validate_by_name=True, extra="forbid", frozen=True
+    )
+
+
+class Match(_Definition):
+    """A route (with `:id` and `*` wildcards), a clicked control or a named event."""
+
+    route: RoutePattern | None = None
+    target: Name | None = None
+    event: Name | None = None
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.route or self.target or self.event):
+            raise ValueError("give a route, a target or an event")
+        if self.target and self.event:
+            raise ValueError("give a target or an event, not both")
+        return self
+
+
+class Task(_Definition):
+    """Without `start` and `success`, the application marks attempts with task events."""
+
+    id: Name
+    start: Match | None = None
+    success: Match | None = None
+    optimal_interactions: Annotated[int, Field(ge=1, le=1_000, strict=True)] | None = None
+    ideal_duration_ms: Annotated[int, Field(ge=1, le=86_400_000, strict=True)] | None = None
+
+    @model_validator(mode="after")
+    def _has_both_ends(self) -> Self:
+        if (self.start is None) != (self.success is None):
+            raise ValueError("give both start and success, or neither")
+        return self
+
+    @property
+    def optimal(self) -> int:
+        return self.optimal_interactions or DEFAULT_OPTIMAL_INTERACTIONS
+
+    @property
+    def ideal_ms(self) -> int:
+        return self.ideal_duration_ms or DEFAULT_IDEAL_DURATION_MS
+
+
+_TASKS = TypeAdapter(Annotated[list[Task], Field(max_length=MAX_TASKS)])
+
+
+def parse_tasks(text: str | bytes) -> list[Task]:
+    """Read a task list as people write it: a JSON array."""
+    if len(text) > MAX_TASKS_BYTES:
+        raise Refusal("tasks_too_large", f"A task list may be up to {MAX_TASKS_BYTES:,} bytes.")
+    try:
+        tasks = _TASKS.validate_json(text)
+    except ValidationError as error:
+        raise Refusal("invalid_tasks", f"The tasks are not valid. {first_problem(error)}") from None
+    ids = [task.id for task in tasks]
+    if repeated := sorted({name for name in ids if ids.count(name) > 1}):
+        raise Refusal("invalid_tasks", f"Task ids must differ; repeated: {', '.join(repeated)}.")
+    return tasks
+
+
+def dump_tasks(tasks: list[Task]) -> list[dict[str, Any]]:
+    return [task.model_dump(by_alias=True, exclude_none=True) for task in tasks]
+
+
+def task_set_hash(tasks: list[Task]) -> str:
+    return digest(dump_tasks(sorted(tasks, key=lambda task: task.id)))
