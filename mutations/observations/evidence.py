@@ -1,0 +1,201 @@
+"""The document that an evidence pack hashes: one study, one class, one application version.
+
+Nothing in it depends on arrival order, the database or the clock, so recency is judged on
+reading, by `quality.judge_quality`.
+"""
+
+from datetime import date, datetime
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+from darwin_site.hashing import canonical_json
+from mutations.targets.study import Task
+
+FORMAT_VERSION = 1
+
+EvidenceClass = Literal["measured", "automated", "synthetic"]
+Outcome = Literal["success", "failed", "abandoned"]
+
+CLASS_OF_SOURCE: dict[str, EvidenceClass] = {
+    "real_user": "measured",
+    "automated": "automated",
+    "synthetic": "synthetic",
+}
+SOURCE_OF_CLASS: dict[str, str] = {name: source for source, name in CLASS_OF_SOURCE.items()}
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Release(_Part):
+    """A deployment that production was seen to serve."""
+
+    app_version: str
+    commit: str
+    verified_at: datetime
+
+
+class Boundary(_Part):
+    """What was measured. `commit` and `verified_at` are None for a version never verified."""
+
+    commit: str | None = None
+    verified_at: datetime | None = None
+    stragglers: int = 0
+    """Events of other versions that occurred while this one was live, and were left out."""
+    period: tuple[Release, ...] = ()
+    """Every deployment covered, when the cohort spans several."""
+
+
+class FunnelStep(_Part):
+    route: str
+    reached: int
+    stopped: int
+    """Attempts that ended on this route without success."""
+
+
+class TaskSummary(_Part):
+    """`attempts` counts terminal attempts; an open one counts in no rate."""
+
+    id: str
+    in_study: bool
+    """False for a task that task events name but the study does not define."""
+    attempts: int
+    successes: int
+    failed: int
+    abandoned: int
+    open: int
+    median_interactions: float | None
+    median_duration_ms: int | None
+    """Of the successes."""
+    funnel: tuple[FunnelStep, ...]
+    examples: tuple[str, ...]
+    """Ids of journeys in which the task succeeded."""
+
+    @property
+    def completion(self) -> float | None:
+        return self.successes / self.attempts if self.attempts else None
+
+
+class Comparison(_Part):
+    """Attempts that showed a signal, beside those that reached its route and did not."""
+
+    shown: int
+    shown_successes: int
+    others: int
+    other_successes: int
+
+
+class Signal(_Part):
+    """One friction. Its id depends only on rule, task, route and target, so it outlives a pack."""
+
+    id: str
+    rule: str
+    rule_version: int
+    symptom: bool
+    task: str | None
+    route: str
+    target: str | None
+    events: int
+    attempts: int
+    sessions: int
+    participants: int
+    comparison: Comparison | None
+    lost_completions: float | None
+    """An association, not a proof. None outside a task, or with nothing to compare against."""
+    interval: tuple[float, float] | None
+    """95% for `lost_completions`. Signals are ranked by its lower end."""
+    examples: tuple[str, ...]
+    """Ids of journeys that show it."""
+
+
+class Step(_Part):
+    offset_ms: int
+    type: str
+    route: str
+    target: str | None = None
+    task: str | None = None
+    details: dict[str, str | bool | int | float | list[str] | None] = {}
+
+
+class Journey(_Part):
+    """One whole session, in order."""
+
+    id: str
+    participant: str
+    viewport: str
+    started_at: datetime
+    outcomes: tuple[tuple[str, Outcome], ...]
+    """The task and outcome of each terminal attempt."""
+    steps: tuple[Step, ...]
+
+
+class AttemptFigures(NamedTuple):
+    task: str
+    outcome: Outcome
+    interactions: int
+    validation_errors: int
+    duration_ms: int
+
+
+class ParticipantDay(NamedTuple):
+    """One participant's sessions that began on one UTC day in one viewport.
+
+    These rows are most of a large pack, so they are stored as arrays.
+    """
+
+    participant: str
+    day: date
+    viewport: str
+    sessions: int
+    attempts: tuple[AttemptFigures, ...]
+
+
+class Scores(_Part):
+    """The quality scores, 0 to 100, that do not depend on the clock."""
+
+    volume: int
+    diversity: int
+    completion: int
+
+
+class Evidence(_Part):
+    format_version: int = FORMAT_VERSION
+    target: str
+    study: str
+    task_definitions: tuple[Task, ...]
+    """The study's tasks, by id. `task_set_hash` is taken over these."""
+    task_set_hash: str
+    evidence_class: EvidenceClass
+    app_version: str
+    boundary: Boundary
+    events: int
+    sessions: int
+    participants: int
+    first_event_at: datetime
+    last_event_at: datetime
+    scores: Scores
+    tasks: tuple[TaskSummary, ...]
+    signals: tuple[Signal, ...]
+    """In rank order: the first `len(signals)` of `signals_found`."""
+    signals_found: int
+    journeys: tuple[Journey, ...]
+    """`len(journeys)` of `sessions`, the examples of the highest-ranked signals first."""
+    figures: tuple[ParticipantDay, ...]
+
+    @property
+    def attempts(self) -> int:
+        return sum(task.attempts for task in self.tasks)
+
+    def definition(self, task_id: str) -> Task:
+        """The study's definition of a task, else one with the default numbers."""
+        defined = (task for task in self.task_definitions if task.id == task_id)
+        return next(defined, None) or Task(id=task_id)
+
+    def signal(self, signal_id: str) -> Signal | None:
+        return next((signal for signal in self.signals if signal.id == signal_id), None)
+
+    def canonical(self) -> str:
+        """The exact text that is hashed. `Evidence.model_validate_json` reads it back."""
+        return canonical_json(self.model_dump(mode="json"))

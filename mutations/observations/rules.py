@@ -1,0 +1,131 @@
+"""The catalogue of signal rules, and how each one reads in plain words."""
+
+from dataclasses import dataclass
+
+from darwin_site.hashing import digest
+from mutations.observations.evidence import Signal
+
+
+@dataclass(frozen=True)
+class Rule:
+    title: str
+    behaviour: str
+    """Completes "People ..."."""
+    fires_on: str
+    symptom: bool = False
+    version: int = 1
+
+
+RULES = {
+    "rage_click": Rule(
+        "Rage click",
+        "click {target} again and again on {route}, and nothing responds",
+        "Three clicks on one control within a second, with no response from the page.",
+    ),
+    "dead_click": Rule(
+        "Dead click",
+        "click {target} on {route}, and nothing happens",
+        "A click on a control that does nothing.",
+    ),
+    "error_click": Rule(
+        "Error click",
+        "click {target} on {route}, and an error follows",
+        "A click followed by a script error or a failed request.",
+    ),
+    "false_affordance": Rule(
+        "False affordance",
+        "click {target} on {route}, expecting more than it does",
+        "A click on something that is not a control, or a needless double click.",
+    ),
+    "repeated_target": Rule(
+        "Repeated clicks",
+        "click {target} several times in a row on {route}",
+        "Three clicks on one control in two seconds, where no rage click covers them.",
+    ),
+    "validation_friction": Rule(
+        "Validation friction",
+        "run into repeated validation errors at {target} on {route}",
+        "Two or more validation errors in one attempt.",
+    ),
+    "navigation_loop": Rule(
+        "Navigation loop",
+        "open {route} and go straight back to where they were",
+        "Going from one route to another and straight back.",
+    ),
+    "browser_back_dependency": Rule(
+        "Back button",
+        "leave {route} by the browser's Back button",
+        "Leaving a route by the browser's Back button.",
+    ),
+    "search_dependency": Rule(
+        "Search dependency",
+        "need to search on {route} to get through",
+        "More than half of a task's successes needed search.",
+    ),
+    "hover_hesitation": Rule(
+        "Hesitation",
+        "hover over {target} on {route} without clicking",
+        "700 ms or more over a control without a click.",
+    ),
+    "cursor_indecision": Rule(
+        "Indecision",
+        "dart between controls around {target} on {route}",
+        "The pointer darting between controls.",
+    ),
+    "drag_expectation": Rule(
+        "Drag expectation",
+        "try to drag {target} on {route}, which does not move",
+        "Dragging something that does not drag.",
+    ),
+    "touch_conflict": Rule(
+        "Touch conflict",
+        "touch {target} on {route}, and the touch is cancelled",
+        "A cancelled touch.",
+    ),
+    "zoom_readability": Rule("Zooming in", "zoom in to read {route}", "Zooming in."),
+    "task_abandonment": Rule(
+        "Abandonment",
+        "give up on {route}",
+        "The route on which an attempt stopped without success.",
+        symptom=True,
+    ),
+    "excess_path_length": Rule(
+        "Long path",
+        "take many more steps than needed, starting from {route}",
+        "An attempt with 1.5 times the optimal interactions or more.",
+        symptom=True,
+    ),
+}
+
+
+def signal_id(rule: str, task: str | None, route: str, target: str | None) -> str:
+    return f"EV-{digest([rule, task or None, route, target or None])[:12]}"
+
+
+def sentence(signal: Signal) -> str:
+    """What people do, where, and what it seems to cost."""
+    return f"{behaviour(signal)} {cost(signal)}"
+
+
+def behaviour(signal: Signal) -> str:
+    target = f"“{signal.target}”" if signal.target else "the page"
+    return f"People {RULES[signal.rule].behaviour.format(target=target, route=signal.route)}."
+
+
+def cost(signal: Signal) -> str:
+    if signal.task is None:
+        return f"Seen in {_count(signal.sessions, 'session')}, outside any task."
+    seen = f"Seen in {_count(signal.attempts, 'attempt')} at {signal.task}"
+    if signal.symptom:
+        return f"{seen}; a symptom, whose cause lies elsewhere."
+    if signal.lost_completions is None or signal.interval is None:
+        return f"{seen}, with no other attempts to compare."
+    low, high = signal.interval
+    if low <= 0:
+        return f"{seen}, with no clear loss of completions."
+    lost = _count(round(signal.lost_completions), "lost completion")
+    return f"{seen}, and linked to about {lost} (between {low:,.0f} and {high:,.0f})."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
