@@ -1,0 +1,137 @@
+"""`darwin.target.json`: what a repository lets Darwin change, and how a change is checked."""
+
+import json
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from darwin_site.errors import Refusal, first_problem
+from mutations.targets.git import Repository
+from mutations.targets.runner.paths import CONTRACT_FILE, PathRules
+
+MAX_CONTRACT_BYTES = 100_000
+NOT_IN_A_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|@\{|//|^[-./]|[./]$")
+
+
+def _inside_the_repository(pattern: str) -> str:
+    names = pattern.removesuffix("/").split("/")
+    if {"", ".", ".."} & set(names) or "\\" in pattern:
+        raise ValueError("give a path from the top of the repository, such as src/**")
+    # Patterns in another tool's dialect would match nothing, and so protect nothing.
+    if pattern.startswith("!") or re.search(r"\{.*,.*\}", pattern):
+        raise ValueError("the only wildcards are *, ? and **; list each path by itself")
+    if any("**" in name and name != "**" for name in names):
+        raise ValueError("** stands alone between slashes, as in src/**/*.js")
+    return pattern
+
+
+def _branch_name(name: str) -> str:
+    if NOT_IN_A_BRANCH.search(name):
+        raise ValueError("give the name of a git branch")
+    return name
+
+
+Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", min_length=1, max_length=200)]
+Prose = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=2_000)]
+Command = Annotated[Prose, Field(min_length=1)]
+Lines = Annotated[list[Line], Field(max_length=200)]
+Patterns = Annotated[
+    list[Annotated[Line, AfterValidator(_inside_the_repository)]], Field(max_length=200)
+]
+Commands = Annotated[list[Command], Field(max_length=20)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        extra="forbid",
+        frozen=True,
+    )
+
+
+class Application(_Section):
+    """What the model is told about the application. Further keys are passed on as they are."""
+
+    model_config = ConfigDict(extra="allow")
+
+    routes: Lines = []
+    mutable_areas: Lines = []
+    protected_areas: Lines = []
+
+
+class Limits(_Section):
+    maximum_changed_files: Annotated[int, Field(ge=1, le=1_000, strict=True)]
+    maximum_changed_lines: Annotated[int, Field(ge=1, le=100_000, strict=True)]
+
+
+class Preview(_Section):
+    command: Command
+
+
+class Contract(_Section):
+    schema_version: Literal[1]
+    target_id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=80)]
+    name: Line
+    purpose: Prose
+    default_branch: Annotated[Line, AfterValidator(_branch_name)]
+    application: Application = Application()
+    mutable_paths: Annotated[Patterns, Field(min_length=1)]
+    protected_paths: Patterns = []
+    context_paths: Patterns = []
+    setup_commands: Commands = []
+    validation_commands: Commands
+    preview: Preview | None = None
+    limits: Limits
+
+    @property
+    def path_rules(self) -> PathRules:
+        return PathRules(self.mutable_paths, self.protected_paths)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in members:
+            raise ValueError(f"{key[:80]!r} is given twice")
+        members[key] = value
+    return members
+
+
+def parse_contract(text: str | bytes) -> Contract:
+    try:
+        contract = Contract.model_validate_json(text, by_name=False)
+        json.loads(text, object_pairs_hook=_without_repeats)
+    except ValueError as error:
+        problem = first_problem(error) if isinstance(error, ValidationError) else error
+        raise Refusal("invalid_contract", f"{CONTRACT_FILE} is not valid. {problem}") from None
+    return contract
+
+
+def read_contract(repository: Repository, sha: str) -> Contract:
+    try:
+        text = repository.read(sha, CONTRACT_FILE, limit=MAX_CONTRACT_BYTES)
+    except Refusal as refusal:
+        if refusal.code != "file_not_found":
+            raise
+        raise Refusal(
+            "contract_missing", f"{refusal} Commit one at the top of the default branch."
+        ) from None
+    return parse_contract(text)
+
+
+def current_base(repository: Repository) -> tuple[str, Contract]:
+    """The tip of the branch that the contract calls its default, and the contract there."""
+    branch = read_contract(repository, repository.tip(repository.default_branch())).default_branch
+    sha = repository.tip(branch)
+    contract = read_contract(repository, sha)
+    if contract.default_branch != branch:
+        raise Refusal(
+            "invalid_contract",
+            f"{CONTRACT_FILE} is not valid. defaultBranch: it names {branch}, but the contract on "
+            f"{branch} names {contract.default_branch}",
+        )
+    return sha, contract

@@ -1,0 +1,120 @@
+"""Reading a git repository, always at an exact commit and never from its working tree."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from darwin_site.errors import Refusal
+from mutations.targets.runner.failure import Failure
+from mutations.targets.runner.git import Git, complaint
+
+MAX_FILE_BYTES = 1_000_000
+MAX_COMMITS = 200
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """The runner's modules cannot import Darwin, so their failures become refusals here."""
+    try:
+        yield
+    except Failure as failure:
+        raise Refusal(failure.code, failure.message) from None
+
+
+@dataclass(frozen=True)
+class Commit:
+    sha: str
+    committed_at: datetime
+    author: str
+    subject: str
+
+
+class Repository:
+    """A bare repository, or the top folder of a clone."""
+
+    @refusing()
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path).resolve()
+        self.git = Git(self.path, personal=True)
+        if (done := self.git.attempt("rev-parse", "--git-dir")).returncode:
+            raise Refusal(
+                "not_a_repository",
+                f"{self.path} is not the top folder of a git repository ({complaint(done)}).",
+            )
+
+    @refusing()
+    def find(self, ref: str) -> str | None:
+        """The full SHA of the commit that `ref` names, if there is one."""
+        return self.git.find_commit(ref)
+
+    def resolve(self, ref: str) -> str:
+        if sha := self.find(ref):
+            return sha
+        raise Refusal("unknown_commit", f"The repository has no commit named {ref[:200]!r}.")
+
+    def tip(self, branch: str) -> str:
+        """A branch's newest commit, even where a tag has the same name."""
+        if sha := self.find(f"refs/heads/{branch}"):
+            return sha
+        raise Refusal("unknown_branch", f"The repository has no branch named {branch[:200]!r}.")
+
+    @refusing()
+    def default_branch(self) -> str:
+        """A clone's HEAD is only what its owner has checked out, so it is the last resort."""
+        head = self._points_to("HEAD", "refs/heads/")
+        usual = [self._points_to("refs/remotes/origin/HEAD", "refs/remotes/origin/")]
+        usual += ["main", "master"]
+        bare = self.git.text("rev-parse", "--is-bare-repository") == "true"
+        for branch in [head, *usual] if bare else [*usual, head]:
+            if branch and self.find(f"refs/heads/{branch}"):
+                return branch
+        raise Refusal("no_default_branch", "The repository has no default branch with a commit.")
+
+    @refusing()
+    def files(self, sha: str) -> dict[str, int]:
+        """The size of each regular file, by path. Symbolic links and submodules are left out."""
+        return self._sizes("-r", self.resolve(sha))
+
+    @refusing()
+    def read(self, sha: str, path: str, *, limit: int = MAX_FILE_BYTES) -> bytes:
+        sha = self.resolve(sha)
+        size = self._sizes(sha, "--", path).get(path)
+        if size is None:
+            raise Refusal("file_not_found", f"Commit {sha[:12]} has no file {path}.")
+        if size > limit:
+            raise Refusal("file_too_large", f"{path} has {size:,} bytes; the limit is {limit:,}.")
+        return self.git.run("cat-file", "blob", f"{sha}:{path}")
+
+    @refusing()
+    def files_containing(self, sha: str, text: str) -> list[str]:
+        sha = self.resolve(sha)
+        options = ("-z", "-l", "-I", "--fixed-strings", "--no-color", "--no-recurse-submodules")
+        found = self.git.records("grep", *options, "-e", text, sha, "--", accept=(0, 1))
+        return [record.removeprefix(f"{sha}:") for record in found]
+
+    @refusing()
+    def is_ancestor(self, ancestor: str, descendant: str) -> bool:
+        """Whether `descendant` contains `ancestor`. A commit contains itself."""
+        ancestor, descendant = self.resolve(ancestor), self.resolve(descendant)
+        return not self.git.text("rev-list", "-1", ancestor, f"^{descendant}", "--")
+
+    @refusing()
+    def commits_between(self, base: str, head: str, *, limit: int = MAX_COMMITS) -> list[Commit]:
+        """The newest `limit` commits that `head` has and `base` lacks, newest first."""
+        span = f"{self.resolve(base)}..{self.resolve(head)}"
+        layout = "--format=%H%x00%ct%x00%an%x00%s"
+        output = self.git.text("rev-list", f"--max-count={limit}", layout, span, "--")
+        rows = (line.split("\0") for line in output.split("\n")[1::2])
+        return [
+            Commit(sha, datetime.fromtimestamp(int(seconds), UTC), author, subject)
+            for sha, seconds, author, subject in rows
+        ]
+
+    def _points_to(self, ref: str, prefix: str) -> str:
+        return self.git.text("symbolic-ref", "--quiet", ref, accept=(0, 1)).removeprefix(prefix)
+
+    def _sizes(self, *arguments: str) -> dict[str, int]:
+        entries = (line.split("\t", 1) for line in self.git.records("ls-tree", "-zl", *arguments))
+        return {path: int(facts.split()[3]) for facts, path in entries if facts.startswith("100")}
