@@ -1,0 +1,1 @@
+"""The sample target: its application, its production address and its made-up history."""

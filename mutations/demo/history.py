@@ -1,0 +1,152 @@
+"""A made-up week of visits to the sample application, with its true routes, controls and flaws.
+
+The rates are invented. In order of the completions they cost, the flaws are the project key's
+hidden rule, the dead "Assign to me" button and the banner that only looks like a link. Cards
+that will not drag are met often and cost nothing.
+"""
+
+import math
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from mutations.demo.visit import Event, Visit
+
+DAYS = 7
+LATEST_START_SECONDS = 23 * 3_600  # into a day, so that every session ends within it
+
+
+@dataclass(frozen=True)
+class Flaw:
+    met: float  # by this share of the attempts that can meet it
+    gives_up: float  # this share of those
+
+
+HIDDEN_KEY_RULE = Flaw(met=0.55, gives_up=0.65)
+DEAD_BUTTON = Flaw(met=0.4, gives_up=0.4)
+INERT_BANNER = Flaw(met=0.35, gives_up=0.3)
+FIXED_CARDS = Flaw(met=0.8, gives_up=0)
+DISTRACTED = 0.05  # leave a task for reasons of their own
+
+
+def simulate(
+    *,
+    app_version: str,
+    end: datetime,
+    participants: int,
+    seed: int,
+    source: str = "synthetic",
+    mended: bool = False,
+) -> Iterator[Event]:
+    """Native events of the 7 days before `end`. `mended` is the sample with the example patch."""
+    rng = random.Random(f"{app_version}/{source}/{seed}/{mended}/{end.timestamp()}")
+    journeys = [_create_mended_project if mended else _create_project, _create_task, _find_task]
+    for _ in range(participants):
+        person = f"p{rng.getrandbits(48):012x}"
+        viewport = rng.choices(["desktop", "mobile", "tablet"], [7, 2, 1])[0]
+        pace = math.exp(rng.gauss(0, 0.25))
+        for day in sorted(rng.sample(range(DAYS), rng.choices([1, 2, 3], [5, 3, 2])[0])):
+            envelope = {
+                "schemaVersion": 1,
+                "studyId": "default",
+                "participantId": person,
+                "sessionId": f"{person}-s{day}",
+                "appVersion": app_version,
+                "source": source,
+                "viewport": viewport,
+            }
+            start = end + timedelta(days=day - DAYS, seconds=rng.randrange(LATEST_START_SECONDS))
+            visit = Visit(rng, envelope, start, pace)
+            yield from _session(visit, rng.sample(journeys, rng.randint(1, len(journeys))))
+
+
+def _session(visit: Visit, journeys: list[Callable[[Visit], bool]]) -> list[Event]:
+    """Someone who gives up on a task leaves the application."""
+    for journey in journeys:
+        if not journey(visit):
+            break
+    visit.end()
+    return visit.events
+
+
+def _open_project_form(visit: Visit) -> None:
+    visit.click("nav-projects")
+    visit.go("/projects")
+    visit.click("new-project")
+    visit.go("/projects/new")
+    visit.click("project-name")
+
+
+def _save_project(visit: Visit, seconds: float) -> bool:
+    if visit.chance(DISTRACTED):
+        return False
+    visit.click("project-save", seconds)
+    visit.track("project_created")
+    visit.go("/projects/:id")
+    return True
+
+
+def _create_project(visit: Visit) -> bool:
+    _open_project_form(visit)
+    visit.click("project-key", 6)
+    if visit.chance(HIDDEN_KEY_RULE.met):
+        for _ in range(visit.rng.randint(2, 4)):
+            visit.click("project-save", 5)
+            visit.refuse("project-key", "pattern_mismatch")
+            visit.click("project-key", 4)
+        if visit.chance(HIDDEN_KEY_RULE.gives_up):
+            return False
+    return _save_project(visit, 5)
+
+
+def _create_mended_project(visit: Visit) -> bool:
+    _open_project_form(visit)
+    if visit.chance(0.2):  # prefers a key of their own to the suggested one
+        visit.click("project-key", 6)
+    return _save_project(visit, 7)
+
+
+def _create_task(visit: Visit) -> bool:
+    visit.click("new-task")
+    visit.go("/tasks/new")
+    visit.start_task("create-assigned-task")
+    visit.click("task-title")
+    gives_up = visit.chance(DISTRACTED)
+    if visit.chance(DEAD_BUTTON.met):
+        visit.click_in_vain("assign-to-me", visit.rng.choice([1, 1, 2, 4]), interactive=True)
+        gives_up |= visit.chance(DEAD_BUTTON.gives_up)
+    if gives_up:
+        visit.click("task-cancel", 4)
+        visit.end_task("abandoned")
+        visit.go("/")
+        return False
+    visit.click("task-assignee", 7)
+    visit.click("task-save", 4)
+    visit.end_task("success")
+    visit.go("/projects/:id")
+    return True
+
+
+def _find_task(visit: Visit) -> bool:
+    visit.click("nav-tasks")
+    visit.go("/tasks")
+    if visit.pointer == "mouse" and visit.chance(FIXED_CARDS.met):
+        visit.drag_in_vain("task-card")
+    if visit.chance(INERT_BANNER.met):
+        visit.click_in_vain("assigned-to-you", visit.rng.randint(1, 2), interactive=False)
+        if visit.chance(INERT_BANNER.gives_up):
+            return False
+    if visit.chance(DISTRACTED):
+        return False
+    if visit.chance(0.08):  # opens somebody else's task first
+        visit.click("task-card", 4)
+        visit.go("/tasks/:id")
+        visit.go_back("/tasks")
+    if visit.chance(0.2):
+        visit.click("task-search", 4)
+        visit.search(len("designer"), results=2)
+    visit.click("task-card", 5)
+    visit.go("/tasks/:id")
+    visit.track("assigned_task_opened")
+    return True

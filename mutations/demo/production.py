@@ -1,0 +1,88 @@
+"""The sample's production address. It serves the tip of `main`, so a merge is a deployment."""
+
+import mimetypes
+import os
+import re
+import subprocess
+from functools import partial
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+GIT_TIMEOUT_SECONDS = 10
+VERSION_LENGTH = 12
+_HEAD_END = re.compile(rb"</head\s*>|<body\b|\Z", re.IGNORECASE)
+
+
+def make_server(repository: Path, host: str, port: int, snippet: str) -> ThreadingHTTPServer:
+    """A bound server; the caller runs `serve_forever`. `snippet` is HTML for the page's head."""
+    return ThreadingHTTPServer((host, port), partial(_Handler, repository.resolve(), snippet))
+
+
+def _git(repository: Path, *arguments: str) -> bytes | None:
+    """What git prints, or None when it has no such object."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    # A folder that is no repository must not be taken for the one around it.
+    environment["GIT_CEILING_DIRECTORIES"] = str(repository.parent)
+    result = subprocess.run(
+        ["git", "-C", str(repository), *arguments],
+        capture_output=True,
+        env=environment,
+        timeout=GIT_TIMEOUT_SECONDS,
+    )
+    return None if result.returncode else result.stdout
+
+
+def _file_for(address: str) -> str | None:
+    """The file that answers an address: the application's page, unless it names another."""
+    path = PurePosixPath(unquote(address.partition("?")[0]).lstrip("/"))
+    if any(part.startswith(".") or not part.isprintable() for part in path.parts):
+        return None
+    return str(path) if path.suffix else "index.html"
+
+
+def _stamp(page: bytes, sha: str, snippet: str) -> bytes:
+    head = (
+        f'<meta name="darwin-commit-sha" content="{sha}">\n'
+        f'<meta name="darwin-app-version" content="{sha[:VERSION_LENGTH]}">\n'
+        f"{snippet}\n"
+    ).encode()
+    return _HEAD_END.sub(lambda end: head + end[0], page, count=1)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def __init__(self, repository: Path, snippet: str, *args: Any) -> None:
+        self.repository, self.snippet = repository, snippet
+        super().__init__(*args)
+
+    def do_GET(self) -> None:
+        tip = _git(self.repository, "rev-parse", "--verify", "refs/heads/main")
+        if tip is None:
+            self.send_error(HTTPStatus.SERVICE_UNAVAILABLE, "The repository has no branch main")
+            return
+        sha, name = tip.decode().strip(), _file_for(self.path)
+        body = _git(self.repository, "cat-file", "blob", f"{sha}:{name}") if name else None
+        if name is None or body is None:
+            self.send_error(HTTPStatus.NOT_FOUND)
+            return
+        kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
+        if kind == "text/html":
+            body = _stamp(body, sha, self.snippet)
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8" if "text/" in kind else kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def do_HEAD(self) -> None:
+        self.do_GET()
+
+    def end_headers(self) -> None:
+        self.send_header("Cache-Control", "no-store")
+        super().end_headers()
+
+    def log_message(self, *args: Any, **kwargs: Any) -> None:
+        """Requests stay out of the terminal, which is Darwin's."""

@@ -1,0 +1,6 @@
+// What Taskboard tells Darwin. It works the same when the tracker is absent or blocked.
+export const track = (name) => window.darwin?.track(name);
+export const startTask = (task) => window.darwin?.startTask(task);
+export const endTask = (task, outcome) => window.darwin?.endTask(task, outcome);
+export const searched = (queryLength, resultCount) =>
+  window.darwin?.search(queryLength, resultCount);

@@ -1,0 +1,74 @@
+import json
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+
+from mutations.demo.history import simulate
+from mutations.targets.study import parse_tasks
+from tests.tracker.sample import SAMPLES
+
+END = datetime(2026, 3, 9, 14, 30, tzinfo=UTC)
+
+
+def history(**changes):
+    return list(
+        simulate(**{"app_version": "a", "end": END, "participants": 200, "seed": 1} | changes)
+    )
+
+
+def sessions(events):
+    grouped = defaultdict(list)
+    for event in events:
+        grouped[event["sessionId"]].append(event)
+    return list(grouped.values())
+
+
+def test_the_same_arguments_give_the_same_history_and_others_share_no_id():
+    first = history(participants=20)
+    assert first == history(participants=20)
+    for change in ({"app_version": "b"}, {"source": "real_user"}, {"seed": 2}):
+        other = history(participants=20, **change)
+        for field in ("eventId", "sessionId", "participantId"):
+            assert not {event[field] for event in first} & {event[field] for event in other}
+
+
+def test_every_session_is_whole_and_lies_in_the_week_before_the_end():
+    events = history()
+    assert len({event["participantId"] for event in events}) == 200
+    assert {event["source"] for event in events} == {"synthetic"}
+    for session in sessions(events):
+        times = [datetime.fromisoformat(event["occurredAt"]) for event in session]
+        assert session[0]["eventType"] == "session_started"
+        assert session[-1]["eventType"] == "session_ended"
+        assert [event["sequence"] for event in session] == list(range(len(session)))
+        assert times == sorted(times)
+        assert END - timedelta(days=7) <= times[0] < times[-1] < END
+
+
+def test_the_history_uses_the_routes_controls_and_tasks_of_the_application():
+    events = history()
+    application = SAMPLES / "taskboard"
+    contract = json.loads((application / "darwin.target.json").read_text())
+    source = "".join(
+        path.read_text() for path in [application / "index.html", *application.rglob("*.js")]
+    )
+    assert {event["route"] for event in events} <= set(contract["application"]["routes"])
+    for target in {event["targetId"] for event in events if "targetId" in event}:
+        assert f'data-darwin-id="{target}"' in source
+    tasks = parse_tasks((SAMPLES / "tasks.json").read_text())
+    named = {event["properties"]["name"] for event in events if event["eventType"] == "custom"}
+    assert named == {task.success.event for task in tasks if task.success}
+    marked = {event["taskId"] for event in events if "taskId" in event}
+    assert marked == {task.id for task in tasks if not task.success}
+
+
+def test_mending_removes_the_validation_errors_and_more_projects_get_created():
+    def measure(events):
+        kinds = [(event["eventType"], event["route"]) for event in events]
+        created = kinds.count(("custom", "/projects/new"))
+        opened = kinds.count(("route_changed", "/projects/new"))
+        return kinds.count(("validation_error", "/projects/new")), created / opened
+
+    errors_before, completion_before = measure(history())
+    errors_after, completion_after = measure(history(mended=True))
+    assert errors_before > errors_after == 0
+    assert completion_after > completion_before + 0.2
