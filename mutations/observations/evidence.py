@@ -107,7 +107,7 @@ class Signal(_Part):
     interval: tuple[float, float] | None
     """95% for `lost_completions`. Signals are ranked by its lower end."""
     examples: tuple[str, ...]
-    """Ids of journeys that show it."""
+    """Ids of journeys that show it. Only the leading signals have theirs in `journeys`."""
 
 
 class Step(_Part):
@@ -178,7 +178,7 @@ class Evidence(_Part):
     scores: Scores
     tasks: tuple[TaskSummary, ...]
     signals: tuple[Signal, ...]
-    """In rank order: the first `len(signals)` of `signals_found`."""
+    """In rank order: `len(signals)` of `signals_found`."""
     signals_found: int
     journeys: tuple[Journey, ...]
     """`len(journeys)` of `sessions`, the examples of the highest-ranked signals first."""

@@ -84,5 +84,5 @@ def _limitations(evidence: Evidence, age: timedelta) -> list[str]:
         notes.append(f"Not defined in the study, so default numbers apply: {', '.join(undefined)}.")
     if evidence.signals_found > len(evidence.signals):
         kept = f"{len(evidence.signals):,} of {evidence.signals_found:,}"
-        notes.append(f"Only the highest-ranked signals are kept: {kept}.")
+        notes.append(f"Only the costliest and most widespread signals are kept: {kept}.")
     return notes

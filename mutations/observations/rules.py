@@ -121,10 +121,15 @@ def cost(signal: Signal) -> str:
     if signal.lost_completions is None or signal.interval is None:
         return f"{seen}, with no other attempts to compare."
     low, high = signal.interval
-    if low <= 0:
+    if not is_costly(signal):
         return f"{seen}, with no clear loss of completions."
     lost = _count(round(signal.lost_completions), "lost completion")
     return f"{seen}, and linked to about {lost} (between {low:,.0f} and {high:,.0f})."
+
+
+def is_costly(signal: Signal) -> bool:
+    """A cause whose cautious end still rounds to a whole lost completion."""
+    return not signal.symptom and signal.interval is not None and signal.interval[0] > 0.5
 
 
 def _count(number: int, noun: str) -> str:

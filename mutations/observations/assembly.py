@@ -1,0 +1,202 @@
+"""Fold a stream of session summaries into the evidence document."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from mutations.observations import quality
+from mutations.observations.attempts import Attempt, Counted
+from mutations.observations.events import Event, from_ms, to_ms
+from mutations.observations.evidence import (
+    AttemptFigures,
+    Boundary,
+    Evidence,
+    EvidenceClass,
+    Journey,
+    Outcome,
+    ParticipantDay,
+    Signal,
+    Step,
+    TaskSummary,
+)
+from mutations.observations.ranking import rank
+from mutations.observations.sessions import Summary
+from mutations.observations.tallies import MAX_JOURNEY_EVENTS, SignalTally, TaskTally
+from mutations.targets.study import DEFAULT_OPTIMAL_INTERACTIONS, Task, task_set_hash
+
+ILLUSTRATED_SIGNALS = 12
+MAX_JOURNEYS = 40
+EXCESS_PATH = 1.5
+_DAY_MS = 86_400_000
+
+LoadSessions = Callable[[list[str]], Iterable[tuple[Summary, list[Event]]]]
+"""Gives the summary and the events of each of these journeys."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a pack is about."""
+
+    target: str
+    study: str
+    evidence_class: EvidenceClass
+    app_version: str
+    tasks: Sequence[Task]
+    boundary: Boundary
+
+
+def assemble(
+    subject: Subject, sessions: Iterable[Summary], load: LoadSessions, *, now: datetime
+) -> Evidence:
+    """`now` only decides whether a session that has not said goodbye is still open."""
+    totals = _Totals(subject.tasks, to_ms(now))
+    for session in sessions:
+        totals.add(session)
+    tasks, found = totals.task_summaries(), totals.signals()
+    signals = rank(found)
+    chosen = _illustrations(signals, tasks)
+    journeys = [
+        totals.journey(session, events)
+        for session, events in load(chosen)
+        if session.events <= MAX_JOURNEY_EVENTS
+    ]
+    participants = len({participant for participant, _, _ in totals.visits})
+    sessions_seen = totals.visits.total()
+    return Evidence(
+        target=subject.target,
+        study=subject.study,
+        task_definitions=tuple(sorted(subject.tasks, key=lambda task: task.id)),
+        task_set_hash=task_set_hash(list(subject.tasks)),
+        evidence_class=subject.evidence_class,
+        app_version=subject.app_version,
+        boundary=subject.boundary,
+        events=totals.events,
+        sessions=sessions_seen,
+        participants=participants,
+        first_event_at=from_ms(totals.first_at),
+        last_event_at=from_ms(totals.last_at),
+        scores=quality.score(
+            events=totals.events,
+            sessions=sessions_seen,
+            participants=participants,
+            attempts=sum(task.attempts for task in tasks),
+        ),
+        tasks=tuple(tasks),
+        signals=tuple(signals),
+        signals_found=len(found),
+        journeys=tuple(sorted(journeys, key=lambda journey: chosen.index(journey.id))),
+        figures=totals.figures(),
+    )
+
+
+def steps(events: Iterable[Event]) -> tuple[Step, ...]:
+    ordered = sorted(events)
+    return tuple(
+        Step(
+            offset_ms=max(0, event.at - ordered[0].at),
+            type=event.type,
+            route=event.route,
+            target=event.control or None,
+            task=event.task or None,
+            details=event.details,
+        )
+        for event in ordered
+    )
+
+
+def _illustrations(signals: list[Signal], tasks: list[TaskSummary]) -> list[str]:
+    """One journey for each leading signal and each task's success, then a second for each."""
+    examples = [signal.examples for signal in signals[:ILLUSTRATED_SIGNALS]]
+    examples += [task.examples for task in tasks]
+    in_turn = (ids[turn] for turn in (0, 1) for ids in examples if turn < len(ids))
+    return list(dict.fromkeys(in_turn))[:MAX_JOURNEYS]
+
+
+class _Totals:
+    def __init__(self, tasks: Sequence[Task], now_ms: int) -> None:
+        self._optimal = {task.id: task.optimal for task in tasks}
+        self._now_ms = now_ms
+        self._tasks = defaultdict(TaskTally, {task.id: TaskTally() for task in tasks})
+        self._signals: dict[tuple[str, str, str, str], SignalTally] = {}
+        self._figures: dict[tuple[str, int, str], list[AttemptFigures]] = defaultdict(list)
+        self.visits: Counter[tuple[str, int, str]] = Counter()
+        self.events = self.last_at = 0
+        self.first_at = 2**63
+
+    def add(self, session: Summary) -> None:
+        self.events += session.events
+        self.first_at = min(self.first_at, session.started_at)
+        self.last_at = max(self.last_at, session.last_at)
+        visit = (session.participant, session.started_at // _DAY_MS, session.viewport)
+        self.visits[visit] += 1
+        self._count(session, "", session.findings, None)
+        for attempt in session.attempts:
+            outcome = self._outcome(session, attempt)
+            self._tasks[attempt.task].add(session, attempt, outcome)
+            self._count(session, attempt.task, attempt.findings, outcome)
+            if outcome:
+                self._count(session, attempt.task, self._symptoms(attempt, outcome), outcome)
+                self._figures[visit].append(
+                    AttemptFigures(
+                        attempt.task,
+                        outcome,
+                        attempt.interactions,
+                        attempt.validation_errors,
+                        attempt.duration_ms,
+                    )
+                )
+
+    def task_summaries(self) -> list[TaskSummary]:
+        return [
+            self._tasks[task].summary(task, in_study=task in self._optimal)
+            for task in sorted(self._tasks)
+        ]
+
+    def signals(self) -> list[Signal]:
+        return [
+            tally.signal(self._tasks[tally.task].routes.get(tally.route) if tally.task else None)
+            for tally in self._signals.values()
+            if tally.rule != "search_dependency" or self._tasks[tally.task].depends_on_search
+        ]
+
+    def figures(self) -> tuple[ParticipantDay, ...]:
+        return tuple(
+            ParticipantDay(
+                participant,
+                from_ms(day * _DAY_MS).date(),
+                viewport,
+                sessions,
+                tuple(sorted(self._figures[participant, day, viewport])),
+            )
+            for (participant, day, viewport), sessions in sorted(self.visits.items())
+        )
+
+    def journey(self, session: Summary, events: list[Event]) -> Journey:
+        outcomes = ((attempt.task, self._outcome(session, attempt)) for attempt in session.attempts)
+        return Journey(
+            id=session.journey,
+            participant=session.participant,
+            viewport=session.viewport,
+            started_at=from_ms(session.started_at),
+            outcomes=tuple((task, outcome) for task, outcome in outcomes if outcome),
+            steps=steps(events),
+        )
+
+    def _outcome(self, session: Summary, attempt: Attempt) -> Outcome | None:
+        return attempt.outcome or (None if session.is_open(self._now_ms) else "abandoned")
+
+    def _symptoms(self, attempt: Attempt, outcome: Outcome) -> list[Counted]:
+        found = [] if outcome == "success" else [("task_abandonment", attempt.last_route, "", 1)]
+        optimal = self._optimal.get(attempt.task, DEFAULT_OPTIMAL_INTERACTIONS)
+        if attempt.interactions >= EXCESS_PATH * optimal:
+            found.append(("excess_path_length", attempt.routes[0], "", attempt.interactions))
+        return found
+
+    def _count(
+        self, session: Summary, task: str, found: list[Counted], outcome: Outcome | None
+    ) -> None:
+        for rule, route, control, events in found:
+            key = (rule, task, route, control)
+            tally = self._signals.get(key) or self._signals.setdefault(key, SignalTally(*key))
+            tally.add(session, events, outcome)

@@ -1,0 +1,158 @@
+"""Task attempts: when one opens, what belongs to it and how it ends."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from mutations.observations.detectors import Finding
+from mutations.observations.events import Event
+from mutations.observations.evidence import Outcome
+from mutations.targets.study import Match, Task
+
+IDLE_MS = 30 * 60 * 1_000
+VALIDATION_ERRORS = 2
+
+Counted = tuple[str, str, str, int]
+"""A finding's rule, route and control, and how many events showed it."""
+
+
+class Attempt(NamedTuple):
+    task: str
+    outcome: Outcome | None
+    """None if it was open at the session's last event; then the clock decides."""
+    interactions: int
+    validation_errors: int
+    duration_ms: int
+    routes: list[str]
+    """In the order in which they were first reached."""
+    last_route: str
+    findings: list[Counted]
+
+
+@dataclass(slots=True)
+class _Open:
+    task: str
+    id: str
+    success: Match | None
+    started_at: int
+    last_at: int
+    last_route: str
+    routes: dict[str, None]
+    interactions: int = 0
+    validation_errors: int = 0
+    findings: list[Finding] = field(default_factory=list)
+
+
+class Attempts:
+    """Follows one session's attempts through its ordered events."""
+
+    def __init__(self, tasks: Iterable[Task]) -> None:
+        self._ruled = {task.id: task for task in tasks if task.start}
+        self._open: dict[str, _Open] = {}
+        self._closed: list[Attempt] = []
+
+    def follow(self, event: Event, found: list[Finding], *, counts: bool, arrives: bool) -> bool:
+        """Take in one event, and say whether any attempt claimed it.
+
+        `counts` marks an interaction, and `arrives` the first event of a visit to a route.
+        """
+        was_open = tuple(self._open) if self._ruled else ()
+        claimed = False
+        for attempt in tuple(self._open.values()):
+            if attempt.success or event.task in ("", attempt.task):
+                claimed = True
+                self._extend(attempt, event, found, counts, arrives)
+        for task in self._ruled.values():
+            if task.id not in was_open and _matches(task.start, event, arrives):
+                self._start(task.id, "", task.success, event)
+        marks_start = event.type == "task_started" and event.task not in self._ruled
+        if marks_start and event.task not in self._open:
+            self._start(event.task, event.attempt, None, event)
+        return claimed
+
+    def close_all(self, outcome: Outcome | None) -> list[Attempt]:
+        """End whatever is open, and give every attempt so far."""
+        for attempt in tuple(self._open.values()):
+            self._close(attempt, outcome)
+        return self._closed
+
+    def _start(self, task: str, attempt_id: str, success: Match | None, event: Event) -> None:
+        self._open[task] = _Open(
+            task, attempt_id, success, event.at, event.at, event.route, {event.route: None}
+        )
+
+    def _extend(
+        self, attempt: _Open, event: Event, found: list[Finding], counts: bool, arrives: bool
+    ) -> None:
+        marked = not attempt.success
+        if marked and event.attempt and attempt.id and event.attempt != attempt.id:
+            if event.type == "task_started":
+                self._close(attempt, "abandoned")
+            return
+        attempt.last_at, attempt.last_route = event.at, event.route
+        attempt.routes[event.route] = None
+        attempt.interactions += counts
+        attempt.validation_errors += event.type == "validation_error"
+        attempt.findings += found
+        if not marked:
+            if _matches(attempt.success, event, arrives):
+                self._close(attempt, "success")
+        elif event.type == "task_completed":
+            self._close(attempt, "success", event.details.get("durationMs"))
+        elif event.type == "task_failed":
+            outcome = event.details.get("outcome", "failed")
+            self._close(attempt, outcome, event.details.get("durationMs"))
+
+    def _close(
+        self, attempt: _Open, outcome: Outcome | None, reported_ms: int | None = None
+    ) -> None:
+        del self._open[attempt.task]
+        found = attempt.findings
+        if attempt.validation_errors < VALIDATION_ERRORS:
+            found = [finding for finding in found if finding.rule != "validation_friction"]
+        attempt.routes.update((finding.route, None) for finding in found)
+        self._closed.append(
+            Attempt(
+                attempt.task,
+                outcome,
+                attempt.interactions,
+                attempt.validation_errors,
+                reported_ms or max(0, attempt.last_at - attempt.started_at),
+                list(attempt.routes),
+                attempt.last_route,
+                count(found),
+            )
+        )
+
+
+def count(found: list[Finding]) -> list[Counted]:
+    return [(*finding, events) for finding, events in Counter(found).items()] if found else []
+
+
+def _matches(match: Match | None, event: Event, arrives: bool) -> bool:
+    if match is None:
+        return False
+    if match.target:
+        happened = event.type == "element_clicked" and event.control == match.target
+    elif match.event:
+        happened = event.type == "custom" and event.details["name"] == match.event
+    else:
+        happened = arrives
+    return happened and (not match.route or route_matches(match.route, event.route))
+
+
+@lru_cache(maxsize=8_192)
+def route_matches(pattern: str, route: str) -> bool:
+    """`:name` stands for one segment, and `*` for any run of characters."""
+    # Each run between stars is matched once, leftmost, so no pattern can take long.
+    first, *rest = (_expression(run) for run in (pattern.rstrip("/") or "/").split("*"))
+    middle = "".join(f"(?>.*?{run})" for run in rest[:-1])
+    last = f".*{rest[-1]}" if rest else ""
+    return bool(re.fullmatch(first + middle + last, route))
+
+
+def _expression(run: str) -> str:
+    return "/".join("[^/]+" if part.startswith(":") else re.escape(part) for part in run.split("/"))

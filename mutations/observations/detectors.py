@@ -1,0 +1,121 @@
+"""The signal rules that can be told from a session's events as they pass."""
+
+from typing import NamedTuple
+
+from mutations.observations.events import Event
+
+HESITATION_MS = 700
+REPEAT_CLICKS = 3
+REPEAT_WINDOW_MS = 2_000
+
+_RULE_OF_SIGNAL = {
+    "unexpected_double_click": "false_affordance",
+    "element_indecision": "cursor_indecision",
+    "cursor_thrashing": "cursor_indecision",
+}
+
+
+class Finding(NamedTuple):
+    rule: str
+    route: str
+    control: str
+
+
+def finding_in(event: Event) -> Finding | None:
+    """What one event shows by itself.
+
+    Validation errors and searches are only candidates: their attempt and task decide.
+    """
+    details, route, control = event.details, event.route, event.control
+    match event.type:
+        case "interaction_signal":
+            rule = _RULE_OF_SIGNAL.get(details["signal"], details["signal"])
+        case "element_clicked" if control and details.get("interactive") is False:
+            rule = "false_affordance"
+        case "validation_error":
+            rule, control = "validation_friction", control or details.get("fieldId", "")
+        case "search_performed":
+            rule = "search_dependency"
+        case "hover_ended" if details["durationMs"] >= HESITATION_MS and not details["clicked"]:
+            rule = "hover_hesitation"
+        case "drag_attempted" if not details["draggable"]:
+            rule = "drag_expectation"
+        case "touch_cancelled":
+            rule = "touch_conflict"
+        case "viewport_zoom_changed" if details["toScale"] > details["fromScale"]:
+            rule, control = "zoom_readability", ""
+        case "browser_navigation" if details["direction"] == "back":
+            rule, route, control = "browser_back_dependency", details.get("fromRoute", route), ""
+        case _:
+            return None
+    return Finding(rule, route, control)
+
+
+def findings(events: list[Event]) -> dict[int, list[Finding]]:
+    """Every finding in one ordered session, by the position of the event that shows it."""
+    found: dict[int, list[Finding]] = {}
+    for detect in (_single_events, _repeated_clicks, _loops):
+        for position, finding in detect(events):
+            found.setdefault(position, []).append(finding)
+    return found
+
+
+def _single_events(events: list[Event]) -> list[tuple[int, Finding]]:
+    found = []
+    last_click = None
+    for position, event in enumerate(events):
+        finding = finding_in(event)
+        if event.type == "element_clicked":
+            last_click = finding
+        elif finding == last_click:
+            continue  # The tracker's own report of a click that has just been counted.
+        if finding:
+            found.append((position, finding))
+    return found
+
+
+def _repeated_clicks(events: list[Event]) -> list[tuple[int, Finding]]:
+    """One finding for each burst of clicks that no rage click covers."""
+    bursts: dict[tuple[str, str], list[int]] = {}
+    clicks: dict[tuple[str, str], list[int]] = {}
+    covered: set[int] = set()
+    raged_at: dict[tuple[str, str], int] = {}
+    busy_at: dict[tuple[str, str], int] = {}
+
+    def recently(times: dict[tuple[str, str], int], place: tuple[str, str], now: int) -> bool:
+        return place in times and now - times[place] <= REPEAT_WINDOW_MS
+
+    for position, event in enumerate(events):
+        if not event.control:
+            continue
+        place = (event.route, event.control)
+        if event.type == "element_clicked":
+            times = clicks.setdefault(place, [])
+            times.append(event.at)
+            if len(times) < REPEAT_CLICKS or event.at - times[-REPEAT_CLICKS] > REPEAT_WINDOW_MS:
+                continue
+            if not recently(busy_at, place, event.at) and not recently(raged_at, place, event.at):
+                bursts.setdefault(place, []).append(position)
+            busy_at[place] = event.at
+        elif event.details.get("signal") == "rage_click":
+            raged_at[place] = event.at
+            if recently(busy_at, place, event.at):
+                covered.update(bursts.get(place, [])[-1:])
+    return [
+        (position, Finding("repeated_target", *place))
+        for place, positions in bursts.items()
+        for position in positions
+        if position not in covered
+    ]
+
+
+def _loops(events: list[Event]) -> list[tuple[int, Finding]]:
+    """A to B to A, blamed on B: the route that was not what people wanted."""
+    found = []
+    before = here = ""
+    for position, event in enumerate(events):
+        if event.route != here and event.type in ("page_view", "route_changed"):
+            if event.route == before:
+                found.append((position, Finding("navigation_loop", here, "")))
+            before, here = here, event.route
+    return found

@@ -1,0 +1,165 @@
+"""The native event: checked, stripped of everything that may not be kept, and made compact."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from darwin_site.hashing import sha256
+from mutations.observations.evidence import CLASS_OF_SOURCE
+from mutations.observations.fields import (
+    OWN_FIELDS,
+    InvalidEvent,
+    name,
+    one_of,
+    opaque,
+    own_fields,
+    route,
+)
+
+SCHEMA_VERSION = 1
+MAX_SEQUENCE = 2**31 - 1
+VERSION_RULE = "up to 80 letters, digits and . _ + : / @ -"
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_VERSION = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+:/@-]{0,79}")
+_RANDOM_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_TASK_EVENTS = frozenset({"task_started", "task_completed", "task_failed"})
+_viewport = one_of("mobile", "tablet", "desktop")
+_source = one_of(*CLASS_OF_SOURCE)
+
+
+class Event(NamedTuple):
+    """Tuples compare field by field, so sorting a session's events puts them in order."""
+
+    sequence: int
+    at: int
+    """Milliseconds since 1970."""
+    id: str
+    type: str
+    route: str
+    control: str
+    task: str
+    attempt: str
+    participant: str
+    viewport: str
+    details: dict[str, Any]
+
+
+class Origin(NamedTuple):
+    """The session that an event belongs to. One that spans two versions is two sessions."""
+
+    study: str
+    source: str
+    app_version: str
+    journey: str
+
+
+class Arrival(NamedTuple):
+    origin: Origin
+    event: Event
+    version_inferred: bool
+
+
+@dataclass(frozen=True)
+class EventReader:
+    """Reads raw events under one sender's conditions."""
+
+    studies: Collection[str]
+    pseudonym: Callable[[str], str]
+    version_at: Callable[[int], str]
+    """The version of an event that names none."""
+    default_source: str = "real_user"
+    clock_shift_ms: int = 0
+
+    def read(self, raw: Any) -> Arrival:
+        """Raise `InvalidEvent`, with a reason that never repeats the sender's text."""
+        if type(raw) is not dict:
+            raise InvalidEvent("an event must be a JSON object")
+        get = raw.get
+        if get("schemaVersion") != SCHEMA_VERSION:
+            raise InvalidEvent(f"schemaVersion must be {SCHEMA_VERSION}")
+        kind, sequence = get("eventType"), get("sequence")
+        if type(kind) is not str or kind not in OWN_FIELDS:
+            raise InvalidEvent("eventType is missing or not one that Darwin knows")
+        if type(sequence) is not int or not 0 <= sequence <= MAX_SEQUENCE:
+            raise InvalidEvent(f"sequence must be a whole number from 0 to {MAX_SEQUENCE}")
+        control, task, attempt = get("targetId"), get("taskId"), get("taskAttemptId")
+        if task is None and kind in _TASK_EVENTS:
+            raise InvalidEvent(f"{kind} needs a taskId")
+        event = Event(
+            sequence,
+            parse_time("occurredAt", get("occurredAt")) + self.clock_shift_ms,
+            _event_id(get("eventId")),
+            kind,
+            route("route", get("route")),
+            "" if control is None else name("targetId", control),
+            "" if task is None else name("taskId", task),
+            "" if attempt is None else _short_hash(opaque("taskAttemptId", attempt)),
+            self._participant(raw),
+            _viewport("viewport", get("viewport")),
+            own_fields(kind, raw),
+        )
+        study, version = get("studyId"), get("appVersion")
+        if type(study) is not str or study not in self.studies:
+            raise InvalidEvent(f"studyId must be one of: {', '.join(sorted(self.studies))}")
+        origin = _origin(
+            study,
+            _source("source", get("source") or self.default_source),
+            opaque("appVersion", version or self.version_at(event.at)),
+            opaque("sessionId", get("sessionId")),
+        )
+        return Arrival(origin, event, not version)
+
+    def _participant(self, raw: dict[str, Any]) -> str:
+        if (user := raw.get("userId")) is not None:
+            return self.pseudonym(opaque("userId", str(user) if type(user) is int else user))
+        participant = opaque("participantId", raw.get("participantId"))
+        return participant if _RANDOM_ID.fullmatch(participant) else self.pseudonym(participant)
+
+
+def is_version(text: str) -> bool:
+    return bool(_VERSION.fullmatch(text))
+
+
+def to_ms(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MILLISECOND
+
+
+def from_ms(milliseconds: int) -> datetime:
+    return _EPOCH + milliseconds * _MILLISECOND
+
+
+def parse_time(field: str, value: Any) -> int:
+    try:
+        moment = datetime.fromisoformat(value)
+        if 1970 <= moment.year < 2200:
+            return to_ms(moment)  # A time with no zone fails here.
+    except (TypeError, ValueError):
+        pass
+    raise InvalidEvent(f"{field} must be an ISO 8601 time with a zone, as in 2026-01-31T09:30:00Z")
+
+
+def _event_id(value: Any) -> str:
+    if type(value) is not str or not _UUID.fullmatch(value := value.lower()):
+        raise InvalidEvent("eventId must be a UUID")
+    return value.replace("-", "")
+
+
+@lru_cache(maxsize=8_192)
+def _short_hash(text: str) -> str:
+    return sha256(text)[:12]
+
+
+@lru_cache(maxsize=8_192)
+def _origin(study: str, source: str, version: str, session: str) -> Origin:
+    """The sender's session id is not kept: it may be one that the application trusts."""
+    if not is_version(version):
+        raise InvalidEvent(f"appVersion must be {VERSION_RULE}")
+    return Origin(
+        study, source, version, "J-" + sha256(f"{study} {source} {version} {session}")[:16]
+    )

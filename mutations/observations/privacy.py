@@ -1,0 +1,79 @@
+"""What may be kept of text that comes from the public and reaches pages and prompts.
+
+Traffic repeats a few names and routes endlessly, so each check remembers its answers.
+"""
+
+import re
+from functools import lru_cache
+from typing import Annotated
+from urllib.parse import unquote
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from mutations.targets.study import Name
+
+MAX_ROUTE = 200
+MAX_ADDRESS = 2_048
+
+# Pydantic's `\w`, unlike Python's, takes the combining marks that many scripts need.
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
+_SEGMENT: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=r"^[\w.:-]+$")])
+
+_HOST = re.compile(r"^[a-z][a-z0-9+.-]*://[^/?#]*", re.IGNORECASE)
+_ID = re.compile(
+    r"""^[\d.:-]+$                          # a number, a date or an IP address
+      | \d{5}
+      | [0-9a-f]{8}-[0-9a-f]{4}-
+      | (?=[a-f]*\d)[0-9a-f]{8}
+      | ^[a-z]+[-_]\d+$                     # PROJ-12""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_UNBROKEN = re.compile(r"[A-Za-z0-9]{8,}")
+_SWITCH = re.compile(r"(?=[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z])")
+
+
+@lru_cache(maxsize=8_192)
+def is_name(text: str) -> bool:
+    return _fits(_NAME, text)
+
+
+@lru_cache(maxsize=8_192)
+def clean_route(address: str) -> str:
+    """The path, with placeholders for ids, emails and tokens. Only a `#/route` fragment stays."""
+    location, _, fragment = _HOST.sub("", address).partition("#")
+    route = _clean_path(location)
+    if fragment.startswith(("/", "!/")):
+        route += "#" + _clean_path(fragment.removeprefix("!"))
+    if len(route) > MAX_ROUTE:
+        route = route[: route.rindex("/", 0, MAX_ROUTE)].rstrip("#").rstrip("/") or "/"
+    return route
+
+
+def _clean_path(path: str) -> str:
+    segments = re.split(r"[?#]", path, maxsplit=1)[0].split("/")
+    return "/" + "/".join(_clean_segment(unquote(segment)) for segment in segments if segment)
+
+
+def _clean_segment(segment: str) -> str:
+    if "@" in segment[1:]:
+        return ":email"
+    if _ID.search(segment) or not _fits(_SEGMENT, segment):
+        return ":id"
+    if len(segment) > 64 or any(map(_looks_random, _UNBROKEN.findall(segment))):
+        return ":token"
+    return segment
+
+
+def _looks_random(run: str) -> bool:
+    """Words seldom switch between cases and digits; generated text does so all the time."""
+    switches = len(_SWITCH.findall(run))
+    long_with_digits = len(run) >= 16 and not run.isalpha()
+    return len(run) >= 32 or long_with_digits or (switches >= 3 and switches * 5 >= len(run))
+
+
+def _fits(shape: TypeAdapter[str], text: str) -> bool:
+    try:
+        shape.validate_python(text)
+    except ValidationError:
+        return False
+    return True

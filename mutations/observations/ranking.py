@@ -1,0 +1,44 @@
+"""Rank signals by the completions that they seem to cost, not by how often they occur."""
+
+from collections.abc import Iterable
+from math import hypot, sqrt
+
+from mutations.observations.evidence import Comparison, Signal
+
+MAX_SIGNALS = 500
+_Z = 1.96
+
+
+def lost_completions(comparison: Comparison) -> tuple[float, tuple[float, float]]:
+    """The gap in completion times the attempts affected, with Newcombe's 95% interval."""
+    usual, usual_low, usual_high = _wilson(comparison.other_successes, comparison.others)
+    shown, shown_low, shown_high = _wilson(comparison.shown_successes, comparison.shown)
+    gap = usual - shown
+    low = gap - hypot(usual - usual_low, shown_high - shown)
+    high = gap + hypot(usual_high - usual, shown - shown_low)
+    estimate, low, high = (round(comparison.shown * rate, 1) + 0.0 for rate in (gap, low, high))
+    return estimate, (low, high)
+
+
+def rank(signals: Iterable[Signal]) -> list[Signal]:
+    """Causes before symptoms, each by the cautious end of its interval.
+
+    Beyond the limit, half the room goes to the most widespread of the rest, so that a flood
+    of one-off signals cannot push out the symptoms or the frictions outside any task.
+    """
+    ranked = sorted(signals, key=_rank)
+    half = MAX_SIGNALS // 2
+    widespread = sorted(ranked[half:], key=lambda signal: -signal.sessions)[:half]
+    return ranked[:half] + sorted(widespread, key=_rank)
+
+
+def _rank(signal: Signal) -> tuple[bool, bool, float, int, str]:
+    low = signal.interval[0] if signal.interval else 0.0
+    return signal.symptom, signal.interval is None, -low, -signal.sessions, signal.id
+
+
+def _wilson(successes: int, attempts: int) -> tuple[float, float, float]:
+    rate = successes / attempts
+    centre = successes + _Z**2 / 2
+    spread = _Z * sqrt(attempts * rate * (1 - rate) + _Z**2 / 4)
+    return rate, (centre - spread) / (attempts + _Z**2), (centre + spread) / (attempts + _Z**2)

@@ -1,0 +1,148 @@
+"""Running totals for one task and one signal. None depends on the order of the sessions."""
+
+from bisect import insort
+from collections import Counter
+from dataclasses import dataclass, field
+from statistics import median
+
+from mutations.observations.attempts import Attempt
+from mutations.observations.evidence import Comparison, FunnelStep, Outcome, Signal, TaskSummary
+from mutations.observations.ranking import lost_completions
+from mutations.observations.rules import RULES, signal_id
+from mutations.observations.sessions import Summary
+
+EXAMPLES = 3
+MAX_JOURNEY_EVENTS = 200
+MAX_FUNNEL_STEPS = 8
+
+
+class Examples:
+    """The journeys with the lowest ids. Ids are hashes, so this is a fair, repeatable sample."""
+
+    def __init__(self) -> None:
+        self._best: list[tuple[bool, str]] = []
+
+    def offer(self, session: Summary) -> None:
+        entry = (session.events > MAX_JOURNEY_EVENTS, session.journey)
+        if (len(self._best) < EXAMPLES or entry < self._best[-1]) and entry not in self._best:
+            insort(self._best, entry)
+            del self._best[EXAMPLES:]
+
+    def ids(self) -> tuple[str, ...]:
+        return tuple(journey for _, journey in self._best)
+
+
+@dataclass(slots=True)
+class RouteTally:
+    reached: int = 0
+    successes: int = 0
+    stopped: int = 0
+    positions: int = 0
+
+
+@dataclass(slots=True)
+class TaskTally:
+    outcomes: Counter[Outcome | None] = field(default_factory=Counter)
+    searched_successes: int = 0
+    interactions: list[int] = field(default_factory=list)
+    durations: list[int] = field(default_factory=list)
+    routes: dict[str, RouteTally] = field(default_factory=dict)
+    examples: Examples = field(default_factory=Examples)
+
+    def add(self, session: Summary, attempt: Attempt, outcome: Outcome | None) -> None:
+        self.outcomes[outcome] += 1
+        if outcome is None:
+            return
+        succeeded = outcome == "success"
+        self.interactions.append(attempt.interactions)
+        for position, route in enumerate(attempt.routes):
+            tally = self.routes.get(route) or self.routes.setdefault(route, RouteTally())
+            tally.reached += 1
+            tally.successes += succeeded
+            tally.positions += position
+        if succeeded:
+            self.durations.append(attempt.duration_ms)
+            self.searched_successes += any(f[0] == "search_dependency" for f in attempt.findings)
+            self.examples.offer(session)
+        else:
+            self.routes[attempt.last_route].stopped += 1
+
+    @property
+    def depends_on_search(self) -> bool:
+        return 2 * self.searched_successes > self.outcomes["success"]
+
+    def summary(self, task: str, *, in_study: bool) -> TaskSummary:
+        """The funnel is the most visited routes, in the order in which people tend to meet them."""
+        busiest = sorted(self.routes.items(), key=lambda item: (-item[1].reached, item[0]))
+        steps = sorted(busiest[:MAX_FUNNEL_STEPS], key=lambda i: i[1].positions / i[1].reached)
+        return TaskSummary(
+            id=task,
+            in_study=in_study,
+            attempts=len(self.interactions),
+            successes=self.outcomes["success"],
+            failed=self.outcomes["failed"],
+            abandoned=self.outcomes["abandoned"],
+            open=self.outcomes[None],
+            median_interactions=median(self.interactions) if self.interactions else None,
+            median_duration_ms=round(median(self.durations)) if self.durations else None,
+            funnel=tuple(
+                FunnelStep(route=route, reached=tally.reached, stopped=tally.stopped)
+                for route, tally in steps
+            ),
+            examples=self.examples.ids(),
+        )
+
+
+@dataclass(slots=True)
+class SignalTally:
+    rule: str
+    task: str
+    route: str
+    control: str
+    events: int = 0
+    attempts: int = 0
+    terminal: int = 0
+    successes: int = 0
+    sessions: int = 0
+    last_journey: str = ""
+    participants: set[str] = field(default_factory=set)
+    examples: Examples = field(default_factory=Examples)
+
+    def add(self, session: Summary, events: int, outcome: Outcome | None) -> None:
+        self.events += events
+        self.attempts += bool(self.task)
+        self.terminal += outcome is not None
+        self.successes += outcome == "success"
+        if session.journey != self.last_journey:
+            self.last_journey = session.journey
+            self.sessions += 1
+            self.participants.add(session.participant)
+            self.examples.offer(session)
+
+    def signal(self, on_route: RouteTally | None) -> Signal:
+        comparison = None
+        if on_route and 0 < self.terminal < on_route.reached:
+            comparison = Comparison(
+                shown=self.terminal,
+                shown_successes=self.successes,
+                others=on_route.reached - self.terminal,
+                other_successes=on_route.successes - self.successes,
+            )
+        lost, interval = lost_completions(comparison) if comparison else (None, None)
+        return Signal(
+            id=signal_id(self.rule, self.task, self.route, self.control),
+            rule=self.rule,
+            rule_version=RULES[self.rule].version,
+            symptom=RULES[self.rule].symptom,
+            task=self.task or None,
+            route=self.route,
+            target=self.control or None,
+            events=self.events,
+            attempts=self.attempts,
+            sessions=self.sessions,
+            participants=len(self.participants),
+            comparison=comparison,
+            lost_completions=lost,
+            interval=interval,
+            examples=self.examples.ids(),
+        )
