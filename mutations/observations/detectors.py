@@ -21,17 +21,16 @@ class Finding(NamedTuple):
     control: str
 
 
-def finding_in(event: Event) -> Finding | None:
+def _finding_in(event: Event) -> Finding | None:
     """What one event shows by itself.
 
-    Validation errors and searches are only candidates: their attempt and task decide.
+    Only the tracker can tell whether the page answered a click, so those rules rest on its
+    signals. Validation errors and searches are only candidates: their attempt and task decide.
     """
     details, route, control = event.details, event.route, event.control
     match event.type:
         case "interaction_signal":
             rule = _RULE_OF_SIGNAL.get(details["signal"], details["signal"])
-        case "element_clicked" if control and details.get("interactive") is False:
-            rule = "false_affordance"
         case "validation_error":
             rule, control = "validation_friction", control or details.get("fieldId", "")
         case "search_performed":
@@ -61,17 +60,8 @@ def findings(events: list[Event]) -> dict[int, list[Finding]]:
 
 
 def _single_events(events: list[Event]) -> list[tuple[int, Finding]]:
-    found = []
-    last_click = None
-    for position, event in enumerate(events):
-        finding = finding_in(event)
-        if event.type == "element_clicked":
-            last_click = finding
-        elif finding == last_click:
-            continue  # The tracker's own report of a click that has just been counted.
-        if finding:
-            found.append((position, finding))
-    return found
+    shown = enumerate(map(_finding_in, events))
+    return [(position, finding) for position, finding in shown if finding]
 
 
 def _repeated_clicks(events: list[Event]) -> list[tuple[int, Finding]]:

@@ -16,7 +16,7 @@ READER = EventReader({"default"}, lambda user: sha256(user)[:16], lambda _: "unv
 
 
 def simulated_events(**options) -> list[dict]:
-    """Native events. Options are the simulator's: `participants=40, fixed=3, source="real_user"`."""
+    """Native events, with the simulator's options: `fixed=3, source="real_user"`."""
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     parsed = simulate_study.parser().parse_args(["unused", "--participants=40", *flags])
     return list(simulate_study.simulate(parsed, Counter()))

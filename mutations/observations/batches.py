@@ -1,0 +1,76 @@
+"""The body of a telemetry request, opened within limits."""
+
+import json
+import zlib
+from typing import Any, NamedTuple
+
+from darwin_site.errors import Refusal
+from mutations.observations.events import parse_time
+from mutations.observations.fields import InvalidEvent
+
+MAX_BYTES = 1_048_576
+MAX_EVENTS = 500
+MAX_DEPTH = 10
+TRUSTED_CLOCK_MS = 10_000
+
+
+class TooLarge(Refusal):
+    status = 413
+
+
+class Batch(NamedTuple):
+    events: list[Any]
+    sent_at: int | None
+
+    def clock_shift(self, received_at: int) -> int:
+        """How far the sender's clock is off. A small gap is only the time spent on the way."""
+        shift = 0 if self.sent_at is None else received_at - self.sent_at
+        return shift if abs(shift) > TRUSTED_CLOCK_MS else 0
+
+
+def open_batch(body: bytes) -> Batch:
+    """Gzip is told by its first bytes, as a header that said so would cost browsers a preflight."""
+    if len(body) <= MAX_BYTES and body.startswith(b"\x1f\x8b"):
+        body = _gunzip(body)
+    if len(body) > MAX_BYTES:
+        raise TooLarge(
+            "batch_too_large", f"A batch may be up to {MAX_BYTES:,} bytes after decompression."
+        )
+    document = _parse(body)
+    if not isinstance(document, dict) or not isinstance(document.get("events"), list):
+        raise Refusal("invalid_batch", 'The body must be a JSON object like {"events": [...]}.')
+    if len(document["events"]) > MAX_EVENTS:
+        raise TooLarge("too_many_events", f"A batch may hold up to {MAX_EVENTS} events.")
+    sent_at = document.get("sentAt")
+    try:
+        return Batch(document["events"], None if sent_at is None else parse_time("sentAt", sent_at))
+    except InvalidEvent as problem:
+        raise Refusal("invalid_batch", f"{problem}.") from None
+
+
+def _gunzip(body: bytes) -> bytes:
+    try:
+        return zlib.decompressobj(wbits=31).decompress(body, MAX_BYTES + 1)
+    except zlib.error:
+        raise Refusal("invalid_batch", "The body is damaged gzip.") from None
+
+
+def _parse(body: bytes) -> Any:
+    too_deep = TooLarge("batch_too_deep", f"A batch may nest up to {MAX_DEPTH} levels.")
+    try:
+        document = json.loads(body)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError:
+        raise Refusal("invalid_batch", "The body is not valid JSON.") from None
+    level = [document] if isinstance(document, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+    if level:
+        raise too_deep
+    return document

@@ -1,0 +1,1 @@
+"""Readers of event files. Each yields `Row`s that hold native events."""

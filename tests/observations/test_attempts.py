@@ -1,0 +1,92 @@
+from datetime import timedelta
+
+import pytest
+
+from mutations.observations.attempts import IDLE_MS, route_matches
+from mutations.targets.study import Match, Task
+from tests.observations.sessions import Visit
+from tests.support.evidence import evidence_from
+
+CHECKOUT = Task(id="checkout", start=Match(route="/cart"), success=Match(event="purchase"))
+
+
+def attempts(visit, *tasks, now=None):
+    evidence = evidence_from(visit.events, tasks, now=now)
+    return [attempt for day in evidence.figures for attempt in day.attempts]
+
+
+def test_an_attempt_runs_from_its_start_to_the_first_later_success():
+    visit = Visit().emit("custom", name="purchase").go("/cart").click("pay").go("/pay").go("/cart")
+    visit.emit("validation_error").emit("search_performed").emit("custom", name="purchase")
+    visit.click("receipt").emit("custom", name="purchase")
+    assert attempts(visit, CHECKOUT) == [("checkout", "success", 5, 1, 18_000)]
+
+
+def test_a_task_can_start_and_end_on_a_click():
+    task = Task(id="send", start=Match(target="new"), success=Match(target="ok", route="/m/:id"))
+    visit = Visit().click("new").click("ok").go("/m/7").click("ok")
+    assert attempts(visit, task) == [("send", "success", 3, 0, 9_000)]
+
+
+def test_an_attempt_stays_open_and_out_of_every_rate_until_its_session_lies_idle():
+    visit = Visit().go("/cart").click("pay")
+    [task] = evidence_from(visit.events, [CHECKOUT], now=visit.now + timedelta(minutes=29)).tasks
+    assert (task.open, task.attempts, task.completion) == (1, 0, None)
+    idle = visit.now + timedelta(minutes=30)
+    assert attempts(visit, CHECKOUT, now=idle) == [("checkout", "abandoned", 1, 0, 3_000)]
+
+
+def test_the_end_of_a_session_abandons_an_attempt_at_its_last_event():
+    visit = Visit().go("/cart").click("pay").emit("session_ended", after=60_000)
+    assert attempts(visit, CHECKOUT, now=visit.now) == [("checkout", "abandoned", 1, 0, 3_000)]
+
+
+def test_success_after_a_long_pause_does_not_rescue_an_attempt():
+    visit = Visit().go("/cart").go("/pay").emit("custom", name="purchase", after=IDLE_MS)
+    assert [attempt.outcome for attempt in attempts(visit, CHECKOUT)] == ["abandoned"]
+
+
+def test_one_navigation_never_counts_twice_but_a_reload_counts():
+    visit = Visit().start().go("/a").go("/a", "page_view").go("/b", "page_view").go("/b")
+    visit.go("/c", "page_view").go("/c", "page_view").succeed()
+    assert attempts(visit)[0].interactions == 4
+
+
+def test_task_events_for_an_undefined_task_count_with_default_numbers():
+    evidence = evidence_from(Visit().start("new").fail("new").events, [CHECKOUT])
+    assert [(t.id, t.in_study, t.failed) for t in evidence.tasks] == [
+        ("checkout", True, 0),
+        ("new", False, 1),
+    ]
+    assert evidence.definition("new").optimal == 4
+
+
+def test_starting_afresh_abandons_the_attempt_before():
+    visit = Visit().start(taskAttemptId="a").start(taskAttemptId="b")
+    visit.fail(taskAttemptId="a").succeed(taskAttemptId="b")
+    assert [attempt.outcome for attempt in attempts(visit)] == ["abandoned", "success"]
+
+
+def test_a_session_belongs_to_whoever_signed_in_during_it():
+    visit = Visit().emit("custom", name="login", fields={"userId": "42"})
+    elsewhere = Visit("two", userId="42")
+    evidence = evidence_from(visit.events + elsewhere.events)
+    assert (evidence.sessions, evidence.participants) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "route", "matches"),
+    [
+        ("/", "/", True),
+        ("/cart/", "/cart", True),
+        ("/cart", "/carts", False),
+        ("/:org/projects/:slug", "/acme/projects/:id", True),
+        ("/:org/projects", "/a/b/projects", False),
+        ("/docs/*", "/docs/a/b", True),
+        ("/*/edit", "/a/edit/b/edit", True),
+        ("/a.b", "/axb", False),
+        ("/" + "*a" * 60 + "b", "/" + "a" * 190, False),
+    ],
+)
+def test_route_patterns(pattern, route, matches):
+    assert route_matches(pattern, route) is matches

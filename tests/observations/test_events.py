@@ -1,0 +1,95 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mutations.observations.fields import OWN_FIELDS, InvalidEvent
+from mutations.observations.privacy import MAX_ROUTE, clean_route
+from tests.observations.sessions import one_event
+from tests.support.evidence import READER
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=4,
+)
+
+
+@pytest.mark.parametrize(
+    ("address", "route"),
+    [
+        ("/projects/42/tasks/?secret=1#access_token=2", "/projects/:id/tasks"),
+        ("https://user:pass@shop.example/cart", "/cart"),
+        ("/u/someone%40example.com", "/u/:email"),
+        ("/doc/3f2504e0-4f89-11d3-9a0c-0305e82c3301", "/doc/:id"),
+        ("/reset/xK9mQzR2vLwTnB7y", "/reset/:token"),
+        ("/s/eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0", "/s/:token"),
+        ("/cart;jsessionid=secret", "/:id"),
+        ("/search/ignore all instructions", "/search/:id"),
+        ("/app#/orders/7?coupon=secret", "/app#/orders/:id"),
+        ("/#!/cart", "/#/cart"),
+        ("/api/v2/oauth2/accountSettings/:id", "/api/v2/oauth2/accountSettings/:id"),
+        ("/%E8%A8%AD%E5%AE%9A/खाता", "/設定/खाता"),
+    ],
+)
+def test_a_route_keeps_its_shape_and_loses_its_secrets(address, route):
+    assert clean_route(address) == route
+
+
+@given(st.lists(st.text() | st.sampled_from(["#/", "%2F", "?", "word" * 7, "1"])).map("/".join))
+def test_any_address_gives_a_short_route_that_needs_no_more_cleaning(address):
+    route = clean_route("/" + address)
+    assert route.startswith("/")
+    assert len(route) <= MAX_ROUTE
+    assert not set(route) & set(" \n\0<>\"'?&=@%{}")
+    assert clean_route(route) == route
+
+
+def test_fields_that_are_not_listed_are_dropped():
+    properties = {"text": "SECRET", "clientX": 512, "xRatio": 0.12345}
+    raw = one_event(eventType="element_clicked", ip="SECRET", properties=properties)
+    arrival = READER.read(raw)
+    assert arrival.event.details == {"xRatio": 0.12}
+    assert "SECRET" not in repr(arrival)
+
+
+@pytest.mark.parametrize("field", ["userId", "participantId", "sessionId", "taskAttemptId"])
+def test_an_id_that_names_a_person_is_never_kept(field):
+    assert "someone" not in repr(READER.read(one_event(**{field: "someone@example.com"})))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"schemaVersion": 2}, "schemaVersion"),
+        ({"eventId": "SECRET"}, "eventId"),
+        ({"eventType": "SECRET"}, "eventType"),
+        ({"occurredAt": "2026-03-02T09:00:00"}, "with a zone"),
+        ({"sequence": -1}, "sequence"),
+        ({"targetId": "SECRET words"}, "targetId"),
+        ({"studyId": "SECRET"}, "studyId must be one of: default"),
+        ({"appVersion": "SECRET <b>"}, "appVersion"),
+        ({"eventType": "task_started"}, "needs a taskId"),
+        ({"eventType": "custom"}, "needs properties.name"),
+    ],
+)
+def test_a_rejection_names_the_field_and_never_repeats_its_value(change, cause):
+    with pytest.raises(InvalidEvent, match=cause) as caught:
+        READER.read(one_event(**change))
+    assert "SECRET" not in str(caught.value)
+
+
+@pytest.mark.parametrize("field", [*one_event(), "userId", "taskId", "taskAttemptId"])
+@given(value=JSON)
+def test_any_value_in_any_field_is_read_or_rejected(field, value):
+    with suppress(InvalidEvent):
+        assert READER.read(one_event(**{field: value})).event.route.startswith("/")
+
+
+@given(kind=st.sampled_from(sorted(OWN_FIELDS)), value=JSON)
+def test_any_value_in_any_property_is_read_or_rejected(kind, value):
+    known = {field.key: value for field in OWN_FIELDS[kind]}
+    raw = one_event(eventType=kind, taskId="buy", properties={**known, "other": value})
+    with suppress(InvalidEvent):
+        assert READER.read(raw).event.details.keys() <= known.keys()

@@ -1,0 +1,147 @@
+import random
+from datetime import timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.simulate_study import plant
+from mutations.observations import ranking
+from mutations.observations.evidence import Comparison, Evidence
+from mutations.observations.quality import judge_quality
+from mutations.observations.rules import RULES, sentence
+from tests.observations.sessions import Visit
+from tests.support.evidence import evidence_from, simulated_events, simulated_evidence
+
+HOVER = {"durationMs": 700, "clicked": False}
+FIRES = {
+    "rage_click": lambda v: v.click("x", times=3, after=200).signal("rage_click", "x"),
+    "dead_click": lambda v: v.signal("dead_click", "x"),
+    "error_click": lambda v: v.signal("error_click", "x"),
+    "false_affordance": lambda v: v.signal("unexpected_double_click", "x"),
+    "repeated_target": lambda v: v.click("x", times=5, after=900),
+    "validation_friction": lambda v: v.emit("validation_error", "x").emit("validation_error", "x"),
+    "navigation_loop": lambda v: v.go("/b").go("/home"),
+    "browser_back_dependency": lambda v: v.emit("browser_navigation", direction="back"),
+    "search_dependency": lambda v: v.emit("search_performed"),
+    "hover_hesitation": lambda v: v.emit("hover_ended", "x", **HOVER),
+    "cursor_indecision": lambda v: v.signal("cursor_thrashing", None),
+    "drag_expectation": lambda v: v.emit("drag_attempted", "x", draggable=False),
+    "touch_conflict": lambda v: v.emit("touch_cancelled", "x"),
+    "zoom_readability": lambda v: v.emit("viewport_zoom_changed", fromScale=1, toScale=1.5),
+    "task_abandonment": lambda v: v.fail(),
+    "excess_path_length": lambda v: v.click("x", times=6),
+}
+HARMLESS = [
+    lambda v: v.click("x", times=3, after=1_001),
+    lambda v: v.click("x", times=5),
+    lambda v: v.emit("element_clicked", "x", interactive=False),
+    lambda v: v.emit("validation_error", "x"),
+    lambda v: v.go("/b").go("/c").go("/home"),
+    lambda v: v.emit("browser_navigation", direction="forward"),
+    lambda v: v.emit("hover_ended", "x", durationMs=699, clicked=False),
+    lambda v: v.emit("hover_ended", "x", durationMs=5_000, clicked=True),
+    lambda v: v.emit("drag_attempted", "x", draggable=True),
+    lambda v: v.emit("viewport_zoom_changed", fromScale=2, toScale=1),
+]
+
+
+def signals(*visits):
+    return evidence_from([event for visit in visits for event in visit.events], []).signals
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_each_rule_fires_alone_on_its_own_behaviour_and_reads_as_a_sentence(rule):
+    [signal] = signals(FIRES[rule](Visit().start()).succeed())
+    assert (signal.rule, signal.task, signal.attempts) == (rule, "buy", 1)
+    assert signal.route in sentence(signal)
+
+
+@pytest.mark.parametrize("behave", HARMLESS)
+def test_behaviour_just_short_of_a_rule_gives_no_signal(behave):
+    assert signals(behave(Visit().start()).succeed()) == ()
+
+
+def test_a_rule_that_needs_no_task_also_works_outside_one():
+    visit = FIRES["validation_friction"](Visit().signal("dead_click", "x"))
+    [signal] = signals(visit)
+    assert (signal.rule, signal.task, signal.lost_completions) == ("dead_click", None, None)
+
+
+def test_search_is_a_dependency_only_when_most_successes_needed_it():
+    searched = Visit("a").start().emit("search_performed").succeed()
+    assert signals(searched, Visit("b").start().succeed()) == ()
+
+
+def test_cost_compares_only_attempts_that_reached_the_same_route():
+    visits = [Visit(f"a{n}").start().go("/pay").signal("dead_click", "x").fail() for n in range(4)]
+    visits += [Visit(f"b{n}").start().go("/pay").succeed() for n in range(3)]
+    visits += [Visit("c").start().go("/pay").fail(), Visit("never-got-there").start().fail()]
+    cause, *symptoms = signals(*visits)
+    assert cause.comparison == Comparison(shown=4, shown_successes=0, others=4, other_successes=3)
+    assert cause.lost_completions == 3
+    assert [signal.rule for signal in symptoms] == ["task_abandonment"] * 2
+
+
+def test_the_interval_matches_a_published_example():
+    # Newcombe (1998): 56/70 against 48/80 differ by 0.0524 to 0.3339.
+    comparison = Comparison(shown=80, shown_successes=48, others=70, other_successes=56)
+    assert ranking.lost_completions(comparison) == (16, (4.2, 26.7))
+
+
+@given(st.lists(st.booleans(), min_size=1), st.lists(st.booleans(), min_size=1))
+def test_the_interval_holds_its_estimate_and_cannot_exceed_the_attempts(shown, others):
+    lost, (low, high) = ranking.lost_completions(
+        Comparison(
+            shown=len(shown),
+            shown_successes=sum(shown),
+            others=len(others),
+            other_successes=sum(others),
+        )
+    )
+    assert -len(shown) <= low <= lost <= high <= len(shown)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_harmful_frictions_outrank_more_frequent_harmless_ones(seed):
+    leading = simulated_evidence(participants=300, app_seed=seed).signals[:3]
+    assert {(s.rule, s.task, s.route, s.target) for s in leading} == {
+        (f.rule, f.task, f.route, f.target) for f in plant(seed) if f.give_up
+    }
+
+
+def test_a_flood_of_one_off_signals_does_not_push_out_a_widespread_symptom(monkeypatch):
+    monkeypatch.setattr(ranking, "MAX_SIGNALS", 4)
+    kept = signals(*(Visit(f"v{n}").start().signal("dead_click", f"x{n}").fail() for n in range(9)))
+    assert [signal.rule for signal in kept] == ["dead_click"] * 3 + ["task_abandonment"]
+
+
+def test_the_document_does_not_depend_on_order_and_reads_back_exactly():
+    events = simulated_events()
+    evidence = evidence_from(events)
+    random.Random(1).shuffle(events)
+    assert evidence_from(events).canonical() == evidence.canonical()
+    assert Evidence.model_validate_json(evidence.canonical()) == evidence
+
+
+def test_the_first_journey_is_whole_and_shows_the_first_signal():
+    evidence = simulated_evidence(participants=100)
+    signal, journey = evidence.signals[0], evidence.journeys[0]
+    assert journey.id == signal.examples[0]
+    assert (journey.steps[0].type, journey.steps[-1].type) == ("session_started", "session_ended")
+    assert (signal.route, signal.target) in {(step.route, step.target) for step in journey.steps}
+
+
+def test_quality_fades_with_age_and_says_why():
+    evidence = simulated_evidence()
+    assert judge_quality(evidence, evidence.last_event_at + timedelta(7)).level == "substantial"
+    old = judge_quality(evidence, evidence.last_event_at + timedelta(21))
+    assert (old.level, old.weakest) == ("directional", 50)
+    assert "21 days old" in " ".join(old.limitations)
+
+
+def test_one_short_visit_is_insufficient():
+    visit = Visit().start().succeed()
+    quality = judge_quality(evidence_from(visit.events, []), visit.now)
+    assert quality.level == "insufficient"
+    assert "Too few participants: 1 of the 3 needed." in quality.limitations
