@@ -1,0 +1,3 @@
+from darwin_site.cli import main
+
+main()

@@ -1,0 +1,27 @@
+from collections.abc import Callable
+from typing import TypeVar
+
+from django.http import HttpRequest, HttpResponseBase
+from django_htmx.middleware import HtmxDetails
+
+from darwin_site.access.models import User
+from darwin_site.access.roles import Role
+
+View = TypeVar("View", bound=Callable[..., HttpResponseBase])
+
+
+class SignedInRequest(HttpRequest):
+    """The type of a request that has passed `AccessMiddleware`."""
+
+    user: User
+    htmx: HtmxDetails
+
+
+def role_required(role: Role) -> Callable[[View], View]:
+    """Open a page to `role` and above. A page without this needs a viewer."""
+
+    def mark(view: View) -> View:
+        view.required_role = role  # type: ignore[attr-defined]
+        return view
+
+    return mark

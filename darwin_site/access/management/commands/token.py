@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from darwin_site.access import people, tokens
+from darwin_site.access.actors import System
+from darwin_site.commands import DarwinCommand
+
+
+class Command(DarwinCommand):
+    help = "Create an API token for a person."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        verbs = parser.add_subparsers(dest="verb", required=True)
+        create = verbs.add_parser("create", help="print a new token, once")
+        create.add_argument("name", help="the person who will own it")
+
+    def handle(self, *args: Any, name: str, **options: Any) -> None:
+        owner = people.find_user(name)
+        self.stdout.write(tokens.create_token(System.COMMAND_LINE, owner, "Command line"))

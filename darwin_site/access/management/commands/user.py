@@ -1,0 +1,27 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from darwin_site.access import people
+from darwin_site.access.actors import System
+from darwin_site.access.roles import Role
+from darwin_site.commands import DarwinCommand
+
+
+class Command(DarwinCommand):
+    help = "Add a person, or give one a link to choose a new password."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        verbs = parser.add_subparsers(dest="verb", required=True)
+        add = verbs.add_parser("add", help="add a person and print their one-time link")
+        add.add_argument("name")
+        add.add_argument("--role", required=True, choices=Role.values)
+        verbs.add_parser("link", help="print a new one-time link").add_argument("name")
+
+    def handle(self, *args: Any, verb: str, name: str, **options: Any) -> None:
+        if verb == "add":
+            user = people.add_user(System.COMMAND_LINE, name, Role(options["role"]))
+        else:
+            user = people.find_user(name)
+        self.note(f"{user} ({user.role}) can choose a password at this one-time link:")
+        self.stdout.write(people.password_link(System.COMMAND_LINE, user))

@@ -1,0 +1,49 @@
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.shortcuts import render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django_htmx.http import HttpResponseClientRefresh
+
+from darwin_site.access.actors import require
+from darwin_site.access.models import User
+from darwin_site.access.refusals import record_refusal
+from darwin_site.access.roles import Role
+from darwin_site.errors import Forbidden, Refusal
+
+
+class AccessMiddleware(LoginRequiredMiddleware):
+    """Closed by default, and turns a service's refusal into an audit row and a message."""
+
+    def process_view(
+        self, request: HttpRequest, view_func: Callable[..., Any], view_args: Any, view_kwargs: Any
+    ) -> HttpResponseBase | None:
+        if not getattr(view_func, "login_required", True):
+            return None
+        if not isinstance(request.user, User):
+            if request.headers.get("HX-Request"):
+                return HttpResponseClientRefresh()  # or the login page would land in a fragment
+            return super().process_view(request, view_func, view_args, view_kwargs)
+        try:
+            require(request.user, getattr(view_func, "required_role", Role.VIEWER), "do this")
+        except Forbidden as refusal:
+            return self.process_exception(request, refusal)
+        return None
+
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if not isinstance(exception, Refusal):
+            return None
+        record_refusal(request, exception)
+        back = request.headers.get("Referer", "")
+        if (
+            request.method == "POST"
+            and not isinstance(exception, Forbidden)
+            and url_has_allowed_host_and_scheme(back, request.get_host())
+        ):
+            messages.error(request, exception.message)
+            return HttpResponseRedirect(back)
+        context = {"message": exception.message, "code": exception.code}
+        return render(request, "refused.html", context, status=exception.status)

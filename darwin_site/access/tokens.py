@@ -1,0 +1,49 @@
+"""API tokens: shown once, stored hashed, and as able as their owner is at the time of use."""
+
+import secrets
+from datetime import timedelta
+
+from django.utils import timezone
+
+from darwin_site.access.actors import Actor, require
+from darwin_site.access.models import ApiToken, User
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.errors import Refusal
+from darwin_site.hashing import sha256
+
+MAX_TOKENS = 50
+_USE_PRECISION = timedelta(minutes=1)  # so that busy scripts do not write on every request
+
+
+def create_token(actor: Actor, user: User, label: str) -> str:
+    if actor != user:
+        require(actor, Role.ADMIN, "make a token for somebody else")
+    if not user.is_active:
+        raise Refusal("inactive_user", f"{user} is deactivated, so cannot have a token.")
+    if user.tokens.filter(revoked_at=None).count() >= MAX_TOKENS:
+        raise Refusal("too_many_tokens", f"A person may have {MAX_TOKENS} tokens. Revoke one.")
+    secret = f"dwn_{secrets.token_urlsafe(32)}"
+    with audit.atomic():
+        token = ApiToken.objects.create(user=user, label=label, secret_hash=sha256(secret))
+        audit.record(actor, "token.created", token, owner=user.public_id)
+    return secret
+
+
+def revoke_token(actor: Actor, token: ApiToken) -> None:
+    if actor != token.user:
+        require(actor, Role.ADMIN, "revoke somebody else's token")
+    with audit.atomic():
+        if ApiToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+            audit.record(actor, "token.revoked", token)
+
+
+def authenticate_token(secret: str) -> User | None:
+    usable = ApiToken.objects.filter(revoked_at=None, user__is_active=True)
+    token = usable.select_related("user").filter(secret_hash=sha256(secret)).first()
+    if token is None:
+        return None
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at > _USE_PRECISION:
+        ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
+    return token.user

@@ -1,0 +1,36 @@
+"""The `darwin` command, which is Django's own command line with a shorter help."""
+
+import os
+import sys
+from importlib.metadata import version
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line, get_commands, load_command_class
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "darwin_site.settings"
+    arguments = sys.argv[1:]
+    if arguments == ["--version"]:
+        sys.stdout.write(f"{version('darwin-dashboard')}\n")
+        return
+    try:
+        django.setup()
+    except ImproperlyConfigured as error:
+        sys.exit(str(error))
+    if arguments in ([], ["help"], ["--help"], ["-h"]):
+        sys.stdout.write(_overview())
+    else:
+        execute_from_command_line(["darwin", *arguments])
+
+
+def _overview() -> str:
+    from darwin_site.commands import DarwinCommand
+
+    lines = ["Usage: darwin COMMAND [--help]", ""]
+    for name, app in sorted(get_commands().items()):
+        command = load_command_class(app, name)
+        if isinstance(command, DarwinCommand):
+            lines.append(f"  {name:<11}{command.help}")
+    return "\n".join([*lines, "", "`darwin help --commands` lists Django's commands too.", ""])

@@ -1,0 +1,59 @@
+"""What every `darwin` command shares: a ready database, one-line failures and clean JSON."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import OperationalError
+
+from darwin_site.core.installation import prepare
+from darwin_site.errors import Refusal
+
+
+class DarwinCommand(BaseCommand):
+    requires_system_checks = []  # they import every view, which slows each command
+    suppressed_base_arguments = {
+        *("--version", "--verbosity", "--settings", "--pythonpath"),
+        *("--traceback", "--no-color", "--force-color"),
+    }
+    prepares_installation = True
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            if self.prepares_installation:
+                prepare()
+            return super().execute(*args, **options)
+        except Refusal as refusal:
+            if options.get("json"):
+                self.print_json({"error": {"code": refusal.code, "message": refusal.message}})
+            raise CommandError(f"{refusal.message} ({refusal.code})") from refusal
+        except OperationalError as error:
+            cause = str(error).partition("\n")[0]
+            raise CommandError(f"The database failed: {cause}. Run `darwin doctor`.") from error
+
+    def print_json(self, document: Any) -> None:
+        self.stdout.write(json.dumps(document, indent=2))
+
+    def note(self, text: str) -> None:
+        """Progress and asides go to stderr, so that stdout can be piped."""
+        self.stderr.write(text, style_func=str)
+
+
+def add_json_flag(parser: CommandParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+
+
+def read_small_file(path: Path, limit: int) -> str:
+    """The text of a file, in whichever Unicode encoding an editor saved it."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise Refusal("unreadable_file", f"Cannot read {path}: {error.strerror}.") from error
+    if len(content) > limit:
+        raise Refusal("file_too_large", f"{path} is over the limit of {limit:,} bytes.")
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        raise Refusal("unreadable_file", f"{path} is not UTF-8 text. Save it as such.") from error

@@ -1,0 +1,13 @@
+from django.apps import AppConfig
+
+from darwin_site import registry
+
+
+class CoreConfig(AppConfig):
+    name = "darwin_site.core"
+    label = "core"
+    verbose_name = "Installation"
+
+    def ready(self) -> None:
+        registry.navigation.append("darwin_site.core.navigation.sections")
+        registry.health_checks.append("darwin_site.core.health.check")

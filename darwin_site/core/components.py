@@ -1,0 +1,110 @@
+"""The components that every page is built from. Templates have them without `{% load %}`."""
+
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.template import RequestContext
+from django.template.loader import render_to_string
+from django.templatetags.static import static
+from django.utils.html import format_html
+from django.utils.module_loading import import_string
+from django.utils.safestring import SafeString
+
+from darwin_site import registry
+from darwin_site.access.roles import Role
+
+register = template.Library()
+
+
+@register.inclusion_tag("components/sidebar.html", takes_context=True)
+def sidebar(context: RequestContext) -> dict[str, Any]:
+    request = context.request
+    sections = [section for path in registry.navigation for section in import_string(path)(request)]
+    return {"sections": sorted(sections, key=lambda section: section.order), "user": request.user}
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    """One of the symbols in static/site/icons.svg."""
+    markup = '<svg class="icon" aria-hidden="true"><use href="{}#{}"></use></svg>'
+    return format_html(markup, static("site/icons.svg"), name)
+
+
+@register.simple_tag
+def badge(text: str, tone: str = "neutral") -> SafeString:
+    """Tones are neutral, good, warn, bad and info."""
+    return format_html('<span class="badge {}">{}</span>', tone, text)
+
+
+@register.simple_tag
+def evidence_badge(evidence_class: str) -> SafeString:
+    tone = {"measured": "good", "automated": "info"}.get(evidence_class, "warn")
+    return badge(str(evidence_class).capitalize(), tone)
+
+
+@register.simple_tag
+def short_hash(value: str) -> SafeString:
+    return format_html('<code title="{}">{}</code>', value, value[:12])
+
+
+@register.inclusion_tag("components/when.html")
+def when(moment: datetime | None) -> dict[str, Any]:
+    return {"moment": moment}
+
+
+@register.inclusion_tag("components/stat.html")
+def stat(label: str, value: Any, href: str = "", note: str = "") -> dict[str, Any]:
+    return {"label": label, "value": value, "href": href, "note": note}
+
+
+@register.inclusion_tag("components/meter.html")
+def meter(value: float, label: str, of: float = 100, tone: str = "info") -> dict[str, Any]:
+    percent = max(0, min(100, round(100 * value / of))) if of else 0
+    return {"percent": percent, "label": label, "tone": tone}
+
+
+@register.inclusion_tag("components/button.html", takes_context=True)
+def submit(
+    context: RequestContext, label: str, role: str = "", blocked: str = "", style: str = ""
+) -> dict[str, Any]:
+    """A form's button. When `role` is lacking or `blocked` is given, it is off and says why."""
+    if role and not context["user"].has_role(Role(role)):
+        blocked = f"Needs the {role} role."
+    return {"label": label, "blocked": blocked, "style": style}
+
+
+@register.inclusion_tag("components/action.html", takes_context=True)
+def action(
+    context: RequestContext,
+    label: str,
+    url: str,
+    role: str = "",
+    blocked: str = "",
+    style: str = "",
+    **fields: Any,
+) -> dict[str, Any]:
+    """A button that posts to `url`, with any other keywords as hidden fields."""
+    return {**submit(context, label, role, blocked, style), "url": url, "fields": fields}
+
+
+@register.simple_block_tag
+def notice(content: SafeString, tone: str = "info") -> SafeString:
+    return format_html('<div class="notice {}" role="status">{}</div>', tone, content)
+
+
+@register.simple_block_tag
+def blank(content: SafeString, title: str) -> SafeString:
+    """An empty page or list. Its content says what to do next."""
+    return render_to_string("components/blank.html", {"title": title, "content": content})
+
+
+@register.inclusion_tag("jobs/_progress.html")
+def job_progress(job: Any) -> dict[str, Any]:
+    """Progress while `job` runs, its error if it failed, and otherwise nothing."""
+    return {"job": job}
+
+
+@register.filter
+def has_role(user: Any, role: str) -> bool:
+    return bool(user.is_authenticated and user.has_role(Role(role)))

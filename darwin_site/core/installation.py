@@ -1,0 +1,37 @@
+"""Bringing the database up to date, and refusing one that was written with other keys."""
+
+import fcntl
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from darwin_site.core.models import KeyFingerprint
+from darwin_site.errors import Refusal
+from darwin_site.hashing import sha256
+from darwin_site.home import key_variable
+
+
+def prepare() -> None:
+    # Processes that start together take turns; the later ones find nothing left to do.
+    with (settings.DARWIN_HOME / "migrate.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", interactive=False, verbosity=0)
+        check_keys()
+
+
+def check_keys() -> None:
+    for name, key in settings.DARWIN_KEYS.items():
+        fingerprint = sha256(f"fingerprint:{key}")
+        known, _ = KeyFingerprint.objects.get_or_create(
+            name=name, defaults={"fingerprint": fingerprint}
+        )
+        if known.fingerprint != fingerprint:
+            raise Refusal(
+                "key_mismatch",
+                f"The {name} key is not the one that this database was written with. Restore "
+                f"{settings.DARWIN_HOME / 'keys' / name}, or set {key_variable(name)} to it.",
+            )

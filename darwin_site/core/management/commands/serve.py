@@ -1,0 +1,28 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandParser
+
+from darwin_site import addresses
+from darwin_site.access.people import first_admin_link
+from darwin_site.commands import DarwinCommand
+from darwin_site.core import serving
+
+
+class Command(DarwinCommand):
+    help = "Run the web server, the workers and the scheduler."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--port", type=int, default=settings.DARWIN_PORT)
+        parser.add_argument("--host", default="127.0.0.1", help="the address to listen on")
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        serving.require_free_port(host, port)
+        addresses.use_port(port)
+        serving.serve(host, port, on_ready=self.announce)
+
+    def announce(self) -> None:
+        self.stdout.write(f"Darwin is running at {addresses.dashboard_url('/')}")
+        if link := first_admin_link():
+            self.stdout.write(f"Create your admin account with this one-time link:\n\n  {link}\n")
+        self.stdout.flush()

@@ -1,0 +1,21 @@
+from collections.abc import Iterator
+
+from django.urls import reverse
+
+from darwin_site.access.http import SignedInRequest
+from darwin_site.access.roles import Role
+from darwin_site.registry import Link, Section
+
+
+def sections(request: SignedInRequest) -> Iterator[Section]:
+    pages = [
+        (Role.VIEWER, "Jobs", "jobs:list", "clock"),
+        (Role.ADMIN, "Admin", "admin:index", "shield"),
+    ]
+    links = [
+        Link(label, url := reverse(name), icon, current=request.path.startswith(url))
+        for role, label, name, icon in pages
+        if request.user.has_role(role)
+    ]
+    if links:
+        yield Section("System", links, order=100)

@@ -1,0 +1,12 @@
+from django.apps import AppConfig
+
+from darwin_site import registry
+
+
+class JobsConfig(AppConfig):
+    name = "darwin_site.jobs"
+    label = "jobs"
+
+    def ready(self) -> None:
+        registry.routes.append("darwin_site.jobs.urls")
+        registry.health_checks.append("darwin_site.jobs.health.check")

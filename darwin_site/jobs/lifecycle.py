@@ -1,0 +1,183 @@
+"""A job's way from queued to finished. Every move is a conditional update of its row."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db import DatabaseError, connection
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+from kombu.exceptions import OperationalError
+
+from darwin_site.access.actors import Actor, System
+from darwin_site.audit import log as audit
+from darwin_site.celery import app
+from darwin_site.errors import Refusal
+from darwin_site.jobs.models import Job, Queue, Status
+
+logger = logging.getLogger(__name__)
+
+LEASE = timedelta(seconds=60)
+RESEND_AFTER = timedelta(seconds=60)
+MAX_WORKERS_LOST = 3
+
+Handler = Callable[..., str | None]
+
+
+@dataclass(frozen=True)
+class Policy:
+    handler: Handler
+    queue: Queue
+    repeatable: bool
+    on_failure: Callable[[Job], None] | None
+
+
+policies: dict[str, Policy] = {}
+
+
+class RunAgain(Exception):
+    """Raised by a handler that is waiting for something, to free its worker meanwhile."""
+
+    def __init__(self, after: timedelta, note: str) -> None:
+        super().__init__(after, note)
+        self.after = after
+        self.note = note
+
+
+class LeaseLost(Exception):
+    """The job was taken from this worker, which must stop."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """A handler's view of its job."""
+
+    job: Job
+
+    @property
+    def actor(self) -> Actor:
+        return self.job.started_by or System.DARWIN
+
+    def progress(self, note: str, percent: int | None = None) -> None:
+        if not _held(self.job).update(note=note[:300], progress=percent):
+            raise LeaseLost
+
+
+def send(job: Job) -> None:
+    """Tell a worker about `job`. If the broker is down or loses it, the sweep sends it again."""
+    eta = job.run_after if job.run_after > timezone.now() else None
+    try:
+        app.send_task(
+            job.name, [job.public_id], queue=policies[job.name].queue.value, eta=eta, retry=False
+        )
+    except (OperationalError, OSError) as error:
+        logger.warning("Job %s waits for the broker: %s", job.public_id, error)
+    else:
+        _unchanged(job).filter(status=Status.QUEUED).update(sent_at=timezone.now())
+
+
+def execute(job_id: str) -> None:
+    job = _claim(job_id, timezone.now())
+    if job is None:
+        return
+    try:
+        with _lease_renewed(job):
+            result_url = policies[job.name].handler(Run(job), **job.arguments)
+    except RunAgain as again:
+        job.run_after = timezone.now() + again.after
+        if _held(job).update(
+            status=Status.QUEUED, run_after=job.run_after, sent_at=None, note=again.note[:300]
+        ):
+            send(job)
+    except LeaseLost:
+        logger.warning("Job %s was taken from this worker", job.public_id)
+    except Refusal as refusal:
+        _fail(job, _held(job), refusal)
+    except Exception:
+        logger.exception("Job %s failed unexpectedly", job.public_id)
+        message = f"Darwin met an unexpected error. The worker's log has it under {job.public_id}."
+        _fail(job, _held(job), Refusal("internal_error", message))
+    else:
+        _held(job).update(
+            status=Status.SUCCEEDED,
+            progress=100,
+            note="",
+            result_url=result_url or "",
+            finished_at=timezone.now(),
+        )
+
+
+def sweep(now: datetime) -> None:
+    """Recover from lost workers and lost messages."""
+    known = Job.objects.filter(name__in=policies)
+    for job in known.filter(status=Status.RUNNING, lease_until__lt=now):
+        expired = _held(job).filter(lease_until__lt=now)
+        if policies[job.name].repeatable and job.workers_lost + 1 < MAX_WORKERS_LOST:
+            expired.update(status=Status.QUEUED, sent_at=None, workers_lost=F("workers_lost") + 1)
+        else:
+            message = "The worker stopped during this job. Start it again when you are ready."
+            _fail(job, expired, Refusal("worker_lost", message))
+
+    unheard = Q(sent_at=None) | Q(sent_at__lt=now - RESEND_AFTER)
+    for job in known.filter(unheard, status=Status.QUEUED, run_after__lte=now).order_by("pk"):
+        send(job)
+
+
+def _claim(job_id: str, now: datetime) -> Job | None:
+    due = Job.objects.filter(status=Status.QUEUED, run_after__lte=now)
+    job = due.filter(public_id=job_id).first()
+    if job is None or not due.filter(pk=job.pk, attempt=job.attempt).update(
+        status=Status.RUNNING, attempt=job.attempt + 1, lease_until=now + LEASE
+    ):
+        return None
+    job.status, job.attempt = Status.RUNNING, job.attempt + 1
+    return job
+
+
+def _unchanged(job: Job) -> QuerySet[Job]:
+    return Job.objects.filter(pk=job.pk, attempt=job.attempt)
+
+
+def _held(job: Job) -> QuerySet[Job]:
+    """The job's row, while nobody has claimed it since. This fences off a stalled worker."""
+    return _unchanged(job).filter(status=Status.RUNNING)
+
+
+def _fail(job: Job, row: QuerySet[Job], refusal: Refusal) -> None:
+    job.error_code, job.error = refusal.code, refusal.message.replace("\0", "")
+    with audit.atomic():
+        failed = row.update(
+            status=Status.FAILED,
+            error_code=job.error_code,
+            error=job.error,
+            finished_at=timezone.now(),
+        )
+        if failed and (on_failure := policies[job.name].on_failure):
+            on_failure(job)
+        if failed and job.started_by:
+            audit.record(job.started_by, "job.failed", job, name=job.name, code=refusal.code)
+
+
+@contextmanager
+def _lease_renewed(job: Job) -> Iterator[None]:
+    finished = threading.Event()
+
+    def renew() -> None:
+        while not finished.wait(LEASE.total_seconds() / 4):
+            try:
+                _held(job).update(lease_until=timezone.now() + LEASE)
+            except DatabaseError as error:
+                logger.warning("Job %s could not renew its lease: %s", job.public_id, error)
+            finally:
+                connection.close()
+
+    thread = threading.Thread(target=renew, name=f"lease-{job.public_id}", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()

@@ -1,0 +1,11 @@
+from typing import Any
+
+from darwin_site.commands import DarwinCommand
+from darwin_site.jobs.processes import run_scheduler
+
+
+class Command(DarwinCommand):
+    help = "Run the scheduler alone. An installation needs one."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        run_scheduler()

@@ -1,0 +1,83 @@
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from darwin_site.records import Record
+
+
+class Queue(models.TextChoices):
+    SHORT = "short"
+    LONG = "long"
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+
+
+ACTIVE = [Status.QUEUED, Status.RUNNING]
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def active(self) -> "JobQuerySet":
+        return self.filter(status__in=ACTIVE)
+
+    def newest(self, key: str) -> "Job | None":
+        return self.filter(key=key).order_by("-pk").first()
+
+
+class Job(Record):
+    """The row is the job. A Celery message only tells a worker to look at it."""
+
+    name = models.CharField(max_length=80, help_text="The name of its Celery task.")
+    title = models.CharField(max_length=200)
+    key = models.CharField(max_length=200, db_index=True, help_text="What it works on.")
+    arguments = models.JSONField(default=dict, help_text="Ids, never people's text or secrets.")
+    started_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
+    )
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    progress = models.PositiveSmallIntegerField(null=True, help_text="Per cent, when known.")
+    note = models.CharField(max_length=300, blank=True)
+    attempt = models.PositiveIntegerField(default=0, help_text="Rises with each claim.")
+    workers_lost = models.PositiveSmallIntegerField(default=0)
+    run_after = models.DateTimeField(default=timezone.now)
+    sent_at = models.DateTimeField(null=True)
+    lease_until = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+    result_url = models.CharField(max_length=300, blank=True)
+    error_code = models.CharField(max_length=80, blank=True)
+    error = models.TextField(blank=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-pk"]
+        indexes = [models.Index(fields=["status", "run_after"])]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["key"], condition=models.Q(status__in=ACTIVE), name="one_active_job_per_key"
+            ),
+            models.CheckConstraint(
+                condition=~models.Q(status=Status.RUNNING, lease_until=None),
+                name="running_job_has_lease",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("jobs:detail", args=[self.public_id])
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in ACTIVE
+
+    @property
+    def tone(self) -> str:
+        return {"succeeded": "good", "failed": "bad"}.get(self.status, "info")

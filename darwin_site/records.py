@@ -1,0 +1,47 @@
+"""Abstract models for rows that are named in URLs, and for rows that are hashed."""
+
+import json
+import secrets
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+
+from darwin_site.hashing import canonical_json, sha256
+
+_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+
+
+def new_public_id() -> str:
+    return "".join(secrets.choice(_ALPHABET) for _ in range(16))
+
+
+class Record(models.Model):
+    """URLs, the API and hashes use `public_id`, so that database keys stay free to change."""
+
+    public_id = models.CharField(max_length=16, unique=True, default=new_public_id, editable=False)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    class Meta:
+        abstract = True
+
+
+class HashedRecord(Record):
+    """Keeps the exact text that was hashed: PostgreSQL's jsonb would rewrite its numbers."""
+
+    format_version = models.PositiveSmallIntegerField(editable=False)
+    canonical = models.TextField(editable=False)
+    hash = models.CharField(max_length=64, editable=False)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def document(self) -> Any:
+        return json.loads(self.canonical)
+
+
+def sealed(document: Any, *, format_version: int) -> dict[str, Any]:
+    """The fields of a `HashedRecord` that holds `document`."""
+    text = canonical_json(document)
+    return {"format_version": format_version, "canonical": text, "hash": sha256(text)}

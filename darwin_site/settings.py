@@ -1,0 +1,164 @@
+"""Every setting that people may change comes from the environment; docs/operating.md lists them."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from darwin_site import home
+
+django_stubs_ext.monkeypatch()
+env = environ.Env()
+
+_package = Path(__file__).resolve().parent
+# A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+
+DARWIN_HOME = home.locate()
+DARWIN_KEYS = home.load_keys(DARWIN_HOME)
+DARWIN_PORT: int = env.int("DARWIN_PORT", default=8000)
+DARWIN_PUBLIC_URL: str = env.str("DARWIN_PUBLIC_URL", default="").rstrip("/")
+
+_public = urlsplit(DARWIN_PUBLIC_URL)
+if DARWIN_PUBLIC_URL and (
+    _public.scheme not in ("http", "https") or not _public.hostname or _public.path
+):
+    raise ImproperlyConfigured(
+        "DARWIN_PUBLIC_URL must be an address with no path, such as https://darwin.example.com."
+    )
+
+SECRET_KEY = DARWIN_KEYS["session"]
+DEBUG = env.bool("DARWIN_DEBUG", default=False)
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", *filter(None, [_public.hostname])]
+
+INSTALLED_APPS = [
+    "darwin_site.core",
+    "darwin_site.access",
+    "darwin_site.audit",
+    "darwin_site.jobs",
+    "darwin_site.gateway",
+    "mutations.targets",
+    "mutations.observations",
+    "mutations.portfolio",
+    "mutations.delivery",
+    "mutations.genome",
+    "mutations.demo",
+    "darwin_site.core.admin_site.AdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "django_htmx",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "darwin_site.core.middleware.content_security_policy",
+    "darwin_site.core.middleware.keep_off_the_preview_host",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "darwin_site.access.middleware.AccessMiddleware",
+]
+
+ROOT_URLCONF = "darwin_site.urls"
+WSGI_APPLICATION = "darwin_site.wsgi.application"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["darwin_site.core.components"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+FORM_RENDERER = "darwin_site.core.forms.Renderer"
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+WHITENOISE_USE_FINDERS = True
+
+if env.str("DATABASE_URL", default=""):
+    _database: dict[str, Any] = env.db_url("DATABASE_URL")
+    if _database.get("ENGINE") != "django.db.backends.postgresql":
+        raise ImproperlyConfigured("DATABASE_URL must start with postgres://; unset it for SQLite.")
+    _database |= {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
+else:
+    _database = {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": DARWIN_HOME / "darwin.sqlite3",
+        "OPTIONS": {
+            # Taking the write lock up front makes writers queue instead of failing halfway.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }
+DATABASES = {"default": _database}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+AUTH_USER_MODEL = "access.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = "access:login"
+LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = "access:login"
+
+# Cookies ignore ports, so Darwin's must not share a name with another local application's.
+SESSION_COOKIE_NAME = "darwin_session"
+CSRF_COOKIE_NAME = "darwin_csrf"
+CSRF_COOKIE_HTTPONLY = True
+CSRF_FAILURE_VIEW = "darwin_site.core.views.csrf_failure"
+CSRF_TRUSTED_ORIGINS = [DARWIN_PUBLIC_URL] if DARWIN_PUBLIC_URL else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+REDIS_URL: str = env.str("REDIS_URL", default="")
+if REDIS_URL:
+    CELERY_BROKER_URL = REDIS_URL
+else:
+    CELERY_BROKER_URL = "filesystem://localhost"
+    CELERY_BROKER_TRANSPORT = "darwin_site.jobs.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "data_folder_in": str(DARWIN_HOME / "broker"),
+        "data_folder_out": str(DARWIN_HOME / "broker"),
+        "polling_interval": 0.2,
+    }
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_DEFAULT_QUEUE = "short"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1 if REDIS_URL else 4
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}

@@ -1,0 +1,13 @@
+from django.contrib import admin
+from django.urls import include, path
+
+from darwin_site import registry
+from darwin_site.api import api_urls
+from darwin_site.core.views import healthz
+
+urlpatterns = [
+    path("healthz", healthz),
+    path("admin/", admin.site.urls),
+    *(path("", include(module)) for module in registry.routes),
+    path("api/", api_urls()),
+]

@@ -1,0 +1,33 @@
+from django import forms
+
+from mutations.targets.models import Target
+from mutations.targets.study import MAX_TASKS_BYTES
+
+
+class NewTargetForm(forms.ModelForm[Target]):
+    class Meta:
+        model = Target
+        fields = ["name", "production_url", "repository"]
+
+
+class TargetForm(forms.ModelForm[Target]):
+    class Meta:
+        model = Target
+        fields = [
+            "name",
+            "production_url",
+            "other_origins",
+            "version_url",
+            "repository",
+            "implementer_command",
+            "needs_second_person",
+        ]
+        widgets = {"other_origins": forms.Textarea({"rows": 2})}
+
+
+class TasksForm(forms.Form):
+    tasks = forms.CharField(
+        max_length=MAX_TASKS_BYTES,
+        widget=forms.Textarea({"rows": 18, "class": "mono", "spellcheck": "false"}),
+        help_text="Tasks apply to past events too. Packs that are already built keep theirs.",
+    )

@@ -1,0 +1,53 @@
+import shutil
+from collections.abc import Iterator
+
+from darwin_site.errors import Refusal
+from darwin_site.registry import Finding
+from mutations.targets.contract import current_base
+from mutations.targets.models import Target
+
+
+def check() -> Iterator[Finding]:
+    if git := shutil.which("git"):
+        yield Finding("git", "ok", git)
+    else:
+        yield Finding("git", "broken", "not found", "Install git and put it on PATH.")
+        return
+    for target in Target.objects.exclude(repository=""):
+        finding = check_repository(target)
+        yield Finding(f"Target {target.slug}", finding.status, finding.detail, finding.fix)
+
+
+def check_target(target: Target) -> list[Finding]:
+    return [check_repository(target), _check_deployment(target), _check_tasks(target)]
+
+
+def check_repository(target: Target) -> Finding:
+    part = "Repository and contract"
+    if not target.repository:
+        return Finding(part, "missing", "Darwin can observe this target but not change it.")
+    try:
+        sha, contract = current_base(target.open_repository())
+    except Refusal as refusal:
+        return Finding(part, "missing", refusal.message)
+    return Finding(
+        part, "ok", f"{contract.default_branch} is at {sha[:12]}, with a valid contract."
+    )
+
+
+def _check_deployment(target: Target) -> Finding:
+    part = "Deployment metadata"
+    if not (target.production_url or target.version_url):
+        return Finding(part, "missing", "With no production address, no release can be verified.")
+    if target.production_problem:
+        return Finding(part, "broken", target.production_problem)
+    if deployment := target.deployments.current():
+        commit = deployment.commit_sha[:12]
+        return Finding(part, "ok", f"Production runs version {deployment}, commit {commit}.")
+    return Finding(part, "missing", "Not checked yet. Darwin asks production every minute.")
+
+
+def _check_tasks(target: Target) -> Finding:
+    if count := len(target.study.definitions):
+        return Finding("Tasks", "ok", f"{count} defined.")
+    return Finding("Tasks", "missing", "None is defined.", "Say what people come here to do.")

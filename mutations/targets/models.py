@@ -1,0 +1,136 @@
+import secrets
+from datetime import datetime
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from darwin_site.errors import Refusal
+from darwin_site.records import Record
+from mutations.targets.git import Repository
+from mutations.targets.study import Task, task_set_hash
+from mutations.targets.validators import origin_of, validate_address, validate_origins
+
+DEFAULT_STUDY = "default"
+
+
+def new_ingest_key() -> str:
+    return f"dwk_{secrets.token_hex(16)}"
+
+
+class Target(Record):
+    """A web application that Darwin observes and, given a repository, helps to change."""
+
+    slug = models.SlugField(max_length=50, unique=True)
+    name = models.CharField(max_length=80)
+    production_url = models.CharField(
+        "production address",
+        max_length=300,
+        blank=True,
+        validators=[validate_address],
+        help_text="Visitors' events count as measured only when they come from here.",
+    )
+    other_origins = models.TextField(
+        "other production origins",
+        max_length=2_000,
+        blank=True,
+        validators=[validate_origins],
+        help_text="One a line, if production has several.",
+    )
+    version_url = models.CharField(
+        "version address",
+        max_length=300,
+        blank=True,
+        validators=[validate_address],
+        help_text="A page or JSON document that names the deployed commit, if not the one above.",
+    )
+    repository = models.CharField(
+        max_length=500,
+        blank=True,
+        help_text="The path of a git repository on this machine. Needed only to make changes.",
+    )
+    implementer_command = models.CharField(
+        max_length=1_000,
+        blank=True,
+        help_text="A coding agent's shell command. It runs in a checkout, with the brief on stdin.",
+    )
+    needs_second_person = models.BooleanField(
+        "somebody else must release",
+        default=False,
+        help_text="Whoever starts a change cannot also release it.",
+    )
+    ingest_key = models.CharField(
+        max_length=40, unique=True, default=new_ingest_key, editable=False
+    )
+    is_sample = models.BooleanField(default=False, editable=False)
+    production_problem = models.CharField(max_length=500, blank=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("targets:open", args=[self.slug])
+
+    @property
+    def production_origins(self) -> set[str]:
+        return {origin_of(url) for url in f"{self.production_url} {self.other_origins}".split()}
+
+    @property
+    def study(self) -> "Study":
+        return self.studies.get(slug=DEFAULT_STUDY)
+
+    def open_repository(self) -> Repository:
+        if not self.repository:
+            raise Refusal("no_repository", f"{self} has no repository. Add one under Setup.")
+        # The sample's path is relative, so that DARWIN_HOME can move.
+        return Repository(settings.DARWIN_HOME / self.repository)
+
+
+class Study(Record):
+    target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="studies")
+    slug = models.SlugField(max_length=50, default=DEFAULT_STUDY)
+    definitions = models.JSONField(default=list, blank=True)
+
+    class Meta:
+        verbose_name_plural = "studies"
+        constraints = [models.UniqueConstraint(fields=["target", "slug"], name="study_per_slug")]
+
+    def __str__(self) -> str:
+        return self.slug
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [Task.model_validate(definition) for definition in self.definitions]
+
+    @property
+    def task_set_hash(self) -> str:
+        return task_set_hash(self.tasks)
+
+
+class DeploymentQuerySet(models.QuerySet["Deployment"]):
+    def current(self) -> "Deployment | None":
+        return self.first()
+
+    def at(self, moment: datetime) -> "Deployment | None":
+        return self.filter(verified_at__lte=moment).first()
+
+
+class Deployment(Record):
+    """A commit that production itself reported. Each one opens a measurement cycle."""
+
+    target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="deployments")
+    commit_sha = models.CharField(max_length=64)
+    app_version = models.CharField(max_length=80)
+    verified_at = models.DateTimeField()
+
+    objects = DeploymentQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-verified_at", "-pk"]
+        indexes = [models.Index(fields=["target", "-verified_at"])]
+
+    def __str__(self) -> str:
+        return self.app_version

@@ -1,0 +1,15 @@
+from django.urls import path
+
+from mutations.targets import views
+
+app_name = "targets"
+urlpatterns = [
+    path("", views.home, name="home"),
+    path("targets/", views.target_list, name="list"),
+    path("targets/new/", views.add, name="add"),
+    path("t/<slug:slug>/", views.open_target, name="open"),
+    path("t/<slug:slug>/setup/", views.detail, name="detail"),
+    path("t/<slug:slug>/setup/edit/", views.edit, name="edit"),
+    path("t/<slug:slug>/setup/tasks/", views.edit_tasks, name="tasks"),
+    path("t/<slug:slug>/setup/check/", views.check_production, name="check_production"),
+]

@@ -1,0 +1,93 @@
+import json
+
+from django.contrib import messages
+from django.db.models import OuterRef, Subquery
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.refusals import refusals_on
+from darwin_site.access.roles import Role
+from mutations.targets import deployments, health, services, workspaces
+from mutations.targets.forms import NewTargetForm, TargetForm, TasksForm
+from mutations.targets.models import Deployment, Target
+from mutations.targets.study import parse_tasks
+
+
+def get_target(slug: str) -> Target:
+    """The one place where a page loads its target."""
+    return get_object_or_404(Target, slug=slug)
+
+
+@role_required(Role.GUEST)
+def home(request: SignedInRequest) -> HttpResponse:
+    if not request.user.has_role(Role.VIEWER):
+        return redirect("access:account")
+    targets = Target.objects.all()[:2]
+    return redirect(targets[0]) if len(targets) == 1 else redirect("targets:list")
+
+
+def target_list(request: SignedInRequest) -> HttpResponse:
+    version = Deployment.objects.filter(target=OuterRef("pk")).values("app_version")[:1]
+    targets = Target.objects.annotate(version=Subquery(version))
+    return render(request, "targets/list.html", {"targets": targets})
+
+
+def open_target(request: SignedInRequest, slug: str) -> HttpResponse:
+    first = next((page.url_name for page in workspaces.registered), "targets:detail")
+    return redirect(first, get_target(slug).slug)
+
+
+def detail(request: SignedInRequest, slug: str) -> HttpResponse:
+    target = get_target(slug)
+    context = {
+        "target": target,
+        "findings": health.check_target(target),
+        "tasks": target.study.tasks,
+        "deployments": target.deployments.all()[:20],
+    }
+    return render(request, "targets/detail.html", context)
+
+
+@role_required(Role.ADMIN)
+def add(request: SignedInRequest) -> HttpResponse:
+    form = NewTargetForm(request.POST or None)
+    if form.is_valid():
+        with refusals_on(form, request):
+            return redirect(services.add_target(request.user, **form.cleaned_data))
+    return render(request, "targets/add.html", {"form": form})
+
+
+@role_required(Role.ADMIN)
+def edit(request: SignedInRequest, slug: str) -> HttpResponse:
+    target = get_target(slug)
+    form = TargetForm(request.POST or None, instance=target)
+    if form.is_valid():
+        with refusals_on(form, request):
+            changes = {name: form.cleaned_data[name] for name in form.changed_data}
+            services.change_target(request.user, target, **changes)
+            messages.success(request, "The settings are saved.")
+            return redirect("targets:detail", slug)
+    return render(request, "targets/edit.html", {"target": target, "form": form})
+
+
+@role_required(Role.OPERATOR)
+def edit_tasks(request: SignedInRequest, slug: str) -> HttpResponse:
+    target = get_target(slug)
+    present = json.dumps(target.study.definitions, indent=2, ensure_ascii=False)
+    form = TasksForm(request.POST or None, initial={"tasks": present})
+    if form.is_valid():
+        with refusals_on(form, request):
+            services.set_tasks(request.user, target, parse_tasks(form.cleaned_data["tasks"]))
+            messages.success(request, "The tasks are saved.")
+            return redirect("targets:detail", slug)
+    return render(request, "targets/tasks.html", {"target": target, "form": form})
+
+
+@require_POST
+def check_production(request: SignedInRequest, slug: str) -> HttpResponse:
+    deployment = deployments.check_production(request.user, get_target(slug), now=timezone.now())
+    messages.success(request, f"Production reports version {deployment}.")
+    return redirect("targets:detail", slug)

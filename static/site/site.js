@@ -1,0 +1,17 @@
+// <button data-copy="ID"> copies that element's text.
+document.addEventListener("click", async ({ target }) => {
+  const button = target.closest("[data-copy]");
+  if (!button) return;
+  const source = document.getElementById(button.dataset.copy);
+  getSelection().selectAllChildren(source);
+  // There is no clipboard on plain HTTP away from localhost; the selection still helps.
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(source.textContent);
+    button.textContent = "Copied";
+  }
+});
+
+// <select data-submit> sends its form as soon as it changes.
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-submit]")) target.form.requestSubmit();
+});
