@@ -8,9 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import mutations.demo
+from darwin_site.hashing import sha256
+from mutations.observations.events import EventReader
 
 SAMPLES = Path(mutations.demo.__file__).parent / "samples"
 PATCH = SAMPLES / "example" / "change.patch"
+READER = EventReader({"default"}, pseudonym=sha256, version_at=lambda at: "unversioned")
 
 
 def git(repository, *arguments):

@@ -1,0 +1,101 @@
+"""Two loopback origins: a site with the snippet in its pages, and a collector in Darwin's place."""
+
+import json
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import rjsmin
+from django.template import Context, Engine
+
+ROOT = Path(__file__).parents[2]
+TRACKER = rjsmin.jsmin((ROOT / "static/observations/tracker.js").read_text()).encode()
+SNIPPET = (ROOT / "templates/observations/snippet.html").read_text()
+KEY = "test-key"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def answer(self, status, body=b"", **headers):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name.replace("_", "-"), value)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *args):
+        pass
+
+
+@dataclass
+class Post:
+    path: str
+    headers: dict
+    body: bytes
+    status: int
+
+    @property
+    def events(self):
+        return json.loads(self.body)["events"]
+
+
+class Collector(ThreadingHTTPServer):
+    """It answers no preflight, so only requests that need none get through."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _CollectorHandler)
+        self.posts = []
+        self.status = 202
+        self.headers = {}
+
+    @property
+    def snippet(self):
+        url = f"http://127.0.0.1:{self.server_port}/tracker.js"
+        context = Context({"tracker_url": url, "ingest_key": KEY}, use_l10n=False)
+        return Engine().from_string(SNIPPET).render(context)
+
+    @property
+    def events(self):
+        """What was accepted, once each, with every session's events in order."""
+        accepted = [event for post in self.posts if post.status < 300 for event in post.events]
+        unique = {event["eventId"]: event for event in accepted}.values()
+        began = {}
+        for event in sorted(unique, key=lambda event: event["occurredAt"]):
+            began.setdefault(event["sessionId"], len(began))
+        return sorted(unique, key=lambda event: (began[event["sessionId"]], event["sequence"]))
+
+
+class _CollectorHandler(_Handler):
+    def do_GET(self):
+        self.answer(200, TRACKER, Content_Type="text/javascript; charset=utf-8")
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        status, headers = self.server.status, self.server.headers
+        self.server.posts.append(Post(self.path, dict(self.headers), body, status))
+        self.answer(
+            status,
+            Access_Control_Allow_Origin="*",
+            Access_Control_Expose_Headers="Retry-After",
+            **headers,
+        )
+
+
+class Site(ThreadingHTTPServer):
+    """Every address gives `html`, except `/slow/STATUS`, which answers once it is released."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _SiteHandler)
+        self.html = ""
+        self.release = threading.Event()
+
+
+class _SiteHandler(_Handler):
+    def do_GET(self):
+        if self.path.startswith("/slow/"):
+            self.server.release.wait(30)
+            if status := int(self.path.split("/")[2]):  # 0 drops the connection
+                self.answer(status, b"confidential answer")
+        else:
+            self.answer(200, self.server.html.encode(), Content_Type="text/html; charset=utf-8")
