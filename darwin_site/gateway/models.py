@@ -1,0 +1,147 @@
+from decimal import Decimal
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from darwin_site.records import Record
+
+OPENAI_ADDRESS = "https://api.openai.com/v1"
+
+
+class Provider(models.TextChoices):
+    OPENAI = "openai", "OpenAI Responses"
+    OLLAMA = "ollama", "Ollama"
+    CHAT = "chat", "OpenAI-compatible chat"
+
+
+def validate_address(address: str) -> None:
+    try:
+        parts = urlsplit(address)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not address.isprintable() or " " in address:
+        raise ValidationError("Give an address that starts with http:// or https://.")
+    if "@" in parts.netloc or "?" in address or "#" in address:
+        raise ValidationError("Leave the user name, password and query out of the address.")
+
+
+def _between(low: int, high: int) -> list[Any]:
+    return [MinValueValidator(low), MaxValueValidator(high)]
+
+
+def _price(help_text: str) -> "models.DecimalField[Any, Decimal | None]":
+    return models.DecimalField(
+        max_digits=10,
+        decimal_places=4,
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0)],
+        help_text=help_text,
+    )
+
+
+class ModelProfileQuerySet(models.QuerySet["ModelProfile"]):
+    def default(self) -> "ModelProfile | None":
+        return self.filter(is_default=True).first()
+
+
+class ModelProfile(Record):
+    """A model that Darwin may call, and where."""
+
+    name = models.CharField(max_length=120, unique=True)
+    provider = models.CharField(max_length=10, choices=Provider)
+    address = models.CharField(
+        max_length=300,
+        validators=[validate_address],
+        help_text=f"Such as {OPENAI_ADDRESS}, or http://127.0.0.1:11434 for Ollama.",
+    )
+    model = models.CharField(max_length=100, help_text="The name that the provider knows it by.")
+    is_default = models.BooleanField(
+        "default", default=False, help_text="Darwin calls the default profile."
+    )
+    encrypted_api_key = models.TextField(blank=True, editable=False)
+    context_tokens = models.PositiveIntegerField(
+        "context window",
+        default=32_768,
+        validators=_between(1_024, 2_000_000),
+        help_text="Tokens of request and reply together. Requests are fitted to it.",
+    )
+    max_output_tokens = models.PositiveIntegerField(
+        "longest reply",
+        default=8_192,
+        validators=_between(16, 200_000),
+        help_text="Tokens, the model's reasoning included.",
+    )
+    timeout_seconds = models.PositiveIntegerField(
+        "time limit", default=600, validators=_between(1, 7_200), help_text="Seconds for one call."
+    )
+    keeps_prompt_cache = models.BooleanField(
+        "ask for 24-hour prompt caching",
+        default=True,
+        help_text="OpenAI Responses only. Turn it off if the model refuses the option.",
+    )
+    input_price = _price("US dollars for a million tokens.")
+    cached_input_price = _price("Leave it empty if cached tokens cost the same.")
+    output_price = _price("Without both prices, no cost is recorded.")
+
+    objects = ModelProfileQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["is_default"], condition=models.Q(is_default=True), name="one_default_model"
+            ),
+            models.CheckConstraint(
+                condition=models.Q(max_output_tokens__lt=models.F("context_tokens")),
+                name="reply_fits_context_window",
+                violation_error_message="The longest reply must be less than the context window.",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def input_tokens(self) -> int:
+        """The room that is left for a request."""
+        return self.context_tokens - self.max_output_tokens
+
+
+class ModelCall(Record):
+    """Written before the request leaves. It holds hashes and sizes, never a prompt or a reply."""
+
+    SENT = "sent"
+    OK = "ok"
+
+    profile = models.ForeignKey(ModelProfile, on_delete=models.PROTECT, related_name="calls")
+    provider = models.CharField(max_length=10, choices=Provider)
+    model = models.CharField(max_length=100)
+    purpose = models.CharField(max_length=64)
+    asked_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
+    )
+    outcome = models.CharField(
+        max_length=80, default=SENT, help_text="ok, a failure's code, or sent until it ends."
+    )
+    request_hash = models.CharField(max_length=64)
+    request_bytes = models.PositiveIntegerField()
+    http_status = models.PositiveSmallIntegerField("HTTP status", null=True)
+    reply_hash = models.CharField(max_length=64, blank=True)
+    reply_bytes = models.PositiveIntegerField(null=True)
+    input_tokens = models.PositiveIntegerField(null=True)
+    cached_tokens = models.PositiveIntegerField(null=True, help_text="Part of the input tokens.")
+    output_tokens = models.PositiveIntegerField(null=True)
+    latency_ms = models.PositiveIntegerField("latency (ms)", null=True)
+    cost = models.DecimalField("cost (US$)", max_digits=18, decimal_places=6, null=True)
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return f"{self.purpose} by {self.model}"

@@ -1,0 +1,80 @@
+from functools import cached_property
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from darwin_site.gateway.models import ModelCall
+from darwin_site.records import HashedRecord
+from mutations.portfolio.manifest import ManifestDocument
+from mutations.portfolio.proposals import AnalysisDocument
+from mutations.targets.models import Target
+
+
+class Origin(models.TextChoices):
+    MODEL = "model", "Proposed by a model"
+    PERSON = "person", "Written by a person"
+    EXAMPLE = "example", "Example"
+
+
+class Analysis(HashedRecord):
+    """Checked and ranked mutations for one evidence pack."""
+
+    target = models.ForeignKey(Target, on_delete=models.PROTECT, related_name="analyses")
+    origin = models.CharField(max_length=10, choices=Origin)
+    title = models.CharField(max_length=200, help_text="That of its highest-ranked mutation.")
+    evidence_class = models.CharField(max_length=10)
+    key = models.CharField(max_length=64, help_text="The same request has the same key.")
+    call = models.OneToOneField(ModelCall, null=True, on_delete=models.PROTECT, related_name="+")
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
+    )
+
+    class Meta:
+        ordering = ["-pk"]
+        verbose_name_plural = "analyses"
+        constraints = [
+            models.UniqueConstraint(fields=["target", "key"], name="one_analysis_per_request"),
+            models.CheckConstraint(
+                condition=models.Q(origin=Origin.MODEL, call__isnull=False)
+                | (~models.Q(origin=Origin.MODEL) & models.Q(call__isnull=True)),
+                name="only_a_call_makes_a_model_analysis",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("portfolio:analysis", args=[self.target.slug, self.public_id])
+
+    @cached_property
+    def contents(self) -> AnalysisDocument:
+        return AnalysisDocument.model_validate_json(self.canonical)
+
+
+class Manifest(HashedRecord):
+    """A bundle of one analysis's mutations, approved for one base commit."""
+
+    target = models.ForeignKey(Target, on_delete=models.PROTECT, related_name="manifests")
+    analysis = models.ForeignKey(Analysis, on_delete=models.PROTECT, related_name="manifests")
+    title = models.CharField(max_length=200)
+    base_sha = models.CharField("base commit", max_length=64)
+    evidence_class = models.CharField(max_length=10)
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
+    )
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [models.UniqueConstraint(fields=["hash"], name="one_manifest_per_hash")]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("portfolio:manifest", args=[self.target.slug, self.public_id])
+
+    @cached_property
+    def contents(self) -> ManifestDocument:
+        return ManifestDocument.model_validate_json(self.canonical)

@@ -1,0 +1,142 @@
+"""What a model or a person proposes, and the document in which Darwin keeps it once checked."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from mutations.observations.evidence import EvidenceClass
+
+FORMAT_VERSION = 1
+MAX_CITATIONS = 12
+MAX_SCOPE = 8
+MAX_POINTS = 8
+
+OriginName = Literal["model", "person", "example"]
+
+
+def _readable(text: str) -> str:
+    if any(letter < " " and letter not in "\n\t" for letter in text):
+        raise ValueError("leave out control characters")
+    return text
+
+
+def _one_line(text: str) -> str:
+    return " ".join(_readable(text).split())
+
+
+Id = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_one_line)]
+Title = Annotated[str, Field(min_length=1, max_length=120), AfterValidator(_one_line)]
+Point = Annotated[str, Field(min_length=1, max_length=400), AfterValidator(_one_line)]
+Prose = Annotated[str, Field(min_length=1, max_length=1_500), AfterValidator(_readable)]
+Points = Annotated[list[Point], Field(min_length=1, max_length=MAX_POINTS)]
+Citations = Annotated[list[Id], Field(min_length=1, max_length=MAX_CITATIONS)]
+Scope = Annotated[list[Id], Field(max_length=MAX_SCOPE)]
+Score = Annotated[int, Field(ge=0, le=100, strict=True)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        str_strip_whitespace=True,
+        extra="forbid",
+        frozen=True,
+    )
+
+
+class Estimates(Part):
+    """The scores that are a matter of judgement."""
+
+    user_impact: Score
+    feasibility: Score
+    validation_clarity: Score
+
+
+class Scores(Estimates):
+    evidence_strength: Score
+
+
+class Draft(Part):
+    """A proposed change. `targets` are the controls that it touches, `areas` the contract's."""
+
+    evidence_ids: Citations
+    title: Title
+    hypothesis: Prose
+    change: Prose
+    areas: Scope
+    targets: Scope
+    task: Id | None
+    tradeoffs: Prose
+    acceptance_criteria: Points
+    validation_plan: Points
+    scores: Estimates
+
+
+class Mutation(Draft):
+    id: Id
+    cluster_ids: Scope
+    scores: Scores
+
+
+class Cluster(Part):
+    """Signals that seem to share one cause."""
+
+    id: Id
+    evidence_ids: Citations
+    title: Title
+    cause: Prose
+
+
+class RejectedIdea(Part):
+    idea: Point
+    reason: Point
+
+
+class Portfolio(Part):
+    """A model's reply."""
+
+    assessment: Prose
+    clusters: Annotated[list[Cluster], Field(min_length=1, max_length=8)]
+    selected: Mutation
+    alternatives: Annotated[list[Mutation], Field(min_length=2, max_length=5)]
+    rejected_ideas: Annotated[list[RejectedIdea], Field(max_length=8)]
+
+
+class Candidate(Mutation):
+    """A mutation that passed the checks. Its evidence strength and total are Darwin's."""
+
+    total: Score
+
+
+class Citation(Part):
+    id: str
+    rule: str
+    task: str | None
+    route: str
+    target: str | None
+    summary: str
+
+
+class AnalysisDocument(Part):
+    format_version: int = FORMAT_VERSION
+    origin: OriginName
+    evidence_hash: str
+    evidence_class: EvidenceClass
+    quality: str
+    limitations: list[str]
+    base_sha: str
+    source_hash: str
+    mutations: list[Candidate]
+    """In rank order."""
+    citations: list[Citation]
+    model: str | None = None
+    prompt_version: str | None = None
+    context_version: str | None = None
+    left_out: list[str] = []
+    """What the request could not hold."""
+    assessment: str = ""
+    clusters: list[Cluster] = []
+    model_pick: str | None = None
+    rejected_ideas: list[RejectedIdea] = []
