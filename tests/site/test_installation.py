@@ -1,0 +1,64 @@
+"""The real `darwin` program, on a fresh home."""
+
+import json
+import os
+import signal
+import socket
+import stat
+import subprocess
+
+import httpx
+
+from tests.support.programs import free_port, wait_for
+
+
+def test_a_fresh_home_gets_private_keys_and_refuses_other_ones(installation):
+    added = installation.run("target", "add", "Shop", "--json")
+    keys = list((installation.home / "keys").iterdir())
+    installation.env["DARWIN_PARTICIPANT_KEY"] = "another key, which is long enough to use"
+    refused = installation.run("serve", "--port", free_port(), check=False)
+
+    assert json.loads(added.stdout)["ingest_key"]
+    assert len({key.read_text() for key in keys}) == 4
+    assert {stat.S_IMODE(key.stat().st_mode) for key in keys} == {0o600}
+    assert refused.returncode == 1
+    [line] = refused.stderr.splitlines()
+    assert "participant key" in line
+
+
+def test_doctor_names_what_is_broken_and_how_to_fix_it(installation):
+    installation.env["REDIS_URL"] = f"redis://127.0.0.1:{free_port()}/0"
+
+    done = installation.run("doctor", "--json", check=False)
+
+    findings = {finding["part"]: finding for finding in json.loads(done.stdout)["findings"]}
+    assert done.returncode == 1
+    assert findings["Database"]["status"] == "ok"
+    assert findings["Broker"]["status"] == "broken"
+    assert "REDIS_URL" in findings["Broker"]["fix"]
+
+
+def test_serve_says_when_its_port_is_taken(installation):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = installation.run("serve", "--port", taken.getsockname()[1], check=False)
+
+    assert done.returncode == 1
+    assert "--port" in done.stderr
+
+
+def test_serve_replaces_a_worker_that_dies_and_leaves_nothing_running(installation):
+    def workers():
+        found = ["pgrep", "-g", str(installation.process.pid), "-f", "darwin_site worker"]
+        return set(subprocess.run(found, capture_output=True, text=True).stdout.split())
+
+    with installation.serving() as darwin:
+        assert httpx.get(f"{darwin.url}/healthz").status_code == 200
+        assert httpx.get(darwin.setup_link()).status_code == 200
+        killed = workers().pop()
+        os.kill(int(killed), signal.SIGKILL)
+        wait_for(lambda: len(workers() - {killed}) == 2, "a new worker")
+
+        darwin.process.terminate()
+
+        assert darwin.process.wait(30) == 0
+        assert not workers()
