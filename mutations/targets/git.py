@@ -97,8 +97,7 @@ class Repository:
     @refusing()
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
         """Whether `descendant` contains `ancestor`. A commit contains itself."""
-        ancestor, descendant = self.resolve(ancestor), self.resolve(descendant)
-        return not self.git.text("rev-list", "-1", ancestor, f"^{descendant}", "--")
+        return self.git.is_ancestor(self.resolve(ancestor), self.resolve(descendant))
 
     @refusing()
     def commits_between(self, base: str, head: str, *, limit: int = MAX_COMMITS) -> list[Commit]:

@@ -46,12 +46,12 @@ class Git:
         except FileNotFoundError:
             raise Failure("git_missing", "git is not installed, or not on PATH.") from None
         except subprocess.TimeoutExpired:
-            raise Failure("git_timeout", f"git {arguments[0]} took over {SECONDS} s.") from None
+            raise Failure("git_timeout", f"A git command took over {SECONDS} s.") from None
 
     def run(self, *arguments: str, stdin: bytes = b"", accept: Collection[int] = (0,)) -> bytes:
         done = self.attempt(*arguments, stdin=stdin)
         if done.returncode not in accept:
-            raise Failure("git_failed", f"git {arguments[0]} failed: {complaint(done)}")
+            raise Failure("git_failed", f"git failed: {complaint(done)}")
         return done.stdout
 
     def text(self, *arguments: str, stdin: bytes = b"", accept: Collection[int] = (0,)) -> str:
@@ -67,6 +67,9 @@ class Git:
             return None
         query = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
         return self.text(*query, accept=(0, 1)) or None
+
+    def is_ancestor(self, ancestor: str, descendant: str) -> bool:
+        return not self.text("rev-list", "-1", ancestor, f"^{descendant}", "--")
 
     def _environment(self) -> dict[str, str]:
         names = INHERITED + PERSONAL if self.personal else INHERITED

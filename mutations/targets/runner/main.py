@@ -1,0 +1,52 @@
+"""One request in; JSON Lines out. The last line that holds a `result` is the answer."""
+
+import json
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from .job import Job
+from .preview import serve
+
+USAGE = "Usage: python -I path/to/runner REQUEST.json"
+
+
+class Supervisor:
+    """Whoever started the runner. Work ends when they signal it to, or die."""
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._signalled = False
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, self._note_signal)
+
+    def wants_to_stop(self) -> bool:
+        return self._signalled or os.getppid() != self._pid
+
+    def tell(self, event: dict[str, Any]) -> None:
+        line = f"{json.dumps(event)}\n".encode()
+        with suppress(BrokenPipeError):
+            while line:
+                line = line[os.write(sys.stdout.fileno(), line) :]
+
+    def _note_signal(self, *_: object) -> None:
+        self._signalled = True
+
+
+def main(arguments: list[str]) -> int | str:
+    if len(arguments) != 1:
+        return USAGE
+    try:
+        source = arguments[0]
+        request = json.loads(
+            sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
+        )
+    except (OSError, ValueError) as error:
+        return f"The request cannot be read: {error}\n{USAGE}"
+    supervisor = Supervisor(request.get("supervisor") or os.getppid())
+    if "preview" in request:
+        return 0 if serve(request, supervisor.tell, supervisor.wants_to_stop) else 1
+    return 0 if Job(request, supervisor.tell, supervisor.wants_to_stop).run() else 1

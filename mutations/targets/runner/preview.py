@@ -1,0 +1,108 @@
+"""The watchdog of one preview. It holds the lease for exactly as long as the preview lives."""
+
+import http.client
+import os
+import socket
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from .failure import Failure
+from .job import COMMAND_SECONDS
+from .room import Room
+from .store import Store, scratch_folder
+
+LEASE = "preview.lease"
+ANSWER_SECONDS = 5
+OUTPUT_SHOWN = 2_000
+
+
+def serve(
+    request: dict[str, Any],
+    tell: Callable[[dict[str, Any]], None],
+    interrupted: Callable[[], bool],
+) -> bool:
+    folder, preview = Path(request["folder"]), request["preview"]
+
+    def leased() -> bool:
+        try:
+            return os.path.samestat(os.fstat(preview["lease"]), (folder / LEASE).stat())
+        except OSError:
+            return False
+
+    def stopped() -> bool:
+        return interrupted() or not leased()
+
+    try:
+        with scratch_folder(folder) as scratch:
+            store = Store(Path(request["repository"]), scratch)
+            room = Room(scratch / "preview", store, preview["sha"], request, stopped)
+            _set_up(room, preview["setupCommands"], request["validationVariables"], stopped)
+            _watch(room, preview, tell, stopped)
+    except Failure as failure:
+        tell({"code": failure.code, "message": failure.message})
+        return False
+    finally:
+        with suppress(OSError):
+            if leased():
+                (folder / LEASE).unlink()
+                folder.rmdir()
+    return True
+
+
+def _set_up(
+    room: Room, commands: list[str], variables: dict[str, str], stopped: Callable[[], bool]
+) -> None:
+    for command in commands:
+        check = room.run(command, variables, COMMAND_SECONDS)
+        if stopped() or not check.passed:
+            raise _failure(f"Set-up failed: {check.verdict}", check.output, stopped())
+
+
+def _watch(
+    room: Room,
+    preview: dict[str, Any],
+    tell: Callable[[dict[str, Any]], None],
+    stopped: Callable[[], bool],
+) -> None:
+    host, patience = preview["host"], preview["startSeconds"]
+    port = _free_port(host)
+    with room.start(preview["command"], {"HOST": host, "PORT": str(port)}) as server:
+        if server.wait(patience, lambda: stopped() or _answers(host, port)) and not stopped():
+            tell({"port": port})
+            server.wait(preview["seconds"], until=stopped)
+            return
+        code = server.process.poll()
+    cause = (
+        f"did not answer on $HOST:$PORT within {patience:g} s"
+        if code is None
+        else f"exited with status {code} before it answered"
+    )
+    raise _failure(f"`{preview['command']}` {cause}.", str(server.output), stopped())
+
+
+def _failure(cause: str, output: str, stopped: bool) -> Failure:
+    if stopped:
+        return Failure("preview_stopped", "The preview was stopped before it was ready.")
+    message = f"The preview did not start. {cause}\n{output[-OUTPUT_SHOWN:]}"
+    return Failure("preview_failed", message.strip())
+
+
+def _free_port(host: str) -> int:
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            probe.bind((host, 0))
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        raise Failure("preview_failed", f"A preview cannot listen on {host}: {error}") from None
+
+
+def _answers(host: str, port: int) -> bool:
+    try:
+        with closing(http.client.HTTPConnection(host, port, timeout=ANSWER_SECONDS)) as connection:
+            connection.request("GET", "/")
+            connection.getresponse().close()
+    except (OSError, http.client.HTTPException):
+        return False
+    return True
