@@ -1,0 +1,88 @@
+"""What a reader should know before trusting a comparison that passed its gates."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+
+from mutations.genome import formula
+from mutations.genome.fitness import MIN_PARTICIPANTS, Numbers
+from mutations.genome.gates import SIDES
+from mutations.observations.evidence import Evidence
+
+MIN_TASKS = 3
+MIN_DAYS = 3
+VIEWPORT_SHIFT = 0.2
+TRAFFIC_COLLAPSE = 0.5
+
+
+def find(baseline: Evidence, evolved: Evidence, numbers: Numbers) -> Iterator[str]:
+    if baseline.evidence_class != "measured":
+        yield f"This is {baseline.evidence_class} evidence. It says nothing about real visitors."
+    yield from _of_tasks(baseline, evolved)
+    for side, cohort in zip(SIDES, (baseline, evolved), strict=True):
+        days = len({row.day for row in cohort.figures if row.attempts})
+        if days < MIN_DAYS:
+            yield (
+                f"The {side} cohort covers {_count(days, 'day')}, "
+                "too few to show how its days differ when nothing ships."
+            )
+    if numbers.participants < MIN_PARTICIPANTS:
+        yield (
+            f"The smaller cohort has {_count(numbers.participants, 'participant')} with a finished "
+            f"attempt. Under {MIN_PARTICIPANTS}, the verdict is always inconclusive."
+        )
+    else:
+        yield from _of_components(numbers)
+        yield from _of_audience(baseline, evolved)
+
+
+def _of_tasks(baseline: Evidence, evolved: Evidence) -> Iterator[str]:
+    scored = {task.id for task in formula.scored_tasks(baseline, evolved)}
+    if not baseline.task_definitions:
+        yield "The study defines no tasks, so those that events name are scored by default numbers."
+    if len(scored) < MIN_TASKS:
+        yield f"The study has only {_count(len(scored), 'task')}, so the score is a narrow view."
+    outside = sum(t.attempts for t in baseline.tasks + evolved.tasks if t.id not in scored)
+    if outside:
+        yield f"The scores leave out {_count(outside, 'attempt')} at tasks outside the study."
+
+
+def _of_components(numbers: Numbers) -> Iterator[str]:
+    if numbers.completion_fell:
+        yield "Task completion fell, so the verdict cannot be improved, whatever the score."
+    rose, fell = (
+        [formula.LABELS[name].lower() for name, c in numbers.components.items() if c.direction == d]
+        for d in (1, -1)
+    )
+    if rose and fell:
+        yield f"The components disagree: {', '.join(rose)} rose, while {', '.join(fell)} fell."
+
+
+def _of_audience(baseline: Evidence, evolved: Evidence) -> Iterator[str]:
+    old, new = _viewport_shares(baseline), _viewport_shares(evolved)
+    shift, viewport = max((abs(new.get(v, 0) - old.get(v, 0)), v) for v in old | new)
+    if shift >= VIEWPORT_SHIFT:
+        yield (
+            f"The viewport mix changed: {viewport} went from {old.get(viewport, 0):.0%} "
+            f"to {new.get(viewport, 0):.0%} of sessions."
+        )
+    before, after = _sessions_a_day(baseline), _sessions_a_day(evolved)
+    if before and after and after < TRAFFIC_COLLAPSE * before:
+        yield f"Traffic fell from {before:,.0f} to {after:,.0f} sessions a day."
+
+
+def _viewport_shares(cohort: Evidence) -> dict[str, float]:
+    sessions: Counter[str] = Counter()
+    for row in cohort.figures:
+        sessions[row.viewport] += row.sessions
+    return {viewport: count / sessions.total() for viewport, count in sessions.items()}
+
+
+def _sessions_a_day(cohort: Evidence) -> float | None:
+    """None for less than a day, which may be all night or all rush hour."""
+    days = (cohort.last_event_at - cohort.first_event_at) / timedelta(days=1)
+    return cohort.sessions / days if days >= 1 else None
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,50 @@
+"""Small cohorts, written attempt by attempt."""
+
+from datetime import date, timedelta
+from functools import cache
+
+from mutations.observations.evidence import AttemptFigures, ParticipantDay
+from mutations.targets.study import Task, task_set_hash
+from tests.support.evidence import simulated_evidence
+
+TASKS = [Task(id=name, optimal_interactions=4, ideal_duration_ms=1_000) for name in "abc"]
+
+
+def attempt(task="a", *, won=True, clicks=4, errors=0, ms=1_000):
+    return AttemptFigures(task, "success" if won else "abandoned", clicks, errors, ms)
+
+
+def visit(person, attempts, *, day=0, viewport="desktop"):
+    on = date(2024, 1, 1) + timedelta(days=day)
+    return ParticipantDay(str(person), on, viewport, 1, tuple(attempts))
+
+
+def crowd(prefix, people, *, winners, day=0, viewport="desktop", **figures):
+    """Everybody tries every task once, and the first `winners` succeed at them all."""
+    return [
+        visit(
+            f"{prefix}{number}",
+            [attempt(task.id, won=number < winners, **figures) for task in TASKS],
+            day=day,
+            viewport=viewport,
+        )
+        for number in range(people)
+    ]
+
+
+@cache
+def _template():
+    return simulated_evidence(participants=1, source="real_user", start="2024-01-01")
+
+
+def cohort(version, visits, tasks=TASKS, **changes):
+    fields = {
+        "app_version": version,
+        "task_definitions": tuple(tasks),
+        "task_set_hash": task_set_hash(tasks),
+        "tasks": (),
+        "figures": tuple(visits),
+        "sessions": len(visits),
+        "participants": len({row.participant for row in visits}),
+    }
+    return _template().model_copy(update=fields | changes)

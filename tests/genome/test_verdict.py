@@ -1,0 +1,152 @@
+from collections import Counter
+from datetime import timedelta
+from hashlib import shake_256
+
+import pytest
+
+from benchmarks import verdicts
+from mutations.genome.comparison import compare
+from mutations.genome.fitness import Fitness
+from mutations.genome.resampling import draws
+from tests.genome.cohorts import TASKS, attempt, cohort, crowd, visit
+from tests.support.evidence import evidence_from, simulated_events
+
+
+def judged(old, new, tasks=TASKS):
+    return compare(cohort("1", old, tasks), cohort("2", new, tasks))
+
+
+def week(prefix, winners_by_day):
+    return [
+        row
+        for day, winners in enumerate(winners_by_day)
+        for row in crowd(f"{prefix}{day}-", 50, winners=winners, day=day)
+    ]
+
+
+def width(estimate):
+    return estimate.high - estimate.low
+
+
+def said(fitness, words):
+    return any(words in limitation for limitation in fitness.limitations)
+
+
+def test_a_clear_gain_is_improved_and_its_mirror_is_regressed():
+    old, new = cohort("1", crowd("a", 60, winners=20)), cohort("2", crowd("b", 60, winners=55))
+
+    forward, backward = compare(old, new).numbers, compare(new, old).numbers
+
+    assert (forward.verdict, backward.verdict) == ("improved", "regressed")
+    assert (forward.score.low, forward.score.high) == (-backward.score.high, -backward.score.low)
+
+
+@pytest.mark.parametrize(("people", "verdict"), [(29, "inconclusive"), (30, "improved")])
+def test_a_verdict_needs_thirty_people_who_attempted_something_on_each_side(people, verdict):
+    onlookers = [visit(f"idle{number}", []) for number in range(10)]
+    fitness = judged(crowd("a", 60, winners=5), crowd("b", people, winners=people) + onlookers)
+    assert fitness.numbers.score.low > 0
+    assert fitness.numbers.verdict == verdict
+
+
+def test_the_interval_agrees_with_the_textbook_error_of_two_proportions():
+    numbers = judged(crowd("a", 200, winners=100), crowd("b", 200, winners=100)).numbers
+    standard_error = 100 * (2 * 0.25 / 200) ** 0.5
+    margin = width(numbers.components["task_completion"]) / 2
+    assert margin == pytest.approx(2.8 * standard_error, rel=0.1)
+
+
+def test_repeating_each_persons_attempts_does_not_narrow_the_interval():
+    old, new = crowd("a", 40, winners=20), crowd("b", 40, winners=25)
+    once, often = judged(old, new).numbers, judged(old * 10, new * 10).numbers
+    assert width(often.score) == pytest.approx(width(once.score), rel=0.15)
+
+
+def test_people_in_both_cohorts_are_resampled_together():
+    old = crowd("a", 100, winners=50)
+    returning = judged(old, crowd("a", 100, winners=65)).numbers
+    strangers = judged(old, crowd("b", 100, winners=65)).numbers
+    assert (returning.verdict, strangers.verdict) == ("improved", "inconclusive")
+
+
+def test_a_gain_that_days_could_explain_is_inconclusive():
+    steady = judged(week("a", [25] * 4), week("b", [35] * 4)).numbers
+    drifting = judged(week("a", [10, 40, 15, 35]), week("b", [20, 50, 25, 45])).numbers
+    assert steady.score.delta == drifting.score.delta
+    assert (steady.verdict, drifting.verdict) == ("improved", "inconclusive")
+
+
+def test_one_good_day_is_judged_by_the_drift_of_the_baseline():
+    after_steady = judged(week("a", [25] * 5), week("b", [45]))
+    after_drifting = judged(week("a", [5, 45, 10, 40, 25]), week("b", [45]))
+    assert after_steady.numbers.verdict == "improved"
+    assert after_drifting.numbers.verdict == "inconclusive"
+    assert said(after_drifting, "evolved cohort covers 1 day")
+
+
+def test_a_higher_score_is_not_improved_while_completion_has_fallen():
+    fitness = judged(crowd("a", 100, winners=95, clicks=40), crowd("b", 100, winners=70))
+    assert fitness.numbers.score.low > 0
+    assert fitness.numbers.verdict == "inconclusive"
+    assert "fewer tasks were completed" in fitness.numbers.explanation
+    assert said(fitness, "navigation efficiency rose, while task completion fell")
+
+
+def test_a_few_people_who_all_did_the_same_do_not_give_a_sharp_interval():
+    numbers = judged(crowd("a", 3, winners=3), crowd("b", 3, winners=3)).numbers
+    assert (numbers.score.low, numbers.score.high) == (-25, 25)
+
+
+def test_each_task_has_its_own_completion_and_interval():
+    def side(prefix, winners):
+        return [
+            visit(f"{prefix}{n}", [attempt("a", won=n < winners), attempt("b", won=n % 2 == 0)])
+            for n in range(100)
+        ]
+
+    fitness = judged(side("a", 40), side("b", 80), TASKS[:2])
+
+    helped, other = fitness.numbers.completions.values()
+    assert (helped.baseline, helped.evolved, helped.direction, other.direction) == (40, 80, 1, 0)
+    assert said(fitness, "only 2 tasks")
+
+
+def test_the_same_evidence_gives_the_same_result_and_it_survives_storage():
+    old, new = crowd("a", 35, winners=20), crowd("b", 35, winners=25)
+    first = judged(old, new)
+    assert Fitness.model_validate_json(first.model_dump_json()) == first == judged(old, new)
+
+
+def test_the_draws_are_those_of_shake_256_whatever_numpy_does():
+    stream = shake_256(b"seed/0").digest(4 * 7)
+    picks = Counter(int.from_bytes(stream[i : i + 4], "little") * 7 >> 32 for i in range(0, 28, 4))
+    assert next(draws("seed", 7, 1)).tolist() == [picks[person] for person in range(7)]
+
+
+def test_a_changed_audience_is_a_limitation():
+    def over(days, evidence):
+        end = evidence.first_event_at + timedelta(days=days)
+        return evidence.model_copy(update={"last_event_at": end})
+
+    old = over(2, cohort("1", crowd("a", 40, winners=20)))
+    new = over(8, cohort("2", crowd("b", 40, winners=20, viewport="mobile")))
+
+    assert said(compare(old, new), "mobile went from 0% to 100%")
+    assert said(compare(old, new), "from 20 to 5 sessions a day")
+
+
+def test_the_study_decides_which_of_the_tasks_that_events_name_are_scored():
+    sides = [simulated_events(participants=12, app_version=version) for version in "12"]
+    one = [TASKS[0].model_copy(update={"id": "create-project"})]
+
+    undefined = compare(*(evidence_from(events, []) for events in sides))
+    narrow = compare(*(evidence_from(events, one) for events in sides))
+
+    assert len(undefined.numbers.completions) == 3
+    assert said(undefined, "defines no tasks")
+    assert list(narrow.numbers.completions) == ["create-project"]
+    assert said(narrow, "at tasks outside the study")
+
+
+def test_removing_three_frictions_from_a_simulated_study_is_improved():
+    assert verdicts.ROWS["three"].trial(1) == "improved"
