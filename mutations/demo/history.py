@@ -1,8 +1,8 @@
 """A made-up week of visits to the sample application, with its true routes, controls and flaws.
 
-The rates are invented. In order of the completions they cost, the flaws are the project key's
-hidden rule, the dead "Assign to me" button and the banner that only looks like a link. Cards
-that will not drag are met often and cost nothing.
+The rates are invented. The project key's hidden rule costs the most completions. The dead
+"Assign to me" button and the banner that only looks like a link cost fewer. Cards that will not
+drag are met most often, and cost nothing.
 """
 
 import math
@@ -23,10 +23,10 @@ class Flaw:
     gives_up: float  # this share of those
 
 
-HIDDEN_KEY_RULE = Flaw(met=0.55, gives_up=0.65)
+HIDDEN_KEY_RULE = Flaw(met=0.45, gives_up=0.7)
 DEAD_BUTTON = Flaw(met=0.4, gives_up=0.4)
 INERT_BANNER = Flaw(met=0.35, gives_up=0.3)
-FIXED_CARDS = Flaw(met=0.8, gives_up=0)
+FIXED_CARDS = Flaw(met=0.9, gives_up=0)
 DISTRACTED = 0.05  # leave a task for reasons of their own
 
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from mutations.demo.history import simulate
 from mutations.targets.study import parse_tasks
+from tests.support.evidence import evidence_from
 from tests.tracker.sample import SAMPLES
 
 END = datetime(2026, 3, 9, 14, 30, tzinfo=UTC)
@@ -72,3 +73,14 @@ def test_mending_removes_the_validation_errors_and_more_projects_get_created():
     errors_after, completion_after = measure(history(mended=True))
     assert errors_before > errors_after == 0
     assert completion_after > completion_before + 0.2
+
+
+def test_the_example_cites_the_costliest_signal_and_the_harmless_one_follows_the_causes():
+    tasks = parse_tasks((SAMPLES / "tasks.json").read_text())
+    mutation = json.loads((SAMPLES / "example" / "mutation.json").read_text())
+    signals = evidence_from(history(), tasks).signals
+    assert mutation["cites"] == [signals[0].model_dump(include={"rule", "task", "route", "target"})]
+    rules = [signal.rule for signal in signals]
+    drag = signals[rules.index("drag_expectation")]
+    assert drag.attempts > signals[0].attempts
+    assert max(rules.index("dead_click"), rules.index("false_affordance")) < signals.index(drag)
