@@ -1,0 +1,65 @@
+"""An execution's states, and the moves between them."""
+
+from enum import StrEnum
+
+
+class State(StrEnum):
+    PREPARED = "prepared"
+    QUEUED = "queued"
+    IMPLEMENTING = "implementing"
+    VALIDATING = "validating"
+    PULL_REQUEST_OPEN = "pull_request_open"
+    PREVIEW_READY = "preview_ready"
+    RELEASING = "releasing"
+    DEPLOYMENT_VERIFYING = "deployment_verifying"
+    RELEASED = "released"
+    FAILED = "failed"
+    REJECTED = "rejected"
+    CANCELLED = "cancelled"
+
+
+WORKING = (State.QUEUED, State.IMPLEMENTING, State.VALIDATING)
+IN_REVIEW = (State.PULL_REQUEST_OPEN, State.PREVIEW_READY)
+SHIPPING = (State.RELEASING, State.DEPLOYMENT_VERIFYING)
+MERGED = (State.DEPLOYMENT_VERIFYING, State.RELEASED)
+DROPPED = (State.REJECTED, State.CANCELLED)
+
+REACHED_FROM: dict[State, tuple[State, ...]] = {
+    # A release that finds a branch moved starts another round.
+    State.QUEUED: (State.PREPARED, State.FAILED, State.RELEASING),
+    State.IMPLEMENTING: (State.QUEUED,),
+    State.VALIDATING: (State.IMPLEMENTING,),
+    State.PULL_REQUEST_OPEN: (State.VALIDATING, State.RELEASING),
+    State.PREVIEW_READY: IN_REVIEW,
+    State.RELEASING: IN_REVIEW,
+    State.DEPLOYMENT_VERIFYING: (State.RELEASING,),
+    State.RELEASED: (State.DEPLOYMENT_VERIFYING,),
+    State.FAILED: WORKING,
+    State.REJECTED: IN_REVIEW,
+    State.CANCELLED: (*WORKING, State.FAILED),
+}
+
+LABELS = {
+    State.PULL_REQUEST_OPEN: "In review",
+    State.PREVIEW_READY: "In review",
+    State.DEPLOYMENT_VERIFYING: "Verifying deployment",
+}
+
+STAGES = {
+    "Implement": (State.PREPARED, State.QUEUED, State.IMPLEMENTING),
+    "Validate": (State.VALIDATING,),
+    "Review": IN_REVIEW,
+    "Merge": (State.RELEASING,),
+    "Verify deployment": (State.DEPLOYMENT_VERIFYING,),
+}
+
+
+def stages(state: State) -> list[tuple[str, str]]:
+    """Each stage as done, current or ahead. Empty for an execution that has left the path."""
+    if state is State.RELEASED:
+        return [(name, "done") for name in STAGES]
+    for current, members in enumerate(STAGES.values()):
+        if state in members:
+            marks = ["done"] * current + ["current"] + ["ahead"] * len(STAGES)
+            return list(zip(STAGES, marks, strict=False))
+    return []
