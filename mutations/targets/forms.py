@@ -18,6 +18,7 @@ class TargetForm(forms.ModelForm[Target]):
             "production_url",
             "other_origins",
             "version_url",
+            "names_own_versions",
             "repository",
             "implementer_command",
             "needs_second_person",

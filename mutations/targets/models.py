@@ -44,6 +44,11 @@ class Target(Record):
         validators=[validate_address],
         help_text="A page or JSON document that names the deployed commit, if not the one above.",
     )
+    names_own_versions = models.BooleanField(
+        "production names its own versions",
+        default=False,
+        help_text="Otherwise a release's version must be its commit's first 12 characters.",
+    )
     repository = models.CharField(
         max_length=500,
         blank=True,

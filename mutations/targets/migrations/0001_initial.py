@@ -70,6 +70,14 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "names_own_versions",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Otherwise a release's version must be its commit's first 12 characters.",
+                        verbose_name="production names its own versions",
+                    ),
+                ),
+                (
                     "repository",
                     models.CharField(
                         blank=True,

@@ -1,0 +1,23 @@
+from django.urls import include, path
+
+from mutations.delivery import views
+
+one_execution = [
+    path("", views.detail, name="detail"),
+    path("rounds/<int:number>/", views.detail, name="round"),
+    path("rounds/<int:number>/patch/", views.patch, name="patch"),
+    path("release/", views.approve, name="release"),
+    path("resume/", views.resume, name="resume"),
+    path("accept-deployment/", views.accept_deployment, name="accept_deployment"),
+    path("reject/", views.reject, name="reject"),
+    path("cancel/", views.cancel, name="cancel"),
+    path("preview/", views.restart_preview, name="preview"),
+    path("roll-back/", views.roll_back, name="roll_back"),
+]
+
+app_name = "delivery"
+urlpatterns = [
+    path("t/<slug:slug>/reviews/", views.execution_list, name="list"),
+    path("t/<slug:slug>/reviews/new/<slug:manifest_id>/", views.start, name="start"),
+    path("t/<slug:slug>/reviews/<slug:execution_id>/", include(one_execution)),
+]
