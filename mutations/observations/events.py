@@ -20,13 +20,14 @@ from mutations.observations.fields import (
 )
 
 SCHEMA_VERSION = 1
+UNVERSIONED = "unversioned"
 MAX_SEQUENCE = 2**31 - 1
 VERSION_RULE = "up to 80 letters, digits and . _ + : / @ -"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_VERSION = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+:/@-]{0,79}")
+_VERSION = re.compile(r"\w[\w.+:/@-]{0,79}")
 _RANDOM_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _TASK_EVENTS = frozenset({"task_started", "task_completed", "task_failed"})
 _viewport = one_of("mobile", "tablet", "desktop")

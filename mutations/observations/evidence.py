@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from darwin_site.errors import Refusal
 from darwin_site.hashing import canonical_json
 from mutations.targets.study import Task
 
@@ -23,6 +24,14 @@ CLASS_OF_SOURCE: dict[str, EvidenceClass] = {
     "synthetic": "synthetic",
 }
 SOURCE_OF_CLASS: dict[str, str] = {name: source for source, name in CLASS_OF_SOURCE.items()}
+
+
+def source_named(name: str) -> str:
+    """People may name a class, or the `source` of its events."""
+    source = SOURCE_OF_CLASS.get(name, name)
+    if source not in CLASS_OF_SOURCE:
+        raise Refusal("unknown_source", f"The source is one of: {', '.join(CLASS_OF_SOURCE)}.")
+    return source
 
 
 class _Part(BaseModel):
@@ -188,6 +197,10 @@ class Evidence(_Part):
     def attempts(self) -> int:
         return sum(task.attempts for task in self.tasks)
 
+    @property
+    def open_attempts(self) -> int:
+        return sum(task.open for task in self.tasks)
+
     def definition(self, task_id: str) -> Task:
         """The study's definition of a task, else one with the default numbers."""
         defined = (task for task in self.task_definitions if task.id == task_id)
@@ -199,3 +212,7 @@ class Evidence(_Part):
     def canonical(self) -> str:
         """The exact text that is hashed. `Evidence.model_validate_json` reads it back."""
         return canonical_json(self.model_dump(mode="json"))
+
+    def outline(self) -> str:
+        """The document without its figures, which pages do not need."""
+        return self.model_copy(update={"figures": ()}).model_dump_json()

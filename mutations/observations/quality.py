@@ -76,7 +76,7 @@ def _limitations(evidence: Evidence, age: timedelta) -> list[str]:
         notes.append("This version was never verified in production, so no commit is tied to it.")
     if stragglers := evidence.boundary.stragglers:
         notes.append(f"Events from other versions were left out: {stragglers:,}.")
-    if still_open := sum(task.open for task in evidence.tasks):
+    if still_open := evidence.open_attempts:
         notes.append(f"Attempts that were still open count in no rate: {still_open:,}.")
     if untried := [task.id for task in evidence.tasks if not task.attempts]:
         notes.append(f"No finished attempt at: {', '.join(untried)}.")

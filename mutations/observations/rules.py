@@ -1,5 +1,6 @@
 """The catalogue of signal rules, and how each one reads in plain words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from darwin_site.hashing import digest
@@ -130,6 +131,12 @@ def cost(signal: Signal) -> str:
 def is_costly(signal: Signal) -> bool:
     """A cause whose cautious end still rounds to a whole lost completion."""
     return not signal.symptom and signal.interval is not None and signal.interval[0] > 0.5
+
+
+def leading(signals: Sequence[Signal], limit: int = 5) -> list[Signal]:
+    """What a page opens on: the costly signals, or while none is, the most widespread."""
+    costly = [signal for signal in signals if is_costly(signal)]
+    return (costly or sorted(signals, key=lambda s: (s.symptom, -s.sessions)))[:limit]
 
 
 def _count(number: int, noun: str) -> str:

@@ -1,0 +1,67 @@
+from datetime import datetime
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from darwin_site.audit.admin import ReadOnlyAdmin
+from mutations.observations.events import from_ms
+from mutations.observations.models import (
+    Cohort,
+    Event,
+    EvidencePack,
+    Overview,
+    Session,
+    SessionSummary,
+)
+
+
+@admin.register(Cohort)
+class CohortAdmin(ReadOnlyAdmin[Cohort]):
+    list_display = ["__str__", "study__target", "event_count", "session_count", "last_event_at"]
+    list_filter = ["study__target", "source"]
+    list_select_related = ["study__target"]
+    search_fields = ["app_version"]
+
+
+@admin.register(Session)
+class SessionAdmin(ReadOnlyAdmin[Session]):
+    list_display = ["journey", "cohort", "event_count", "imported"]
+    list_filter = ["cohort__study__target", "cohort__source"]
+    search_fields = ["journey__exact"]
+
+
+@admin.register(Event)
+class EventAdmin(ReadOnlyAdmin[Event]):
+    list_display = ["occurred_at", "target", "type", "route", "control", "session"]
+    list_filter = ["target"]
+    search_fields = ["session__journey__exact"]
+    search_help_text = "A journey's id."
+    show_full_result_count = False
+    sortable_by = []
+
+    def occurred_at(self, event: Event) -> datetime:
+        return from_ms(event.occurred_ms)
+
+
+@admin.register(SessionSummary)
+class SessionSummaryAdmin(ReadOnlyAdmin[SessionSummary]):
+    list_display = ["session", "key", "event_count"]
+    search_fields = ["session__journey__exact"]
+
+
+@admin.register(Overview)
+class OverviewAdmin(ReadOnlyAdmin[Overview]):
+    list_display = ["cohort", "key", "computed_at"]
+
+
+@admin.register(EvidencePack)
+class EvidencePackAdmin(ReadOnlyAdmin[EvidencePack]):
+    list_display = ["__str__", "target", "evidence_class", "app_version", "events", "created_at"]
+    list_filter = ["target", "evidence_class"]
+    list_select_related = ["target"]
+    search_fields = ["^hash", "=public_id", "app_version"]
+    exclude = ["canonical", "outline_data"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[EvidencePack]:
+        return EvidencePack.objects.light()

@@ -1,0 +1,75 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+from django.utils import timezone
+
+from darwin_site.access.actors import System
+from darwin_site.addresses import dashboard_url
+from darwin_site.commands import DarwinCommand, add_json_flag
+from mutations.observations.models import EvidencePack
+from mutations.observations.packs import build_pack
+from mutations.observations.quality import Quality, judge_quality
+from mutations.observations.rules import sentence
+from mutations.targets.services import find_target
+
+SIGNALS_SHOWN = 5
+_TASK_FIELDS = {"id", "attempts", "successes", "failed", "abandoned", "open"}
+_SIGNAL_FIELDS = {
+    *("id", "rule", "symptom", "task", "route", "target"),
+    *("events", "attempts", "sessions", "participants", "lost_completions", "interval"),
+}
+
+
+class Command(DarwinCommand):
+    help = "Build an evidence pack from a target's events."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        verbs = parser.add_subparsers(dest="verb", required=True)
+        build = verbs.add_parser("build", help="summarise one class and one version")
+        build.add_argument("name")
+        build.add_argument("--app-version", help="default: the verified one, else the only one")
+        build.add_argument("--source", help="real_user (or measured), automated or synthetic")
+        add_json_flag(build)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        now = timezone.now()
+        pack = build_pack(
+            System.COMMAND_LINE,
+            find_target(options["name"]),
+            now=now,
+            app_version=options["app_version"],
+            source=options["source"],
+        )
+        quality = judge_quality(pack.evidence, now)
+        if options["json"]:
+            self.print_json(_document(pack, quality))
+        else:
+            self.stdout.write("\n".join(_lines(pack, quality)))
+
+
+def _document(pack: EvidencePack, quality: Quality) -> dict[str, Any]:
+    return {
+        "evidence_hash": pack.hash,
+        "evidence_class": pack.evidence_class,
+        "app_version": pack.app_version,
+        "events": pack.events,
+        "sessions": pack.sessions,
+        "participants": pack.participants,
+        "quality": quality.level,
+        "limitations": quality.limitations,
+        "tasks": [task.model_dump(include=_TASK_FIELDS) for task in pack.evidence.tasks],
+        "signals": [signal.model_dump(include=_SIGNAL_FIELDS) for signal in pack.evidence.signals],
+    }
+
+
+def _lines(pack: EvidencePack, quality: Quality) -> list[str]:
+    leading = pack.evidence.signals[:SIGNALS_SHOWN]
+    return [
+        f"Evidence {pack.hash}",
+        f"Version {pack.app_version}, {pack.evidence_class}, {quality.level}: {pack.events:,} "
+        f"events, {pack.sessions:,} sessions, {pack.participants:,} participants.",
+        *(f"{t.id}: {t.successes:,} of {t.attempts:,} succeeded." for t in pack.evidence.tasks),
+        *(f"{number}. {sentence(signal)}" for number, signal in enumerate(leading, 1)),
+        *quality.limitations,
+        dashboard_url(pack.get_absolute_url()),
+    ]

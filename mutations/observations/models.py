@@ -1,0 +1,168 @@
+"""Event times are whole milliseconds since 1970: a million of them convert to nothing else fast."""
+
+from datetime import datetime
+from functools import cached_property
+
+from django.db import models
+from django.urls import reverse
+
+from darwin_site.records import HashedRecord
+from mutations.observations.attempts import IDLE_MS
+from mutations.observations.events import from_ms, to_ms
+from mutations.observations.evidence import CLASS_OF_SOURCE, Evidence, EvidenceClass
+from mutations.targets.models import Deployment, Study, Target
+
+
+class Cohort(models.Model):
+    """The events of one study, one class and one version. Its counts move with each event."""
+
+    study = models.ForeignKey(Study, on_delete=models.CASCADE, related_name="cohorts")
+    source = models.CharField(max_length=10, choices=CLASS_OF_SOURCE)
+    app_version = models.CharField(max_length=80)
+    event_count = models.PositiveBigIntegerField(default=0)
+    session_count = models.PositiveIntegerField(default=0)
+    last_ms = models.BigIntegerField(default=0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["study", "source", "app_version"], name="one_cohort")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.app_version} ({self.evidence_class})"
+
+    @property
+    def evidence_class(self) -> EvidenceClass:
+        return CLASS_OF_SOURCE[self.source]
+
+    @property
+    def last_event_at(self) -> datetime:
+        return from_ms(self.last_ms)
+
+
+class SessionQuerySet(models.QuerySet["Session"]):
+    def active(self, now: datetime) -> "SessionQuerySet":
+        """Live sessions that have not lain idle."""
+        return self.filter(imported=False, last_ms__gt=to_ms(now) - IDLE_MS)
+
+
+class Session(models.Model):
+    cohort = models.ForeignKey(
+        Cohort, on_delete=models.CASCADE, related_name="sessions", db_index=False
+    )
+    journey = models.CharField(max_length=18, help_text="A hash that stands for the sender's id.")
+    event_count = models.PositiveIntegerField(default=0)
+    last_ms = models.BigIntegerField(default=0)
+    imported = models.BooleanField(default=False, help_text="An imported session has ended.")
+
+    objects = SessionQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["journey", "cohort"], name="one_session")]
+        indexes = [models.Index(fields=["cohort", "last_ms"])]
+
+    def __str__(self) -> str:
+        return self.journey
+
+
+class Event(models.Model):
+    """Written by `store.py` alone. Nothing points here, so rows are cheap to add and remove."""
+
+    target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="+", db_index=False)
+    event_id = models.UUIDField()
+    session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="events")
+    sequence = models.IntegerField()
+    occurred_ms = models.BigIntegerField()
+    received_ms = models.BigIntegerField()
+    type = models.CharField(max_length=24)
+    route = models.CharField(max_length=200)
+    control = models.CharField(max_length=80, blank=True)
+    task = models.CharField(max_length=80, blank=True)
+    attempt = models.CharField(max_length=12, blank=True)
+    participant = models.CharField(max_length=64)
+    viewport = models.CharField(max_length=7)
+    version_inferred = models.BooleanField()
+    details = models.TextField(blank=True, help_text="The event's own fields, as JSON.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["target", "event_id"], name="one_event")]
+
+    def __str__(self) -> str:
+        return f"{self.type} on {self.route}"
+
+
+class SessionSummary(models.Model):
+    """A cache. It is stale once its session's event count, or the key, has moved on."""
+
+    session = models.OneToOneField(
+        Session, on_delete=models.CASCADE, primary_key=True, related_name="summary"
+    )
+    key = models.CharField(max_length=16, help_text="Stands for the tasks and the rules.")
+    event_count = models.PositiveIntegerField()
+    data = models.TextField()
+
+    class Meta:
+        verbose_name_plural = "session summaries"
+
+    def __str__(self) -> str:
+        return f"Summary of {self.session}"
+
+
+class Overview(models.Model):
+    """A cache of what the workspace shows, so that pages do not slow down as a cohort grows."""
+
+    cohort = models.OneToOneField(Cohort, on_delete=models.CASCADE, primary_key=True)
+    key = models.CharField(max_length=16, help_text="Stands for the tasks and the rules.")
+    computed_at = models.DateTimeField()
+    data = models.TextField()
+
+    def __str__(self) -> str:
+        return f"Overview of {self.cohort}"
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence.model_validate_json(self.data)
+
+
+class EvidencePackQuerySet(models.QuerySet["EvidencePack"]):
+    def light(self) -> "EvidencePackQuerySet":
+        """For lists: the documents can run to megabytes."""
+        return self.defer("canonical", "outline_data")
+
+
+class EvidencePack(HashedRecord):
+    """Never changed once written. The columns repeat what lists and gates need of the document."""
+
+    target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="packs")
+    deployment = models.ForeignKey(
+        Deployment, null=True, on_delete=models.RESTRICT, related_name="packs"
+    )
+    evidence_class = models.CharField(max_length=10)
+    app_version = models.CharField(max_length=80)
+    task_set_hash = models.CharField(max_length=64)
+    events = models.PositiveBigIntegerField()
+    sessions = models.PositiveIntegerField()
+    participants = models.PositiveIntegerField()
+    open_attempts = models.PositiveIntegerField()
+    outline_data = models.TextField(editable=False)
+
+    objects = EvidencePackQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-created_at", "-pk"]
+        constraints = [models.UniqueConstraint(fields=["target", "hash"], name="one_pack_per_hash")]
+
+    def __str__(self) -> str:
+        return f"Evidence {self.hash[:12]}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("observations:pack", args=[self.target.slug, self.public_id])
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence.model_validate_json(self.canonical)
+
+    @cached_property
+    def outline(self) -> Evidence:
+        """The evidence without its `figures`: quick to load however large the cohort."""
+        return Evidence.model_validate_json(self.outline_data)

@@ -1,0 +1,70 @@
+"""Building evidence packs."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from darwin_site.access.actors import Actor, require
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.hashing import sha256
+from mutations.observations import cohorts
+from mutations.observations.attempts import IDLE_MS
+from mutations.observations.events import to_ms
+from mutations.observations.models import EvidencePack
+from mutations.observations.summaries import Progress, evidence_of
+from mutations.targets.models import Target
+from mutations.targets.study import Task
+
+
+def build_pack(
+    actor: Actor,
+    target: Target,
+    *,
+    now: datetime,
+    app_version: str | None = None,
+    source: str | None = None,
+    tasks: Sequence[Task] | None = None,
+    progress: Progress | None = None,
+) -> EvidencePack:
+    """The same evidence gives the same row. `tasks` stands in for the study's present tasks."""
+    require(actor, Role.OPERATOR, "build an evidence pack")
+    cohort = cohorts.for_pack(target, app_version, source)
+    deployment = cohorts.deployment_of(cohort)
+    evidence = evidence_of(
+        cohort,
+        cohort.study.tasks if tasks is None else tasks,
+        cohorts.boundary_of(cohort, deployment),
+        now=now,
+        progress=progress,
+    )
+    canonical = evidence.canonical()
+    fields = {
+        "created_at": now,
+        "format_version": evidence.format_version,
+        "canonical": canonical,
+        "outline_data": evidence.outline(),
+        "deployment": deployment,
+        "evidence_class": evidence.evidence_class,
+        "app_version": evidence.app_version,
+        "task_set_hash": evidence.task_set_hash,
+        "events": evidence.events,
+        "sessions": evidence.sessions,
+        "participants": evidence.participants,
+        "open_attempts": evidence.open_attempts,
+    }
+    with audit.atomic():
+        pack, created = target.packs.get_or_create(hash=sha256(canonical), defaults=fields)
+        if created:
+            audit.record(actor, "evidence.built", pack, hash=pack.hash)
+    pack.evidence = evidence
+    return pack
+
+
+def has_grown(pack: EvidencePack, *, now: datetime) -> bool:
+    """Whether the pack's cohort has new events, or attempts that were open have run out of time."""
+    if pack.open_attempts and to_ms(now) - to_ms(pack.created_at) >= IDLE_MS:
+        return True
+    size = cohorts.event_count(
+        pack.target, app_version=pack.app_version, source=pack.evidence_class
+    )
+    return size > pack.events

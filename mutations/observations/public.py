@@ -1,0 +1,102 @@
+"""The two routes that browsers reach from an application. Neither uses a login or a cookie."""
+
+import gzip
+import time
+from functools import cache
+from pathlib import Path
+
+import rjsmin
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.staticfiles import finders
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils import timezone
+from django.views.decorators.cache import cache_control
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import conditional_page, require_http_methods, require_safe
+from django.views.decorators.vary import vary_on_headers
+
+from darwin_site.errors import Forbidden, Refusal
+from mutations.observations import telemetry
+from mutations.observations.batches import MAX_BYTES, open_batch
+from mutations.observations.throttle import Throttle, TooManyRequests
+from mutations.targets.models import Target
+
+throttle = Throttle(per_second=50, burst=500)
+
+
+@login_not_required
+@csrf_exempt
+@require_http_methods(["POST", "OPTIONS"])
+@vary_on_headers("Origin")
+def events(request: HttpRequest) -> HttpResponse:
+    try:
+        target = _sender(request)
+    except Refusal as refusal:
+        return _refused(refusal)
+    try:
+        response = _preflight() if request.method == "OPTIONS" else _receive(request, target)
+    except Refusal as refusal:
+        response = _refused(refusal)
+    if origin := request.headers.get("Origin"):
+        response["Access-Control-Allow-Origin"] = origin
+        response["Access-Control-Expose-Headers"] = "Retry-After"
+    return response
+
+
+@login_not_required
+@require_safe
+@cache_control(public=True, max_age=3_600, stale_while_revalidate=86_400)
+@vary_on_headers("Accept-Encoding")
+@conditional_page
+def tracker(request: HttpRequest) -> HttpResponse:
+    plain, zipped = _tracker_source()
+    headers = {
+        "Content-Type": "text/javascript; charset=utf-8",
+        "Access-Control-Allow-Origin": "*",
+        "Cross-Origin-Resource-Policy": "cross-origin",
+    }
+    if "gzip" in request.headers.get("Accept-Encoding", ""):
+        return HttpResponse(zipped, headers={**headers, "Content-Encoding": "gzip"})
+    return HttpResponse(plain, headers=headers)
+
+
+def _sender(request: HttpRequest) -> Target:
+    """Browsers always name their origin in a POST, so a request with none is from a server."""
+    key = request.GET.get("key", "")
+    target = Target.objects.filter(ingest_key=key).first() if key.isprintable() else None
+    if target is None:
+        raise Forbidden("unknown_key", "Give the target's ingest key as ?key=. Its snippet has it.")
+    origin = request.headers.get("Origin")
+    if origin is not None and origin not in target.production_origins:
+        raise Forbidden(
+            "origin_not_allowed",
+            "This page is not on one of the target's production origins. Add it under Setup.",
+        )
+    return target
+
+
+def _receive(request: HttpRequest, target: Target) -> HttpResponse:
+    throttle.admit(target.ingest_key, time.monotonic())
+    batch = open_batch(request.read(MAX_BYTES + 1))
+    return JsonResponse(telemetry.receive(target, batch, now=timezone.now()))
+
+
+def _preflight() -> HttpResponse:
+    """The tracker never asks, but a page's own code may send JSON as JSON."""
+    allowed = {"Access-Control-Allow-Headers": "Content-Type, Content-Encoding"}
+    return HttpResponse(status=204, headers={**allowed, "Access-Control-Max-Age": "7200"})
+
+
+def _refused(refusal: Refusal) -> HttpResponse:
+    error = {"code": refusal.code, "message": refusal.message}
+    response = JsonResponse({"error": error}, status=refusal.status)
+    if isinstance(refusal, TooManyRequests):
+        response["Retry-After"] = refusal.retry_after
+    return response
+
+
+@cache
+def _tracker_source() -> tuple[bytes, bytes]:
+    path = Path(str(finders.find("observations/tracker.js")))
+    plain: bytes = rjsmin.jsmin(path.read_bytes())
+    return plain, gzip.compress(plain, mtime=0)

@@ -1,0 +1,107 @@
+"""A journey in plain words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from mutations.observations.detectors import findings
+from mutations.observations.events import Event, from_ms, to_ms
+from mutations.observations.rules import RULES
+from mutations.observations.sessions import Summary
+
+_TONES = {"success": "good", "failed": "bad", "abandoned": "warn", "open": "info"}
+_STEP_TONES = {"task_started": "info", "task_completed": "good", "task_failed": "bad"}
+_SPEAK_FOR_THEMSELVES = ("validation_error", "search_performed")
+_WORDS = {
+    "session_started": "Arrived",
+    "session_ended": "Left",
+    "page_view": "Opened",
+    "route_changed": "Went to",
+    "browser_navigation": "Used the browser's history",
+    "element_clicked": "Clicked",
+    "interaction_signal": "Struggled with",
+    "hover_ended": "Hovered over",
+    "drag_attempted": "Dragged",
+    "touch_cancelled": "Lost a touch on",
+    "viewport_zoom_changed": "Zoomed",
+    "validation_error": "Met a validation error at",
+    "search_performed": "Searched",
+    "custom": "Triggered",
+    "task_started": "Began",
+    "task_completed": "Completed",
+    "task_failed": "Did not finish",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    clock: str
+    words: str
+    subject: str
+    route: str
+    frictions: list[str]
+    tone: str
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A line in a list of journeys."""
+
+    id: str
+    participant: str
+    viewport: str
+    started_at: datetime
+    length: str
+    events: int
+    is_open: bool
+    outcomes: list[tuple[str, str, str]]
+    """Each attempt's task, outcome and tone."""
+
+
+def visit(session: Summary, now: datetime) -> Visit:
+    is_open = session.is_open(to_ms(now))
+    unfinished = "open" if is_open else "abandoned"
+    outcomes = [(attempt.task, attempt.outcome or unfinished) for attempt in session.attempts]
+    return Visit(
+        session.journey,
+        session.participant,
+        session.viewport,
+        from_ms(session.started_at),
+        _clock(session.last_at - session.started_at),
+        session.events,
+        is_open,
+        [(task, outcome, _TONES[outcome]) for task, outcome in outcomes],
+    )
+
+
+def timeline(session: Iterable[Event]) -> list[Entry]:
+    events = sorted(session)
+    found = findings(events)
+    entries = []
+    for position, event in enumerate(events):
+        # One validation error or search is not yet a friction, and its words already say it.
+        rules = [] if event.type in _SPEAK_FOR_THEMSELVES else found.get(position, [])
+        entries.append(
+            Entry(
+                _clock(event.at - events[0].at),
+                _WORDS[event.type],
+                _subject(event),
+                event.route,
+                [RULES[finding.rule].title for finding in rules],
+                _STEP_TONES.get(event.type, "warn" if position in found else "neutral"),
+            )
+        )
+    return entries
+
+
+def _subject(event: Event) -> str:
+    if event.type.startswith("task_"):
+        return event.task
+    if event.type in ("page_view", "route_changed", "interaction_signal"):
+        return event.control or event.route
+    return str(event.details.get("name") or event.control or event.details.get("fieldId", ""))
+
+
+def _clock(milliseconds: int) -> str:
+    minutes, seconds = divmod(max(0, milliseconds) // 1_000, 60)
+    return f"{minutes}:{seconds:02}"

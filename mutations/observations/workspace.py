@@ -1,0 +1,55 @@
+"""Which cohort a page is looking at, and what has arrived beside it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from urllib.parse import urlencode
+
+from mutations.observations import cohorts
+from mutations.observations.evidence import SOURCE_OF_CLASS, Evidence
+from mutations.observations.models import Cohort, Session
+from mutations.targets.models import Deployment, Target
+
+
+@dataclass(frozen=True)
+class Scope:
+    cohort: Cohort
+    present: list[Cohort]
+    live_deployment: Deployment | None
+
+    @property
+    def query(self) -> str:
+        """Carries the choice from page to page."""
+        return query_for(self.cohort)
+
+    @property
+    def classes(self) -> list[str]:
+        present = {cohort.evidence_class for cohort in self.present}
+        return [name for name in SOURCE_OF_CLASS if name in present]
+
+    @property
+    def versions(self) -> list[Cohort]:
+        return [cohort for cohort in self.present if cohort.source == self.cohort.source]
+
+    @property
+    def measured_elsewhere(self) -> Cohort | None:
+        """Real people's events, when the page is showing another class."""
+        measured = (cohort for cohort in self.present if cohort.evidence_class == "measured")
+        return None if self.cohort.evidence_class == "measured" else next(measured, None)
+
+
+def scope_of(target: Target, evidence_class: str, version: str) -> Scope | None:
+    """None until the first event."""
+    present = cohorts.cohorts_of(target)
+    if not present:
+        return None
+    live = target.deployments.current()
+    chosen = cohorts.for_page(present, live.app_version if live else "", evidence_class, version)
+    return Scope(chosen, present, live)
+
+
+def query_for(cohort: Cohort | Evidence) -> str:
+    return "?" + urlencode({"class": cohort.evidence_class, "version": cohort.app_version})
+
+
+def active_sessions(cohort: Cohort | None, now: datetime) -> int:
+    return Session.objects.filter(cohort=cohort).active(now).count() if cohort else 0
