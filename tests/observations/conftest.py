@@ -1,0 +1,27 @@
+import json
+
+import pytest
+from django.utils import timezone
+
+from darwin_site.access.actors import System
+from mutations.observations import public
+from mutations.observations.imports import import_events
+from mutations.observations.throttle import Throttle
+
+
+@pytest.fixture
+def load(target):
+    return lambda events: import_events(System.COMMAND_LINE, target, events, now=timezone.now())
+
+
+@pytest.fixture
+def post(client, target, monkeypatch):
+    """Send events, or a raw body, as the tracker would."""
+    monkeypatch.setattr(public, "throttle", Throttle(per_second=50, burst=500))
+
+    def send(events, *, key=target.ingest_key, origin="https://shop.example", **fields):
+        body = events if isinstance(events, bytes) else json.dumps({"events": events, **fields})
+        headers = {"Origin": origin} if origin else {}
+        return client.post(f"/api/telemetry/events?key={key}", body, "text/plain", headers=headers)
+
+    return send

@@ -1,0 +1,96 @@
+import gzip
+import json
+
+import pytest
+from django.core.management import CommandError
+from django.utils import timezone
+
+from darwin_site.errors import Forbidden
+from mutations.observations import imports
+from mutations.observations.models import Cohort, Event
+from tests.observations.sessions import Visit, one_event
+from tests.support.evidence import simulated_events
+from tests.support.site import audited, darwin
+
+LINES = [json.dumps(event, ensure_ascii=False) for event in Visit().click("größe").events]
+TEXT = "\n".join(LINES) + "\n"
+SAVED_AS = {
+    "plain": TEXT.encode(),
+    "gzip": gzip.compress(TEXT.encode()),
+    "BOM": TEXT.encode("utf-8-sig"),
+    "two files joined": b"".join(f"{line}\n".encode("utf-8-sig") for line in LINES),
+    "UTF-16": TEXT.encode("utf-16"),
+    "UTF-16 with no mark": TEXT.encode("utf-16-be"),
+    "gzipped UTF-16": gzip.compress(TEXT.encode("utf-16-le")),
+    "CRLF and blank lines": ("\r\n" + "\r\n \r\n".join(LINES)).encode(),
+}
+
+
+@pytest.fixture
+def import_bytes(target, tmp_path):
+    def run(content, *flags):
+        (tmp_path / "events").write_bytes(content)
+        return darwin("events", "import", "shop", tmp_path / "events", "--json", *flags)
+
+    return run
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_a_file_reads_the_same_however_it_was_saved(import_bytes, way):
+    report = import_bytes(SAVED_AS[way])
+    assert report == {"accepted": 2, "duplicates": 0, "rejected": 0, "rejections": []}
+    assert Event.objects.get(sequence=1).control == "größe"
+
+
+def test_the_report_gives_line_numbers_and_causes(import_bytes):
+    lines = [LINES[0], "", "{oops", "[" * 5_000, "x" * 70_000, json.dumps(one_event(route=1))]
+    report = import_bytes("\n".join(lines).encode() + b'\n"\xff"\n' + LINES[1].encode())
+    assert (report["accepted"], report["rejected"]) == (2, 5)
+    causes = {3: "not valid JSON", 4: "not valid JSON", 5: "65,536", 6: "route", 7: "UTF-8"}
+    assert [r["line"] for r in report["rejections"] if causes[r["line"]] in r["reason"]] == [
+        *causes
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "Found no events"),
+        (b"time,event\n1,click\n", "JSON Lines"),
+        (json.dumps([one_event()], indent=2).encode(), "no list around them"),
+        (b"PK\x03\x04", "zip archive"),
+        (gzip.compress(b"0" * 20_000_000), "Line 1 runs past"),
+        (b'{"event": "click"}', "Every event was rejected. Line 1: schemaVersion"),
+    ],
+    ids=["empty", "CSV", "array", "zip", "endless line", "other events"],
+)
+def test_a_file_of_another_kind_fails_with_its_cause(import_bytes, content, cause):
+    with pytest.raises(CommandError, match=cause):
+        import_bytes(content)
+
+
+def test_an_import_that_breaks_off_is_completed_by_running_it_again(import_bytes, monkeypatch):
+    monkeypatch.setattr(imports, "BATCH", 100)
+    events = simulated_events()
+    whole = gzip.compress("\n".join(map(json.dumps, events)).encode())
+    with pytest.raises(CommandError, match=r"cut off after line .* events were kept"):
+        import_bytes(whole[: len(whole) // 2])
+    kept = Event.objects.count()
+    report = import_bytes(whole)
+    assert (report["duplicates"], report["accepted"]) == (kept, len(events) - kept)
+    assert sum(entry["details"]["events"] for entry in audited("events.imported")) == len(events)
+
+
+def test_the_flags_apply_only_to_events_that_name_no_version_or_source(import_bytes):
+    events = Visit("a").events + Visit("b", appVersion=None, source=None).events
+    content = "\n".join(map(json.dumps, events)).encode()
+    import_bytes(content, "--app-version", "2.0", "--source", "synthetic")
+    assert {str(cohort) for cohort in Cohort.objects.all()} == {
+        "1.0.0 (measured)",
+        "2.0 (synthetic)",
+    }
+
+
+def test_a_viewer_cannot_import(viewer, target):
+    with pytest.raises(Forbidden):
+        imports.import_events(viewer, target, [one_event()], now=timezone.now())

@@ -1,0 +1,160 @@
+import json
+import random
+import subprocess
+import sys
+from datetime import timedelta
+
+import pytest
+from django.core.management import CommandError
+from django.utils import timezone
+
+from benchmarks import simulate_study
+from darwin_site.access.actors import System
+from darwin_site.errors import Forbidden, Refusal
+from darwin_site.hashing import sha256
+from mutations.observations import summaries
+from mutations.observations.models import Cohort, Event, EvidencePack
+from mutations.observations.packs import build_pack, has_grown
+from mutations.targets.services import set_tasks
+from mutations.targets.study import Match, Task
+from tests.observations.sessions import START, Visit
+from tests.support.evidence import SIMULATED_TASKS, evidence_from, simulated_events
+from tests.support.site import audited, darwin
+
+CHECKOUT = Task(id="checkout", start=Match(route="/cart"), success=Match(target="pay"))
+
+
+@pytest.fixture
+def build(target):
+    def run(now=None, **options):
+        return build_pack(System.COMMAND_LINE, target, now=now or timezone.now(), **options)
+
+    return run
+
+
+def test_the_commands_count_what_the_simulator_made(target, tmp_path):
+    simulate = [sys.executable, simulate_study.__file__, tmp_path, "--participants=300"]
+    subprocess.run(simulate, check=True)
+    truth = json.loads((tmp_path / "truth.json").read_text())
+    darwin("target", "tasks", "shop", tmp_path / "tasks.json")
+    darwin("events", "import", "shop", tmp_path / "events.jsonl")
+
+    pack = darwin("evidence", "build", "shop", "--json")
+
+    for count in ("events", "sessions", "participants"):
+        assert pack[count] == truth[count]
+    assert {
+        task["id"]: {
+            "success": task["successes"],
+            "abandoned": task["attempts"] - task["successes"],
+        }
+        for task in pack["tasks"]
+    } == truth["tasks"]
+    assert {(s["rule"], s["task"], s["route"], s["target"]) for s in pack["signals"][:3]} == {
+        (f["rule"], f["task"], f["route"], f["target"]) for f in truth["harmful"]
+    }
+    assert (pack["evidence_class"], pack["quality"]) == ("synthetic", "substantial")
+    assert pack["evidence_hash"] in darwin("evidence", "build", "shop")
+
+
+def test_the_hash_survives_shuffling_a_second_import_and_the_cache(target, load, build):
+    set_tasks(System.COMMAND_LINE, target, SIMULATED_TASKS)
+    events = simulated_events()
+    load(events)
+    pack = build()
+    assert pack.hash == sha256(pack.canonical) == sha256(evidence_from(events).canonical())
+
+    assert load(events).accepted == 0
+    assert build(now=timezone.now() + timedelta(days=30)) == pack
+
+    Cohort.objects.all().delete()
+    random.Random(1).shuffle(events)
+    load(events[:700])
+    assert build() != pack
+    load(events[700:])
+    assert build() == pack
+    assert len(audited("evidence.built")) == EvidencePack.objects.count() == 2
+
+
+def test_only_sessions_with_late_events_are_read_again(load, build, monkeypatch):
+    late = Visit("late").start().succeed()
+    load(Visit("settled").events + late.events[:-1])
+    assert build().evidence.tasks[0].abandoned == 1
+    load(late.events[-1:])
+    read, summarise = [], summaries.summarise
+    monkeypatch.setattr(summaries, "summarise", lambda *a: read.append(a[0]) or summarise(*a))
+    assert build().evidence.tasks[0].successes == 1
+    assert len(set(read)) == 1
+
+
+def test_edited_tasks_apply_to_history_and_a_caller_can_keep_the_old_ones(target, load, build):
+    load(Visit().go("/cart").click("pay").events)
+    before = build()
+    set_tasks(System.COMMAND_LINE, target, [CHECKOUT])
+    assert [(task.id, task.successes) for task in build().evidence.tasks] == [("checkout", 1)]
+    assert build(tasks=[]) == before
+
+
+def test_mixed_versions_are_refused_with_their_counts_and_nothing_is_lost(load, build):
+    load(Visit("a", appVersion="v1").click("x").events + Visit("b", appVersion="v2").events)
+    with pytest.raises(CommandError, match=r"v1 \(2 measured events\), v2 \(1 .*mixed_versions"):
+        darwin("evidence", "build", "shop")
+    assert (Event.objects.count(), EvidencePack.objects.count()) == (3, 0)
+    assert build(app_version="v1").events == 2
+
+
+def test_the_verified_version_is_the_default_and_stragglers_are_counted(target, load, build):
+    def visit(name, version, hours):
+        return Visit(name, appVersion=version, start=START + timedelta(hours=hours)).events
+
+    deployment = target.deployments.create(commit_sha="a" * 40, app_version="v2", verified_at=START)
+    load(visit("old", "v1", -2) + visit("early", "v2", -1) + visit("open-tab", "v1", 1))
+    pack = build()
+    assert (pack.deployment, pack.events) == (deployment, 1)
+    assert (pack.evidence.boundary.commit, pack.evidence.boundary.stragglers) == ("a" * 40, 1)
+
+    target.deployments.create(app_version="v3", verified_at=START + timedelta(hours=2))
+    with pytest.raises(Refusal, match="no measured events of version v3"):
+        build()
+    load(visit("next", "v3", 3))
+    assert build(app_version="v2") == pack
+
+
+def test_classes_never_share_a_pack(load, build):
+    load(Visit("made-up", source="synthetic").click("x").events)
+    assert build().evidence_class == "synthetic"
+    load(Visit("real").events)
+    assert (build().evidence_class, build().events) == ("measured", 1)
+    assert build(source="synthetic").events == 2
+    with pytest.raises(Refusal, match="no automated events"):
+        build(source="automated")
+
+
+def test_a_pack_knows_when_its_own_cohort_has_grown(load, build):
+    load(Visit("a").events)
+    pack, now = build(), timezone.now()
+    load(Visit("b", appVersion="other").events + Visit("c", source="synthetic").events)
+    assert not has_grown(pack, now=now)
+    load(Visit("d").events)
+    assert has_grown(pack, now=now)
+
+
+def test_a_live_attempt_stays_open_but_an_imported_one_has_ended(post, load, build):
+    start = timezone.now() - timedelta(minutes=1)
+    post(Visit("live", start=start).start().events)
+    load(Visit("imported", start=start).start().events)
+    pack, idle = build(), start + timedelta(hours=1)
+    assert [(task.open, task.abandoned) for task in pack.evidence.tasks] == [(1, 1)]
+    assert has_grown(pack, now=idle)
+    assert build(now=idle).evidence.tasks[0].abandoned == 2
+
+
+def test_a_target_with_no_events_says_what_to_do(build):
+    with pytest.raises(Refusal, match="Add its snippet"):
+        build()
+
+
+def test_a_viewer_cannot_build(viewer, target, load):
+    load(Visit().events)
+    with pytest.raises(Forbidden):
+        build_pack(viewer, target, now=timezone.now())

@@ -1,0 +1,168 @@
+import gzip
+import json
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.utils import timezone
+
+from mutations.observations import public, telemetry
+from mutations.observations.batches import MAX_BYTES, Batch
+from mutations.observations.events import from_ms
+from mutations.observations.models import Cohort, Event, Session
+from mutations.observations.throttle import Throttle, TooManyRequests
+from tests.observations.sessions import START, Visit, one_event
+from tests.support.evidence import simulated_events
+
+
+def test_one_bad_event_does_not_sink_its_batch_and_a_retry_is_harmless(post):
+    good = Visit().click("buy").events
+    batch = [good[0], one_event(sequence="\ud800"), good[1], good[1]]
+    response = post(batch)
+    assert response.json() == {
+        "accepted": 2,
+        "duplicates": 1,
+        "rejected": 1,
+        "rejections": [
+            {"index": 1, "reason": "sequence must be a whole number from 0 to 2147483647"}
+        ],
+    }
+    assert response["Access-Control-Allow-Origin"] == "https://shop.example"
+    assert not response.cookies
+    assert post(batch).json()["duplicates"] == 3
+    assert Event.objects.count() == Cohort.objects.get().event_count == 2
+
+
+@pytest.mark.parametrize("origin", ["https://staging.shop.example", "http://shop.example", "null"])
+def test_a_page_outside_production_cannot_send(post, origin):
+    response = post([one_event()], origin=origin)
+    assert (response.status_code, response.json()["error"]["code"]) == (403, "origin_not_allowed")
+    assert "Access-Control-Allow-Origin" not in response
+    assert not Event.objects.exists()
+
+
+def test_a_server_with_the_key_may_send_measured_events_gzipped(post):
+    post(gzip.compress(json.dumps({"events": [one_event()]}).encode()), origin=None)
+    assert Cohort.objects.get().evidence_class == "measured"
+
+
+@pytest.mark.parametrize("key", ["", "dwk_wrong", "%00"])
+def test_a_wrong_key_is_refused(post, key):
+    response = post([one_event()], key=key)
+    assert (response.status_code, response.json()["error"]["code"]) == (403, "unknown_key")
+
+
+def test_the_key_cannot_read(client, target):
+    assert client.get(f"/api/telemetry/events?key={target.ingest_key}").status_code == 405
+
+
+def test_a_preflight_from_production_is_answered(client, target):
+    url = f"/api/telemetry/events?key={target.ingest_key}"
+    response = client.options(url, headers={"Origin": "https://shop.example"})
+    assert "Content-Type" in response["Access-Control-Allow-Headers"]
+    assert response["Access-Control-Allow-Origin"] == "https://shop.example"
+
+
+REFUSED = {
+    "oversized": (b" " * (MAX_BYTES + 1), 413, "batch_too_large"),
+    "bomb": (gzip.compress(b" " * 20 * MAX_BYTES), 413, "batch_too_large"),
+    "too many": (json.dumps({"events": [{}] * 501}).encode(), 413, "too_many_events"),
+    "deep": (b'{"events":' + b"[" * 10 + b"]" * 10 + b"}", 413, "batch_too_deep"),
+    "very deep": (b"[" * 200_000, 413, "batch_too_deep"),
+    "damaged gzip": (b"\x1f\x8b and so on", 400, "invalid_batch"),
+    "not UTF-8": (b'{"events": ["\xff"]}', 400, "invalid_batch"),
+    "a bare list": (b"[]", 400, "invalid_batch"),
+    "no time": (b'{"events": [], "sentAt": 5}', 400, "invalid_batch"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_a_body_beyond_the_limits_is_refused_with_a_cause_that_the_page_can_read(post, case):
+    body, status, code = REFUSED[case]
+    response = post(body)
+    assert (response.status_code, response.json()["error"]["code"]) == (status, code)
+    assert "Access-Control-Allow-Origin" in response
+
+
+def test_a_flood_is_told_when_to_come_back(post, monkeypatch):
+    monkeypatch.setattr(public, "throttle", Throttle(per_second=0.001, burst=2))
+    responses = [post([]) for _ in range(3)]
+    assert [response.status_code for response in responses] == [200, 200, 429]
+    assert 0 < int(responses[2]["Retry-After"]) <= 1_000
+
+
+def test_the_rate_limit_recovers_and_is_kept_for_each_target():
+    throttle = Throttle(per_second=1, burst=1)
+    throttle.admit("a", now=0)
+    throttle.admit("b", now=0)
+    with pytest.raises(TooManyRequests):
+        throttle.admit("a", now=0.5)
+    throttle.admit("a", now=1)
+
+
+def test_a_clock_that_is_a_day_fast_is_corrected_and_gaps_are_kept(post):
+    visit = Visit(start=timezone.now() + timedelta(days=1)).click("buy", after=1_234)
+    assert "sentAt" in post(visit.events).json()["rejections"][0]["reason"]
+    post(visit.events, sentAt=visit.now.isoformat())
+    first, second = Event.objects.order_by("sequence")
+    assert second.occurred_ms - first.occurred_ms == 1_234
+    assert abs(second.occurred_ms - second.received_ms) <= 1
+
+
+def test_an_event_with_no_version_takes_the_deployment_verified_at_its_time(post, target):
+    for days, version in enumerate(["v1", "v2"]):
+        target.deployments.create(app_version=version, verified_at=START + timedelta(days))
+    for hours in (-1, 1, 25):
+        post(Visit(str(hours), start=START + timedelta(hours=hours), appVersion=None).events)
+    events = Event.objects.filter(version_inferred=True).order_by("occurred_ms")
+    assert [event.session.cohort.app_version for event in events] == ["unversioned", "v1", "v2"]
+    assert from_ms(events[1].occurred_ms) > START
+
+
+def test_secrets_reach_no_table(post):
+    visit = Visit(route="/u/MARKER@example.com?q=MARKER#MARKER", userId="MARKER", note="MARKER")
+    visit.emit("route_changed", fromRoute="/a?MARKER", text="MARKER")
+    assert post([{**e, "sessionId": "MARKER"} for e in visit.events]).json()["accepted"] == 2
+    assert "MARKER" not in repr([list(model.objects.values()) for model in (Event, Session)])
+
+
+def test_a_repeated_id_under_another_version_leaves_nothing_behind(post):
+    post([one_event()])
+    assert post([one_event(appVersion="2")]).json()["duplicates"] == 1
+    assert (Cohort.objects.count(), Session.objects.count()) == (1, 1)
+
+
+def test_a_batch_takes_the_same_few_queries_whatever_its_size(post, django_assert_num_queries):
+    events = simulated_events()
+    post(events[:1])
+    with django_assert_num_queries(11):
+        assert post(events[1:501]).json()["accepted"] == 500
+
+
+@pytest.mark.postgres
+@pytest.mark.django_db(transaction=True)
+def test_overlapping_batches_at_once_count_each_event_once(target):
+    events = simulated_events()[:400]
+
+    def send(batch):
+        try:
+            return telemetry.receive(target, Batch(batch, None), now=timezone.now())["accepted"]
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(send, [events, events[::-1], events[::2], events[::-3]])) == 400
+    cohort = Cohort.objects.get()
+    assert (cohort.event_count, cohort.session_count) == (400, Session.objects.count())
+
+
+def test_the_tracker_is_served_small_and_cacheable_with_no_login(client):
+    zipped = {"Accept-Encoding": "gzip"}
+    response = client.get("/tracker.js", headers=zipped)
+    assert gzip.decompress(response.content) == client.get("/tracker.js").content
+    assert 1_000 < len(response.content) <= 6_000
+    assert "public" in response["Cache-Control"]
+    assert response["Vary"] == "Accept-Encoding"
+    again = client.get("/tracker.js", headers={**zipped, "If-None-Match": response["ETag"]})
+    assert again.status_code == 304

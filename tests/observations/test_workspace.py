@@ -1,0 +1,168 @@
+import re
+from datetime import timedelta
+from html import unescape
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from darwin_site.access.actors import System
+from darwin_site.hashing import sha256
+from darwin_site.jobs.models import Job
+from mutations.observations import tasks
+from mutations.observations.models import EvidencePack, Session
+from mutations.observations.packs import build_pack
+from mutations.observations.rules import behaviour
+from mutations.observations.telemetry import snippet
+from mutations.targets.services import add_target
+from tests.observations.sessions import Visit
+from tests.support.evidence import simulated_events
+from tests.support.site import run_jobs, signed_in
+
+HOME = "/t/shop/observations/"
+
+
+@pytest.fixture
+def read(viewer):
+    browser = signed_in(viewer)
+
+    def get(path=""):
+        response = browser.get(path if path.startswith("/") else HOME + path)
+        assert response.status_code < 300, path
+        return unescape(response.text)
+
+    return get
+
+
+@pytest.fixture
+def pack(target, load):
+    load(simulated_events(participants=60))
+    return build_pack(System.COMMAND_LINE, target, now=timezone.now())
+
+
+def test_a_new_target_shows_its_snippet_and_turns_green_at_the_first_event(target, read, post):
+    assert snippet(target) in read()
+    assert f'/tracker.js" data-key="{target.ingest_key}"' in snippet(target)
+    assert "Waiting for the first event" in read("live/")
+    post(Visit().events)
+    assert "Events are arriving" in read("live/")
+
+
+def test_the_workspace_opens_on_the_costliest_friction_in_a_sentence(pack, read):
+    first = re.search(r'class="finding"[^>]*>(.*?)</a>', read())[1]
+    assert first == behaviour(pack.evidence.signals[0])
+
+
+def test_every_link_leads_to_a_page_that_names_its_class(pack, read):
+    queue, kinds = [HOME], set()
+    while queue:
+        page = read(queue.pop())
+        assert "Synthetic" in page
+        for link in re.findall(rf'href="({HOME}(?!snippet)[^"]*/(?:\?[^"]*)?)"', page):
+            kind = re.sub(rf"\?.*|EV-\w+|J-\w+|{pack.public_id}", "", link)
+            if kind not in kinds:
+                kinds.add(kind)
+                queue.append(link)
+    assert len(kinds) == 7
+
+
+def test_real_clicks_beside_a_synthetic_history_are_announced_and_kept_apart(pack, read, post):
+    visit = Visit(start=timezone.now() - timedelta(minutes=1)).start().signal("dead_click", "mine")
+    post(visit.events)
+    for page in (read(), read("live/?class=synthetic&seen=1")):
+        assert "3 measured events in 1 session, 1 still open" in page
+        assert "“mine”" not in page
+    measured = read("?class=measured")
+    assert "“mine”" in measured
+    assert "1 open session" in measured
+    assert "buy: open" in read("journeys/?class=measured")
+
+
+def test_the_overview_follows_new_events(load, read):
+    load(Visit("a").events)
+    assert "No friction seen" in read()
+    load(Visit("b").signal("dead_click", "save").events)
+    assert "Show 2 new events" in read("live/?seen=1")
+    assert "People click “save” on /home, and nothing happens." in read()
+
+
+def test_the_verified_version_is_shown_first_with_its_commit(target, load, read):
+    load(Visit("a", appVersion="v1").events + Visit("b", appVersion="v2").click("x").events)
+    target.deployments.create(commit_sha="c0ffee" * 6, app_version="v1", verified_at=timezone.now())
+    assert "c0ffeec0ffee" in read()
+    assert "never verified" in read("?version=v2")
+
+
+def test_a_large_cohort_is_summarised_by_a_job_and_not_at_every_visit(load, read, monkeypatch):
+    monkeypatch.setattr(tasks, "INLINE_EVENTS", 0)
+    load(Visit("a").signal("dead_click", "save").events)
+    assert "Summarising new events" in read()
+    run_jobs()
+    load(Visit("b").events)
+    page = read()
+    assert "“save”" in page
+    assert "will be counted within a minute" in page
+    assert Job.objects.count() == 1
+
+
+def test_an_operator_builds_a_pack_as_a_job_and_a_double_click_builds_one(operator, load):
+    load(Visit("a").events + Visit("b", appVersion="v2").events)
+    browser = signed_in(operator)
+    for _ in range(2):
+        response = browser.post(HOME + "packs/build/", {"app_version": "v2"}, follow=True)
+    assert "Building the evidence pack" in response.text
+    run_jobs()
+    pack = EvidencePack.objects.get(app_version="v2")
+    assert Job.objects.get().result_url == pack.get_absolute_url()
+
+
+def test_a_viewer_cannot_build_and_is_told_why(viewer, load, read):
+    load(Visit().events)
+    assert "Needs the operator role" in read()
+    assert signed_in(viewer).post(HOME + "packs/build/").status_code == 403
+    assert not Job.objects.exists()
+
+
+def test_a_guest_cannot_look(guest, target):
+    assert signed_in(guest).get(HOME).status_code == 403
+
+
+def test_the_download_is_the_text_that_was_hashed(pack, read):
+    assert sha256(read(f"packs/{pack.public_id}/evidence.json")) == pack.hash
+
+
+def test_one_target_does_not_show_the_records_of_another(pack, viewer):
+    add_target(System.COMMAND_LINE, "Other")
+    for path in (f"packs/{pack.public_id}/", f"journeys/{Session.objects.first().journey}/"):
+        assert signed_in(viewer).get(f"/t/other/observations/{path}").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("path", "queries"), [("", 3), ("signals/", 2), ("journeys/", 2), ("packs/", 3)]
+)
+def test_a_page_takes_a_fixed_number_of_queries_and_reads_no_event(
+    pack, target, load, read, path, queries
+):
+    load(simulated_events(participants=3, people_seed=2))
+    build_pack(System.COMMAND_LINE, target, now=timezone.now())
+    read(path)
+    with CaptureQueriesContext(connection) as captured:
+        read(path)
+    own = [query["sql"] for query in captured if "observations_" in query["sql"]]
+    assert len(own) == queries
+    assert "observations_event" not in str(own)
+    assert len(captured) <= 25
+
+
+@pytest.mark.parametrize(
+    "model", ["cohort", "session", "event", "sessionsummary", "overview", "evidencepack"]
+)
+def test_an_admin_can_look_at_every_table(admin, target, load, read, model):
+    load(Visit().events)
+    build_pack(System.COMMAND_LINE, target, now=timezone.now())
+    read()
+    browser, address = signed_in(admin), f"/admin/observations/{model}/"
+    assert browser.get(address, {"q": "J-1"}).status_code == 200
+    row = re.search(rf"{address}\d+/change/", browser.get(address).text)[0]
+    assert browser.get(row).status_code == 200
