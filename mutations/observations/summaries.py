@@ -69,7 +69,7 @@ def summaries(sessions: QuerySet[models.Session], tasks: Sequence[Task]) -> list
     rebuilt = {pk: summarise(stale[pk], events, tasks) for pk, events in _events(list(stale))}
     models.SessionSummary.objects.bulk_create(
         [
-            models.SessionSummary(pk, key, summary.events, summary.dumps())
+            models.SessionSummary(pk=pk, key=key, event_count=summary.events, data=summary.dumps())
             for pk, summary in rebuilt.items()
         ],
         update_conflicts=True,
