@@ -42,12 +42,18 @@ def check(
     return failures
 
 
-def unmeasured_manifest(evidence_class: str) -> Failure:
+SYNTHETIC_MANIFEST = Failure(
+    "synthetic_manifest",
+    "This change was chosen from synthetic evidence, which never yields a measured outcome.",
+    "More visits will not mend this. Choose the next change from real visitors' evidence.",
+)
+
+
+def undeployed_base(commit: str) -> Failure:
     return Failure(
-        "manifest_not_measured",
-        f"This change was chosen from {evidence_class} evidence, "
-        "which never yields a measured outcome.",
-        "Choose the next change from a pack of real visitors' events.",
+        "baseline_not_deployed",
+        f"Production was never seen to serve the base commit, {commit[:12]}, before this change.",
+        "Start the next change from a commit that is deployed.",
     )
 
 
@@ -98,18 +104,14 @@ def _check_origin(side: str, cohort: Evidence, expected: str) -> Iterator[Failur
             "Collect real visitors' events from production.",
         )
     if cohort.boundary.commit != expected:
-        seen = cohort.boundary.commit
-        yield wrong_commit(side, expected, f"commit {seen[:12]}" if seen else "no verified commit")
-
-
-def wrong_commit(side: str, expected: str, seen: str) -> Failure:
-    role = "base commit" if side == "baseline" else "verified deployment"
-    return Failure(
-        f"{side}_commit",
-        f"The {side} cohort must come from the {role}, {expected[:12]}, but has {seen}.",
-        "Have production report every commit under its own version, and start changes from a "
-        "commit that is deployed.",
-    )
+        role = "base commit" if side == "baseline" else "verified deployment"
+        commit = cohort.boundary.commit
+        seen = f"its version stands for {commit[:12]}" if commit else "was never verified"
+        yield Failure(
+            f"{side}_commit",
+            f"The {side} cohort must come from the {role}, {expected[:12]}, but {seen}.",
+            "Have production report each commit under a version of its own.",
+        )
 
 
 def _check_size(side: str, cohort: Evidence, tasks: Sequence[Task]) -> Iterator[Failure]:

@@ -1,0 +1,25 @@
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from darwin_site.audit.admin import ReadOnlyAdmin
+from mutations.genome.models import Outcome
+
+
+@admin.register(Outcome)
+class OutcomeAdmin(ReadOnlyAdmin[Outcome]):
+    list_display = ["__str__", "execution", "status", "verdict", "delta", "created_at"]
+    list_filter = ["status", "execution__target"]
+    list_select_related = ["execution__manifest"]
+    search_fields = ["hash", "=execution__public_id", "execution__manifest__title"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Outcome]:
+        return Outcome.objects.shown()
+
+    def verdict(self, outcome: Outcome) -> str | None:
+        numbers = outcome.contents.fitness.numbers
+        return numbers.verdict if numbers else None
+
+    def delta(self, outcome: Outcome) -> str | None:
+        numbers = outcome.contents.fitness.numbers
+        return f"{numbers.delta:+}" if numbers else None

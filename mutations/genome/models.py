@@ -1,0 +1,73 @@
+from functools import cached_property
+
+from django.db import models
+from django.db.models import Q
+
+from darwin_site.records import HashedRecord
+from mutations.delivery.models import Execution
+from mutations.genome.outcome import OutcomeDocument
+from mutations.genome.plots import VERDICT_TONES
+from mutations.observations.models import EvidencePack
+
+
+class Status(models.TextChoices):
+    MEASURED = "measured"
+    INSUFFICIENT = "insufficient", "Insufficient evidence"
+    ROLLED_BACK = "rolled_back", "Rolled back"
+
+
+class OutcomeQuerySet(models.QuerySet["Outcome"]):
+    def shown(self) -> "OutcomeQuerySet":
+        """All but those whose numbers a rollback cleared. Pages and exports start from this."""
+        undone = Outcome.objects.filter(status=Status.ROLLED_BACK).values("execution")
+        return self.exclude(status=Status.MEASURED, execution__in=undone)
+
+
+class Outcome(HashedRecord):
+    """One measurement of a released change. Rows are only added, and the newest stands."""
+
+    execution = models.ForeignKey(Execution, on_delete=models.PROTECT, related_name="outcomes")
+    status = models.CharField(max_length=12, choices=Status)
+    baseline_pack = models.ForeignKey(
+        EvidencePack, null=True, on_delete=models.PROTECT, related_name="+"
+    )
+    evolved_pack = models.ForeignKey(
+        EvidencePack, null=True, on_delete=models.PROTECT, related_name="+"
+    )
+    rollback = models.OneToOneField(
+        Execution, null=True, on_delete=models.PROTECT, related_name="+"
+    )
+
+    objects = OutcomeQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [
+            models.CheckConstraint(
+                condition=~Q(status=Status.MEASURED)
+                | Q(baseline_pack__isnull=False, evolved_pack__isnull=False),
+                name="measured_outcome_has_both_packs",
+            ),
+            models.CheckConstraint(
+                condition=Q(status=Status.ROLLED_BACK, rollback__isnull=False)
+                | (~Q(status=Status.ROLLED_BACK) & Q(rollback__isnull=True)),
+                name="rolled_back_outcome_names_its_rollback",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"Outcome {self.hash[:12]}"
+
+    @cached_property
+    def contents(self) -> OutcomeDocument:
+        return OutcomeDocument.model_validate_json(self.canonical)
+
+    @property
+    def headline(self) -> str:
+        numbers = self.contents.fitness.numbers
+        return numbers.verdict.capitalize() if numbers else self.get_status_display()
+
+    @property
+    def tone(self) -> str:
+        numbers = self.contents.fitness.numbers
+        return VERDICT_TONES[numbers.verdict] if numbers else "neutral"

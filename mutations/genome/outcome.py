@@ -1,0 +1,61 @@
+"""The document that an outcome hashes. It holds no clock, so the same evidence gives the same."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from mutations.genome.fitness import Fitness
+from mutations.observations.evidence import Evidence, EvidenceClass
+
+FORMAT_VERSION = 1
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class CohortFacts(_Part):
+    evidence_hash: str
+    evidence_class: EvidenceClass
+    app_version: str
+    commit: str | None
+    task_set_hash: str
+    events: int
+    sessions: int
+    participants: int
+    attempts: int
+    first_event_at: datetime
+    last_event_at: datetime
+
+    @classmethod
+    def of(cls, evidence: Evidence, evidence_hash: str) -> Self:
+        own = {"evidence_hash": evidence_hash, "commit": evidence.boundary.commit}
+        return cls(
+            **own, **{name: getattr(evidence, name) for name in cls.model_fields.keys() - own}
+        )
+
+
+class Invalidation(_Part):
+    rollback_id: str
+    commit: str
+    released_by: str | None
+    """The person's public id."""
+    released_at: datetime
+    outcome_hash: str | None
+    """The outcome that stood until then."""
+
+
+class OutcomeDocument(_Part):
+    format_version: int = FORMAT_VERSION
+    execution_id: str
+    manifest_hash: str
+    helped_task: str | None
+    baseline: CohortFacts | None
+    evolved: CohortFacts | None
+    fitness: Fitness
+    invalidation: Invalidation | None = None
+
+    @property
+    def status(self) -> Literal["measured", "insufficient", "rolled_back"]:
+        return "rolled_back" if self.invalidation else self.fitness.status
