@@ -23,7 +23,7 @@ from mutations.observations.evidence import (
 from mutations.observations.ranking import rank
 from mutations.observations.sessions import Summary
 from mutations.observations.tallies import MAX_JOURNEY_EVENTS, SignalTally, TaskTally
-from mutations.targets.study import DEFAULT_OPTIMAL_INTERACTIONS, Task, task_set_hash
+from mutations.targets.study import DEFAULT_OPTIMAL_INTERACTIONS, MAX_TASKS, Task, task_set_hash
 
 ILLUSTRATED_SIGNALS = 12
 MAX_JOURNEYS = 40
@@ -53,6 +53,7 @@ def assemble(
     totals = _Totals(subject.tasks, to_ms(now))
     for session in sessions:
         totals.add(session)
+    totals.drop_rare_tasks()
     tasks, found = totals.task_summaries(), totals.signals()
     signals = rank(found)
     chosen = _illustrations(signals, tasks)
@@ -146,6 +147,17 @@ class _Totals:
                         attempt.duration_ms,
                     )
                 )
+
+    def drop_rare_tasks(self) -> None:
+        """Any visitor can name a task, so only the busiest of the undefined ones are kept."""
+        undefined = sorted(self._tasks.keys() - self._optimal.keys())
+        undefined.sort(key=lambda task: -self._tasks[task].outcomes.total())
+        if rare := set(undefined[MAX_TASKS:]):
+            for task in rare:
+                del self._tasks[task]
+            self._signals = {key: s for key, s in self._signals.items() if s.task not in rare}
+            for attempts in self._figures.values():
+                attempts[:] = [attempt for attempt in attempts if attempt.task not in rare]
 
     def task_summaries(self) -> list[TaskSummary]:
         return [

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from mutations.observations.detectors import Finding
 from mutations.observations.events import Event
 from mutations.observations.evidence import Outcome
-from mutations.targets.study import Match, Task
+from mutations.targets.study import MAX_TASKS, Match, Task
 
 IDLE_MS = 30 * 60 * 1_000
 VALIDATION_ERRORS = 2
@@ -50,7 +51,7 @@ class Attempts:
     """Follows one session's attempts through its ordered events."""
 
     def __init__(self, tasks: Iterable[Task]) -> None:
-        self._ruled = {task.id: task for task in tasks if task.start}
+        self._ruled = {task.id: task for task in sorted(tasks, key=attrgetter("id")) if task.start}
         self._open: dict[str, _Open] = {}
         self._closed: list[Attempt] = []
 
@@ -69,7 +70,7 @@ class Attempts:
             if task.id not in was_open and _matches(task.start, event, arrives):
                 self._start(task.id, "", task.success, event)
         marks_start = event.type == "task_started" and event.task not in self._ruled
-        if marks_start and event.task not in self._open:
+        if marks_start and event.task not in self._open and len(self._open) < MAX_TASKS:
             self._start(event.task, event.attempt, None, event)
         return claimed
 

@@ -83,10 +83,12 @@ class EventReader:
             raise InvalidEvent("an event must be a JSON object")
         get = raw.get
         if get("schemaVersion") != SCHEMA_VERSION:
-            raise InvalidEvent(f"schemaVersion must be {SCHEMA_VERSION}")
+            raise InvalidEvent(f"schemaVersion must be the number {SCHEMA_VERSION}")
         kind, sequence = get("eventType"), get("sequence")
         if type(kind) is not str or kind not in OWN_FIELDS:
             raise InvalidEvent("eventType is missing or not one that Darwin knows")
+        if type(sequence) is float and sequence.is_integer():  # As data frames write it.
+            sequence = int(sequence)
         if type(sequence) is not int or not 0 <= sequence <= MAX_SEQUENCE:
             raise InvalidEvent(f"sequence must be a whole number from 0 to {MAX_SEQUENCE}")
         control, task, attempt = get("targetId"), get("taskId"), get("taskAttemptId")

@@ -25,7 +25,7 @@ _ID = re.compile(
       | \d{5}
       | [0-9a-f]{8}-[0-9a-f]{4}-
       | (?=[a-f]*\d)[0-9a-f]{8}
-      | ^[a-z]+[-_]\d+$                     # PROJ-12""",
+      | (?-i:^[A-Z]+-\d+$)                  # PROJ-12, but not step-2""",
     re.IGNORECASE | re.VERBOSE,
 )
 _UNBROKEN = re.compile(r"[A-Za-z0-9]{8,}")

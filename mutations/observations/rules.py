@@ -125,7 +125,7 @@ def cost(signal: Signal) -> str:
     if not is_costly(signal):
         return f"{seen}, with no clear loss of completions."
     lost = _count(round(signal.lost_completions), "lost completion")
-    return f"{seen}, and linked to about {lost} (between {low:,.0f} and {high:,.0f})."
+    return f"{seen}, and linked to about {lost} ({low:,.0f} to {high:,.0f})."
 
 
 def is_costly(signal: Signal) -> bool:

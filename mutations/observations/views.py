@@ -109,6 +109,7 @@ def journey_detail(request: SignedInRequest, slug: str, journey_id: str) -> Http
 def build(request: SignedInRequest, slug: str) -> HttpResponse:
     version, source = request.POST.get("app_version"), request.POST.get("source")
     cohort = tasks.start_build(request.user, get_target(slug), version, source)
+    request.session["awaits_pack"] = True
     return redirect(reverse("observations:packs", args=[slug]) + workspace.query_for(cohort))
 
 
@@ -116,8 +117,11 @@ def pack_list(request: SignedInRequest, slug: str) -> HttpResponse:
     target, scope = _scope(request, slug)
     if scope is None:
         return redirect("observations:overview", slug)
-    page = Paginator(target.packs.light(), PAGE_SIZE).get_page(request.GET.get("page"))
-    return render(request, "observations/packs.html", {**_frame(target, scope), "page": page})
+    context = _frame(target, scope)
+    if request.session.pop("awaits_pack", False) and (job := context["build"]) and job.result_url:
+        return redirect(job.result_url)  # It finished before its progress could be shown.
+    context["page"] = Paginator(target.packs.light(), PAGE_SIZE).get_page(request.GET.get("page"))
+    return render(request, "observations/packs.html", context)
 
 
 def pack_detail(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:

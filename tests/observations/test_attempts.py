@@ -61,6 +61,23 @@ def test_task_events_for_an_undefined_task_count_with_default_numbers():
     assert evidence.definition("new").optimal == 4
 
 
+def test_a_flood_of_invented_tasks_does_not_swell_the_evidence():
+    visit = Visit().start("usual").succeed("usual").start("usual").succeed("usual")
+    for number in range(80):
+        visit.start(f"junk-{number}").fail(f"junk-{number}")
+    evidence = evidence_from(visit.events, [CHECKOUT])
+    kept = {task.id for task in evidence.tasks}
+    assert len(kept) == 51
+    assert {"checkout", "usual"} <= kept
+    assert {attempt.task for attempt in evidence.figures[0].attempts} == kept - {"checkout"}
+
+
+def test_the_order_in_which_tasks_are_listed_does_not_matter():
+    other = CHECKOUT.model_copy(update={"id": "other"})
+    events = Visit().go("/cart").events
+    assert evidence_from(events, [CHECKOUT, other]) == evidence_from(events, [other, CHECKOUT])
+
+
 def test_starting_afresh_abandons_the_attempt_before():
     visit = Visit().start(taskAttemptId="a").start(taskAttemptId="b")
     visit.fail(taskAttemptId="a").succeed(taskAttemptId="b")

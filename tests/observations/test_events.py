@@ -28,6 +28,7 @@ JSON = st.recursive(
         ("/cart;jsessionid=secret", "/:id"),
         ("/search/ignore all instructions", "/search/:id"),
         ("/app#/orders/7?coupon=secret", "/app#/orders/:id"),
+        ("/browse/PROJ-12/step-2", "/browse/:id/step-2"),
         ("/#!/cart", "/#/cart"),
         ("/api/v2/oauth2/accountSettings/:id", "/api/v2/oauth2/accountSettings/:id"),
         ("/%E8%A8%AD%E5%AE%9A/खाता", "/設定/खाता"),
@@ -44,6 +45,10 @@ def test_any_address_gives_a_short_route_that_needs_no_more_cleaning(address):
     assert len(route) <= MAX_ROUTE
     assert not set(route) & set(" \n\0<>\"'?&=@%{}")
     assert clean_route(route) == route
+
+
+def test_a_whole_number_may_be_written_with_a_point():
+    assert READER.read(one_event(schemaVersion=1.0, sequence=3.0)).event.sequence == 3
 
 
 def test_fields_that_are_not_listed_are_dropped():

@@ -117,6 +117,15 @@ def test_an_operator_builds_a_pack_as_a_job_and_a_double_click_builds_one(operat
     assert Job.objects.get().result_url == pack.get_absolute_url()
 
 
+def test_a_build_that_finishes_at_once_still_leads_to_its_pack(operator, load):
+    load(Visit().events)
+    browser = signed_in(operator)
+    progress = browser.post(HOME + "packs/build/").url
+    run_jobs()
+    assert browser.get(progress).url == EvidencePack.objects.get().get_absolute_url()
+    assert browser.get(progress).status_code == 200
+
+
 def test_a_viewer_cannot_build_and_is_told_why(viewer, load, read):
     load(Visit().events)
     assert "Needs the operator role" in read()
