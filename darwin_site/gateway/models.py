@@ -108,6 +108,10 @@ class ModelProfile(Record):
         return self.name
 
     @property
+    def is_at_openai(self) -> bool:
+        return self.address.rstrip("/") == OPENAI_ADDRESS
+
+    @property
     def input_tokens(self) -> int:
         """The room that is left for a request."""
         return self.context_tokens - self.max_output_tokens

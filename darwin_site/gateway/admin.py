@@ -1,0 +1,82 @@
+from typing import Any, cast
+
+from django.contrib import admin
+from django.db.models import Count, OuterRef, QuerySet, Subquery, Sum
+from django.http import HttpRequest, HttpResponse
+
+from darwin_site.access.models import User
+from darwin_site.audit.admin import AuditedAdmin, ReadOnlyAdmin
+from darwin_site.gateway import offers
+from darwin_site.gateway.forms import ProfileForm
+from darwin_site.gateway.keys import environment_key
+from darwin_site.gateway.models import ModelCall, ModelProfile
+
+
+@admin.register(ModelProfile)
+class ModelProfileAdmin(AuditedAdmin[ModelProfile]):
+    form = ProfileForm
+    change_form_template = "gateway/profile_form.html"
+    change_list_template = "gateway/profile_list.html"
+    list_display = ["name", "provider", "model", "is_default", "key", "calls", "spent", "last_call"]
+    readonly_fields = ["key"]
+    fieldsets = [
+        (None, {"fields": ["name", "provider", "address", "model", "use_by_default"]}),
+        ("API key", {"fields": ["key", "api_key", "forget_key"]}),
+        ("Limits", {"fields": ["context_tokens", "max_output_tokens", "timeout_seconds"]}),
+        (
+            "Cost",
+            {"fields": ["input_price", "cached_input_price", "output_price", "keeps_prompt_cache"]},
+        ),
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ModelProfile]:
+        newest = ModelCall.objects.filter(profile=OuterRef("pk")).values("outcome")[:1]
+        profiles = super().get_queryset(request)
+        return profiles.annotate(
+            call_count=Count("calls"), total_cost=Sum("calls__cost"), outcome=Subquery(newest)
+        )
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        found = [] if ModelProfile.objects.default() else offers.notice()
+        return super().changelist_view(request, {"offers": found})
+
+    def save_model(self, request: HttpRequest, obj: ModelProfile, form: Any, change: bool) -> None:
+        wanted = form.cleaned_data["use_by_default"]
+        obj.is_default = obj.is_default and wanted
+        super().save_model(request, obj, form, change)
+        if wanted and not obj.is_default:
+            offers.make_default(cast(User, request.user), obj)
+
+    @admin.display(description="Key in use")
+    def key(self, profile: ModelProfile) -> str:
+        if profile.encrypted_api_key:
+            return "Its own"
+        return "OPENAI_API_KEY" if profile.is_at_openai and environment_key() else "None"
+
+    @admin.display(ordering="call_count")
+    def calls(self, profile: Any) -> int:
+        return int(profile.call_count)
+
+    @admin.display(ordering="total_cost")
+    def spent(self, profile: Any) -> str | None:
+        return None if profile.total_cost is None else f"${profile.total_cost:,.2f}"
+
+    def last_call(self, profile: Any) -> Any:
+        return profile.outcome
+
+
+@admin.register(ModelCall)
+class ModelCallAdmin(ReadOnlyAdmin[ModelCall]):
+    list_display = [
+        "created_at",
+        "purpose",
+        "model",
+        "outcome",
+        "input_tokens",
+        "output_tokens",
+        "latency_ms",
+        "cost",
+    ]
+    list_filter = ["profile", "purpose", "outcome"]
+    search_fields = ["=public_id", "=request_hash"]
+    date_hierarchy = "created_at"

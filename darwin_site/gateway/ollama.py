@@ -1,0 +1,104 @@
+"""Finding an Ollama server, and telling the models that it runs from those that it forwards."""
+
+import json
+import os
+import shutil
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ValidationError
+
+from darwin_site import outbound
+from darwin_site.errors import Refusal
+
+DEFAULT_PORT = 11434
+
+
+class Listed(BaseModel):
+    name: str
+    size: int = 0
+    remote_host: str = ""
+
+    @property
+    def is_forwarded(self) -> bool:
+        return bool(self.remote_host) or _is_tagged_cloud(self.name)
+
+
+class Details(BaseModel):
+    capabilities: list[str] = []
+    model_info: dict[str, Any] = {}
+
+    @property
+    def context_tokens(self) -> int | None:
+        length = self.model_info.get(
+            f"{self.model_info.get('general.architecture')}.context_length"
+        )
+        return length if isinstance(length, int) else None
+
+
+class _Tags(BaseModel):
+    models: list[Listed]
+
+
+def local_address() -> str | None:
+    """OLLAMA_HOST as Ollama reads it, or else the usual port if Ollama is installed."""
+    setting = os.environ.get("OLLAMA_HOST", "").strip()
+    if not setting and not shutil.which("ollama"):
+        return None
+    try:
+        parts = urlsplit(setting if "://" in setting else f"//{setting}")
+        port = parts.port or {"http": 80, "https": 443}.get(parts.scheme, DEFAULT_PORT)
+    except ValueError:
+        return None
+    # The server's "listen everywhere" is no address to call.
+    host = parts.hostname if parts.hostname not in (None, "0.0.0.0", "::") else "127.0.0.1"
+    host = f"[{host}]" if ":" in str(host) else host
+    return f"{parts.scheme or 'http'}://{host}:{port}{parts.path.rstrip('/')}"
+
+
+def read_models(body: bytes) -> list[Listed]:
+    try:
+        return _Tags.model_validate_json(body).models
+    except ValidationError:
+        raise _not_ollama() from None
+
+
+def list_models(address: str, *, seconds: float) -> list[Listed]:
+    return read_models(outbound.send("GET", f"{address}/api/tags", seconds=seconds).body)
+
+
+def describe(address: str, name: str, *, seconds: float) -> Details:
+    reply = outbound.send(
+        "POST",
+        f"{address}/api/show",
+        seconds=seconds,
+        headers={"Content-Type": "application/json"},
+        content=json.dumps({"model": name}).encode(),
+    )
+    try:
+        return Details.model_validate_json(reply.body)
+    except ValidationError:
+        raise _not_ollama() from None
+
+
+def refuse_forwarded(model: str, listed: list[Listed]) -> None:
+    """An operator is told where a request goes, so it must go no further."""
+    by_name = {_full_name(one.name): one for one in listed}
+    if by_name.get(_full_name(model), Listed(name=model)).is_forwarded:
+        raise Refusal(
+            "forwarded_model",
+            f"Ollama would pass requests for {model} on to another host, so nothing was sent. "
+            "Choose a model that it runs itself, or add a profile with that host's own address.",
+        )
+
+
+def _full_name(name: str) -> str:
+    return (name if ":" in name.rpartition("/")[2] else f"{name}:latest").lower()
+
+
+def _is_tagged_cloud(name: str) -> bool:
+    return _full_name(name).endswith((":cloud", "-cloud"))
+
+
+def _not_ollama() -> Refusal:
+    return Refusal("unexpected_reply", "The server does not answer as Ollama. Check the address.")

@@ -1,0 +1,44 @@
+"""Trying a profile: one small call that proves the address, the key and schema support."""
+
+from typing import Literal
+
+from django.urls import reverse
+from pydantic import BaseModel
+
+from darwin_site.access.actors import Actor, require
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.gateway.calls import ask
+from darwin_site.gateway.models import ModelProfile
+from darwin_site.gateway.questions import Question
+from darwin_site.jobs.kinds import job
+from darwin_site.jobs.lifecycle import Run
+from darwin_site.jobs.models import Job, Queue
+
+
+class Trial(BaseModel, extra="forbid"):
+    colour: Literal["red", "green", "blue"]
+
+
+# The text names neither the key nor its values, so only a server that applies schemas passes.
+TRIAL = Question("trial", "Answer in JSON.", "Choose one.", Trial.model_json_schema())
+
+
+def start_trial(actor: Actor, profile: ModelProfile) -> Job:
+    require(actor, Role.ADMIN, "try a model")
+    with audit.atomic():
+        audit.record(actor, "modelprofile.tried", profile)
+        return try_profile.enqueue(
+            actor,
+            key=f"trial:{profile.public_id}",
+            title=f"Trying {profile}",
+            profile=profile.public_id,
+        )
+
+
+@job("gateway.try_profile", queue=Queue.LONG, repeatable=False)
+def try_profile(run: Run, *, profile: str) -> str:
+    chosen = ModelProfile.objects.get(public_id=profile)
+    run.progress("Waiting for the model")
+    _, call = ask(run.actor, chosen, TRIAL, read=Trial.model_validate)
+    return reverse("admin:gateway_modelcall_change", args=[call.pk])
