@@ -1,6 +1,16 @@
 from django.apps import AppConfig
 
+from darwin_site import registry
+from mutations.targets import workspaces
+
 
 class PortfolioConfig(AppConfig):
     name = "mutations.portfolio"
     label = "portfolio"
+    verbose_name = "Mutations"
+
+    def ready(self) -> None:
+        registry.routes.append("mutations.portfolio.urls")
+        workspaces.registered.append(
+            workspaces.Workspace("Mutations", "portfolio:overview", "spark")
+        )

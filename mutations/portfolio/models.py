@@ -6,6 +6,7 @@ from django.urls import reverse
 
 from darwin_site.gateway.models import ModelCall
 from darwin_site.records import HashedRecord
+from mutations.observations.models import EvidencePack
 from mutations.portfolio.manifest import ManifestDocument
 from mutations.portfolio.proposals import AnalysisDocument
 from mutations.targets.models import Target
@@ -21,6 +22,7 @@ class Analysis(HashedRecord):
     """Checked and ranked mutations for one evidence pack."""
 
     target = models.ForeignKey(Target, on_delete=models.PROTECT, related_name="analyses")
+    pack = models.ForeignKey(EvidencePack, on_delete=models.PROTECT, related_name="analyses")
     origin = models.CharField(max_length=10, choices=Origin)
     title = models.CharField(max_length=200, help_text="That of its highest-ranked mutation.")
     evidence_class = models.CharField(max_length=10)
@@ -78,3 +80,7 @@ class Manifest(HashedRecord):
     @cached_property
     def contents(self) -> ManifestDocument:
         return ManifestDocument.model_validate_json(self.canonical)
+
+    @property
+    def pack(self) -> EvidencePack:
+        return self.analysis.pack

@@ -11,6 +11,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("gateway", "0001_initial"),
+        ("observations", "0001_initial"),
         ("targets", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
@@ -79,6 +80,14 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "pack",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="analyses",
+                        to="observations.evidencepack",
                     ),
                 ),
                 (

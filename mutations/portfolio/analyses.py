@@ -1,0 +1,157 @@
+"""Making an analysis: by asking a model, or from what a person wrote."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+from pydantic import ValidationError
+
+from darwin_site.access.actors import Actor, person, require
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.errors import Refusal
+from darwin_site.gateway.calls import ask
+from darwin_site.gateway.failures import rejection_of
+from darwin_site.gateway.models import ModelCall, ModelProfile
+from darwin_site.hashing import digest
+from darwin_site.records import sealed
+from mutations.observations.models import EvidencePack
+from mutations.portfolio import checks, instructions, scoring
+from mutations.portfolio.material import gather
+from mutations.portfolio.models import Analysis, Origin
+from mutations.portfolio.proposals import (
+    FORMAT_VERSION,
+    AnalysisDocument,
+    Cluster,
+    Draft,
+    Mutation,
+    Portfolio,
+)
+from mutations.portfolio.request import Material, Request, assemble
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What would be sent, and where. Making a plan sends nothing."""
+
+    pack: EvidencePack
+    profile: ModelProfile
+    material: Material
+    request: Request
+
+    @property
+    def versions(self) -> dict[str, Any]:
+        return {
+            "model": self.profile.model,
+            "prompt_version": instructions.PROMPT_VERSION,
+            "context_version": instructions.context_version(self.material.contract),
+            # A wider window makes a different request.
+            "left_out": self.request.left_out,
+        }
+
+    @property
+    def key(self) -> str:
+        snapshot = self.material.snapshot
+        return digest([self.pack.hash, self.versions, snapshot.source_hash, snapshot.base_sha])
+
+    def answered(self) -> Analysis | None:
+        return self.pack.analyses.filter(key=self.key).first()
+
+
+def plan(pack: EvidencePack, profile: ModelProfile, *, now: datetime) -> Plan:
+    material = gather(pack, now=now)
+    return Plan(pack, profile, material, assemble(material, room=profile.input_tokens))
+
+
+def analyse(actor: Actor, planned: Plan) -> Analysis:
+    """Ask the model, unless the same request already has its answer."""
+    require(actor, Role.OPERATOR, "analyse evidence")
+    if analysis := planned.answered():
+        return analysis
+
+    def read(reply: Any) -> Portfolio:
+        portfolio = Portfolio.model_validate(reply)
+        checks.check_portfolio(portfolio, planned.request.facts)
+        return portfolio
+
+    portfolio, call = ask(actor, planned.profile, planned.request.question, read=read)
+    document = _document(
+        planned.material,
+        [portfolio.selected, *portfolio.alternatives],
+        portfolio.clusters,
+        origin=Origin.MODEL.value,
+        assessment=portfolio.assessment,
+        model_pick=portfolio.selected.id,
+        rejected_ideas=portfolio.rejected_ideas,
+        **planned.versions,
+    )
+    return _keep(actor, planned.pack, planned.key, document, call)
+
+
+def write_mutation(
+    actor: Actor,
+    pack: EvidencePack,
+    draft: Draft | Mapping[str, Any],
+    *,
+    origin: str = Origin.PERSON,
+    now: datetime | None = None,
+) -> Analysis:
+    """Keep a mutation that no model wrote. The same draft on the same pack is one record."""
+    require(actor, Role.OPERATOR, "write a mutation")
+    if origin != Origin.PERSON and not (origin == Origin.EXAMPLE and pack.target.is_sample):
+        raise Refusal("wrong_origin", "A written mutation is a person's, or the sample's example.")
+    try:
+        draft = Draft.model_validate(draft)
+    except ValidationError as error:
+        raise rejection_of(error, "invalid_mutation") from None
+    material = gather(pack, now=now or timezone.now())
+    checks.check_draft(draft, checks.Facts.of(material.evidence, material.contract.application))
+    document = _document(material, [scoring.as_mutation(draft)], [], origin=str(origin))
+    key = digest([pack.hash, document.origin, draft.model_dump(mode="json")])
+    return _keep(actor, pack, key, document, None)
+
+
+def _document(
+    material: Material, mutations: Sequence[Mutation], clusters: list[Cluster], **fields: Any
+) -> AnalysisDocument:
+    signals = {signal.id: signal for signal in material.evidence.signals}
+    cited = {name for mutation in mutations for name in mutation.evidence_ids}
+    cited.update(name for cluster in clusters for name in cluster.evidence_ids)
+    return AnalysisDocument(
+        evidence_hash=material.evidence_hash,
+        evidence_class=material.evidence.evidence_class,
+        quality=material.quality.level,
+        limitations=material.quality.limitations,
+        base_sha=material.snapshot.base_sha,
+        source_hash=material.snapshot.source_hash,
+        mutations=scoring.rank(mutations, signals, cap=material.quality.weakest),
+        citations=[scoring.cite(signal) for name, signal in signals.items() if name in cited],
+        clusters=clusters,
+        **fields,
+    )
+
+
+def _keep(
+    actor: Actor, pack: EvidencePack, key: str, document: AnalysisDocument, call: ModelCall | None
+) -> Analysis:
+    with audit.atomic():
+        analysis, is_new = Analysis.objects.get_or_create(
+            target=pack.target,
+            key=key,
+            defaults={
+                "pack": pack,
+                "origin": document.origin,
+                "title": document.mutations[0].title,
+                "evidence_class": document.evidence_class,
+                "call": call,
+                "created_by": person(actor),
+                **sealed(document.model_dump(mode="json"), format_version=FORMAT_VERSION),
+            },
+        )
+        if is_new:
+            audit.record(
+                actor, "analysis.created", analysis, origin=document.origin, hash=analysis.hash
+            )
+    return analysis

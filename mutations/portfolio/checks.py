@@ -1,0 +1,122 @@
+"""The checks that every mutation passes, whoever wrote it. One failure rejects the whole."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Self
+
+from darwin_site.gateway.failures import Rejection, quoted
+from mutations.observations.evidence import Evidence, Signal
+from mutations.portfolio.proposals import Cluster, Draft, Mutation, Portfolio
+from mutations.targets.contract import Application
+
+SAME_CHANGE = 0.9
+
+
+@dataclass(frozen=True)
+class Facts:
+    """All that a proposal may name."""
+
+    signals: Mapping[str, Signal]
+    tasks: Sequence[str]
+    application: Application
+
+    @classmethod
+    def of(cls, evidence: Evidence, application: Application, *, top: int | None = None) -> Self:
+        signals = {signal.id: signal for signal in evidence.signals[:top]}
+        return cls(signals, [task.id for task in evidence.tasks], application)
+
+
+def observed(signals: Iterable[Signal]) -> list[str]:
+    """The controls and routes that these signals name, in their order."""
+    names = (name for signal in signals for name in (signal.target, signal.route) if name)
+    return list(dict.fromkeys(names))
+
+
+def check_portfolio(portfolio: Portfolio, facts: Facts) -> None:
+    clusters: dict[str, Cluster] = {}
+    for index, cluster in enumerate(portfolio.clusters):
+        if cluster.id in clusters:
+            raise _repeated(f"clusters[{index}].id", cluster.id)
+        clusters[cluster.id] = cluster
+        _check_citations(cluster.evidence_ids, facts, f"clusters[{index}].evidenceIds")
+
+    places = {"selected.": portfolio.selected} | {
+        f"alternatives[{index}].": one for index, one in enumerate(portfolio.alternatives)
+    }
+    earlier: list[Mutation] = []
+    for at, mutation in places.items():
+        check_draft(mutation, facts, at)
+        _check_clusters(mutation, clusters, at)
+        for other in earlier:
+            if other.id == mutation.id:
+                raise _repeated(f"{at}id", mutation.id)
+            if _alike(other, mutation):
+                problem = f"it repeats {quoted(other.id)}"
+                raise Rejection("repeated_alternative", at.rstrip("."), problem)
+        earlier.append(mutation)
+
+
+def check_draft(draft: Draft, facts: Facts, at: str = "") -> None:
+    _check_citations(draft.evidence_ids, facts, f"{at}evidenceIds")
+    seen = observed(facts.signals[name] for name in draft.evidence_ids)
+    _check_names(
+        draft.targets, seen, f"{at}targets", "unobserved_target", "is in none of the cited signals"
+    )
+    check_areas(draft.areas, facts.application, f"{at}areas")
+    if draft.task is not None and draft.task not in facts.tasks:
+        problem = f"“{quoted(draft.task)}” is not a task in the evidence"
+        raise Rejection("unknown_task", f"{at}task", problem)
+
+
+def check_areas(areas: Sequence[str], application: Application, path: str) -> None:
+    """A contract that lists no mutable areas leaves the scope to its paths."""
+    protected = {area.casefold() for area in application.protected_areas}
+    for index, area in enumerate(areas):
+        if area.casefold() in protected:
+            problem = f"“{quoted(area)}” is a protected area"
+            raise Rejection("protected_area", f"{path}[{index}]", problem)
+    if application.mutable_areas and not areas:
+        raise Rejection("out_of_scope_area", path, "name at least one of the mutable areas")
+    allowed = application.mutable_areas or areas
+    _check_names(areas, allowed, path, "out_of_scope_area", "is not a mutable area")
+
+
+def _check_citations(ids: Sequence[str], facts: Facts, path: str) -> None:
+    _check_names(ids, facts.signals, path, "unknown_evidence", "is unknown evidence")
+
+
+def _check_clusters(mutation: Mutation, clusters: Mapping[str, Cluster], at: str) -> None:
+    own = mutation.cluster_ids
+    _check_names(own, clusters, f"{at}clusterIds", "unknown_cluster", "is an unknown cluster")
+    _check_names(
+        mutation.evidence_ids,
+        {name for cluster in own for name in clusters[cluster].evidence_ids},
+        f"{at}evidenceIds",
+        "evidence_outside_cluster",
+        "is in none of the mutation's clusters",
+    )
+
+
+def _check_names(
+    names: Sequence[str], known: Collection[str], path: str, code: str, fault: str
+) -> None:
+    for index, name in enumerate(names):
+        if name not in known:
+            raise Rejection(code, f"{path}[{index}]", f"“{quoted(name)}” {fault}")
+        if name in names[:index]:
+            raise _repeated(f"{path}[{index}]", name)
+
+
+def _repeated(path: str, name: str) -> Rejection:
+    return Rejection("repeated_id", path, f"“{quoted(name)}” is given twice")
+
+
+def _alike(one: Draft, other: Draft) -> bool:
+    changes = SequenceMatcher(None, _words(one.change), _words(other.change), autojunk=False)
+    return _words(one.title) == _words(other.title) or changes.ratio() >= SAME_CHANGE
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())

@@ -1,0 +1,75 @@
+from typing import Any
+
+from django import forms
+from pydantic.alias_generators import to_snake
+
+from darwin_site.gateway.failures import Rejection
+from mutations.observations.rules import sentence
+from mutations.portfolio.checks import Facts, observed
+from mutations.portfolio.proposals import MAX_CITATIONS, MAX_POINTS, MAX_SCOPE, Estimates
+
+
+def _text(rows: int, help_text: str, max_length: int = 1_500) -> forms.CharField:
+    widget = forms.Textarea({"rows": rows})
+    return forms.CharField(widget=widget, help_text=help_text, max_length=max_length)
+
+
+def _score(label: str) -> forms.IntegerField:
+    return forms.IntegerField(label=label, min_value=0, max_value=100, initial=50)
+
+
+class MutationForm(forms.Form):
+    evidence_ids = forms.MultipleChoiceField(
+        label="Signals that it answers",
+        widget=forms.CheckboxSelectMultiple,
+        help_text=f"Tick up to {MAX_CITATIONS}. The costliest come first.",
+    )
+    title = forms.CharField(max_length=120)
+    hypothesis = _text(3, "Why people struggle, and why this should help.")
+    change = _text(4, "What to build. The implementer works from this.")
+    areas = forms.MultipleChoiceField(
+        label="Areas that it changes", widget=forms.CheckboxSelectMultiple
+    )
+    task = forms.ChoiceField(label="Task that it should help", required=False)
+    tradeoffs = _text(2, "What might get worse.")
+    acceptance_criteria = _text(3, f"One a line, up to {MAX_POINTS}.", 4_000)
+    validation_plan = _text(3, f"How to tell that it works. One a line, up to {MAX_POINTS}.", 4_000)
+    user_impact = _score("User impact")
+    feasibility = _score("Feasibility")
+    validation_clarity = _score("Validation clarity")
+
+    def __init__(self, data: Any, facts: Facts) -> None:
+        super().__init__(data)
+        self.facts = facts
+        choices = {
+            "evidence_ids": [(name, sentence(signal)) for name, signal in facts.signals.items()],
+            "areas": [(area, area) for area in facts.application.mutable_areas],
+            "task": [("", "That of the first ticked signal"), *((t, t) for t in facts.tasks)],
+        }
+        for name, options in choices.items():
+            self.fields[name].choices = options  # type: ignore[attr-defined]
+        if not choices["areas"]:
+            del self.fields["areas"]
+
+    def draft(self) -> dict[str, Any]:
+        """The controls and routes that it touches are those of the signals that it cites."""
+        fields = dict(self.cleaned_data)
+        cited = [self.facts.signals[name] for name in fields["evidence_ids"]]
+        scores = {name: fields.pop(name) for name in Estimates.model_fields}
+        for name in ("hypothesis", "change", "tradeoffs"):
+            fields[name] = "\n".join(fields[name].splitlines())
+        for name in ("acceptance_criteria", "validation_plan"):
+            fields[name] = [line for line in fields[name].splitlines() if line.strip()]
+        return fields | {
+            "areas": fields.get("areas", []),
+            "targets": observed(cited)[:MAX_SCOPE],
+            "task": fields["task"] or next((signal.task for signal in cited if signal.task), None),
+            "scores": scores,
+        }
+
+    def show(self, rejection: Rejection) -> None:
+        name = to_snake(rejection.path.partition("[")[0])
+        if name in self.fields:
+            self.add_error(name, rejection.problem)
+        else:
+            self.add_error(None, rejection.message)

@@ -1,0 +1,169 @@
+"""Assembling the request: stable parts first, fitted to the window, and never cut silently."""
+
+import json
+from bisect import bisect_right
+from dataclasses import dataclass
+from typing import Any
+
+from darwin_site.errors import Refusal
+from darwin_site.gateway.questions import Question, estimate_tokens
+from darwin_site.hashing import digest
+from mutations.observations.evidence import Evidence, Journey
+from mutations.observations.quality import Quality
+from mutations.observations.rules import sentence
+from mutations.portfolio import instructions
+from mutations.portfolio.checks import Facts
+from mutations.portfolio.reply_schema import reply_schema
+from mutations.targets.contract import Contract
+from mutations.targets.snapshot import Snapshot
+
+MAX_SIGNALS = 60
+MAX_JOURNEYS = 30
+LONGEST_JOURNEY = 0.2
+"""As a share of the room. One endless session must not crowd out everything else."""
+
+# While the request is too large, each step shortens one list from its end, as far as its floor.
+DROP_ORDER = [
+    ("journeys", 3),
+    ("signals", 15),
+    ("file names", 100),
+    ("source files", 3),
+    ("journeys", 0),
+    ("signals", 5),
+    ("file names", 0),
+    ("source files", 0),
+    ("signals", 1),
+]
+
+Counts = dict[str, int]
+
+
+@dataclass(frozen=True)
+class Material:
+    """Everything that a mutation is judged against."""
+
+    evidence: Evidence
+    evidence_hash: str
+    quality: Quality
+    contract: Contract
+    snapshot: Snapshot
+
+
+@dataclass(frozen=True)
+class Request:
+    question: Question
+    facts: Facts
+    sent: Counts
+    left_out: list[str]
+
+
+def assemble(material: Material, *, room: int) -> Request:
+    """The fullest request that takes at most `room` tokens."""
+    journeys = [
+        shown
+        for shown in map(_journey, material.evidence.journeys[:MAX_JOURNEYS])
+        if estimate_tokens(_json(shown)) <= room * LONGEST_JOURNEY
+    ]
+    counts = {
+        "signals": min(len(material.evidence.signals), MAX_SIGNALS),
+        "journeys": len(journeys),
+        "source files": len(material.snapshot.files),
+        "file names": len(material.snapshot.mutable_files),
+    }
+
+    def most_that_fit(kind: str, floor: int) -> int:
+        def tokens(count: int) -> int:
+            return _request(material, journeys, counts | {kind: count}).question.tokens
+
+        return floor + bisect_right(range(floor + 1, counts[kind] + 1), room, key=tokens)
+
+    request = _request(material, journeys, counts)
+    for kind, floor in DROP_ORDER:
+        if request.question.tokens > room and counts[kind] > floor:
+            counts[kind] = most_that_fit(kind, floor)
+            request = _request(material, journeys, counts)
+    if request.question.tokens > room:
+        raise Refusal(
+            "context_too_small",
+            f"The smallest request takes about {request.question.tokens:,} tokens, and the model "
+            f"has room for {room:,}. An admin can raise its profile's context window.",
+        )
+    return request
+
+
+def _request(material: Material, journeys: list[dict[str, Any]], counts: Counts) -> Request:
+    evidence, contract, snapshot = material.evidence, material.contract, material.snapshot
+    facts = Facts.of(evidence, contract.application, top=counts["signals"])
+    left_out = _left_out(material, counts)
+    sections = {
+        "project": contract.model_dump(
+            mode="json", include={"name", "purpose", "mutable_paths", "protected_paths", "limits"}
+        ),
+        "source": {
+            "files": dict(snapshot.files[: counts["source files"]]),
+            "mutableFiles": snapshot.mutable_files[: counts["file names"]],
+        },
+        "evidence": {
+            "hash": material.evidence_hash,
+            "class": evidence.evidence_class,
+            "quality": material.quality.level,
+            "limitations": material.quality.limitations,
+            "sessions": evidence.sessions,
+            "participants": evidence.participants,
+        },
+        "tasks": [
+            task.model_dump(mode="json", exclude={"examples", "in_study"})
+            for task in evidence.tasks
+        ],
+        "signals": [
+            {
+                **signal.model_dump(include={"id", "task", "route", "target", "participants"}),
+                "finding": sentence(signal),
+            }
+            for signal in facts.signals.values()
+        ],
+        "journeys": journeys[: counts["journeys"]],
+        "application": contract.application.model_dump(mode="json"),
+    }
+    lines = [f'<data name="{name}">{_json(value)}</data>' for name, value in sections.items()]
+    lines.append("A journey's step is [milliseconds, type, route, control, task, details].")
+    if left_out:
+        lines.append(f"Left out: {'; '.join(left_out)}.")
+    question = Question(
+        purpose="portfolio",
+        instructions=instructions.INSTRUCTIONS,
+        text="\n".join(lines),
+        schema=reply_schema(facts),
+        cache_key=digest([instructions.context_version(contract), snapshot.source_hash]),
+    )
+    return Request(question, facts, dict(counts), left_out)
+
+
+def _left_out(material: Material, counts: Counts) -> list[str]:
+    snapshot = material.snapshot
+    available = {
+        "signals": len(material.evidence.signals),
+        "journeys": len(material.evidence.journeys),
+        "source files": len(snapshot.files) + len(snapshot.omitted),
+        "file names": snapshot.mutable_file_count,
+    }
+    return [
+        f"{whole - counts[kind]:,} of {whole:,} {kind}"
+        for kind, whole in available.items()
+        if counts[kind] < whole
+    ]
+
+
+def _journey(journey: Journey) -> dict[str, Any]:
+    steps = []
+    for step in journey.steps:
+        fields = [step.offset_ms, step.type, step.route, step.target, step.task, step.details]
+        while not fields[-1]:
+            fields.pop()
+        steps.append(fields)
+    return {"viewport": journey.viewport, "outcomes": journey.outcomes, "steps": steps}
+
+
+def _json(value: Any) -> str:
+    """One line, in which nothing can close the tag that marks it as data."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("</", "<\\/")

@@ -1,0 +1,133 @@
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import Count
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.refusals import record_refusal, refusals_on
+from darwin_site.access.roles import Role
+from darwin_site.errors import Refusal
+from darwin_site.gateway import offers
+from darwin_site.gateway.calls import default_profile
+from darwin_site.gateway.failures import Rejection
+from darwin_site.gateway.models import ModelProfile
+from darwin_site.jobs.models import Job
+from mutations.observations.models import EvidencePack
+from mutations.portfolio import analyses, approval, tasks
+from mutations.portfolio.checks import Facts
+from mutations.portfolio.forms import MutationForm
+from mutations.portfolio.material import usable_base
+from mutations.portfolio.models import Analysis
+from mutations.targets.views import get_target
+
+PACKS_OFFERED = 30
+
+
+def overview(request: SignedInRequest, slug: str) -> HttpResponse:
+    target = get_target(slug)
+    packs = list(target.packs.light()[:PACKS_OFFERED])
+    chosen = request.GET.get("pack", "").replace("\0", "")
+    pack = _get_pack(slug, chosen) if chosen else next(iter(packs), None)
+    written = target.analyses.select_related("pack", "call", "created_by").defer(
+        "canonical", "pack__canonical", "pack__outline_data"
+    )
+    written = written.annotate(manifest_count=Count("manifests")).order_by("-pk")
+    context = {
+        "target": target,
+        "packs": packs if pack is None or pack in packs else [*packs, pack],
+        "pack": pack,
+        "page": Paginator(written, 20).get_page(request.GET.get("page")),
+        "manifests": target.manifests.defer("canonical")[:10],
+        **(_prospects(request, pack) if pack else {}),
+    }
+    return render(request, "portfolio/overview.html", context)
+
+
+def show_request(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
+    pack = _get_pack(slug, pack_id)
+    plan = analyses.plan(pack, default_profile(), now=timezone.now())
+    context = {"target": pack.target, "pack": pack, "plan": plan}
+    return render(request, "portfolio/request.html", context)
+
+
+@require_POST
+def analyse(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
+    started = tasks.start_analysis(request.user, _get_pack(slug, pack_id), now=timezone.now())
+    if isinstance(started, Analysis):
+        return redirect(started)
+    return redirect(reverse("portfolio:overview", args=[slug], query={"pack": pack_id}))
+
+
+@role_required(Role.OPERATOR)
+def write(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
+    pack = _get_pack(slug, pack_id)
+    _, contract = usable_base(pack)
+    form = MutationForm(request.POST or None, Facts.of(pack.outline, contract.application))
+    if form.is_valid():
+        with refusals_on(form, request):
+            try:
+                return redirect(analyses.write_mutation(request.user, pack, form.draft()))
+            except Rejection as rejection:
+                record_refusal(request, rejection)
+                form.show(rejection)
+    context = {"target": pack.target, "pack": pack, "form": form}
+    return render(request, "portfolio/write.html", context)
+
+
+def analysis_detail(request: SignedInRequest, slug: str, analysis_id: str) -> HttpResponse:
+    analysis = _get_analysis(slug, analysis_id)
+    context = {
+        "target": analysis.target,
+        "analysis": analysis,
+        "document": analysis.contents,
+        "pack": analysis.pack,
+        "manifests": analysis.manifests.defer("canonical"),
+    }
+    return render(request, "portfolio/analysis.html", context)
+
+
+@require_POST
+def create_manifest(request: SignedInRequest, slug: str, analysis_id: str) -> HttpResponse:
+    analysis, ticked = _get_analysis(slug, analysis_id), request.POST.getlist("mutation")
+    return redirect(approval.create_manifest(request.user, analysis, ticked, now=timezone.now()))
+
+
+def manifest_detail(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse:
+    manifest = get_object_or_404(get_target(slug).manifests, public_id=manifest_id)
+    context = {
+        "target": manifest.target,
+        "manifest": manifest,
+        "document": manifest.contents,
+        "pack": manifest.pack,
+        "newer_base": approval.newer_base(manifest),
+    }
+    return render(request, "portfolio/manifest.html", context)
+
+
+def _get_pack(slug: str, pack_id: str) -> EvidencePack:
+    return get_object_or_404(get_target(slug).packs.defer("canonical"), public_id=pack_id)
+
+
+def _get_analysis(slug: str, analysis_id: str) -> Analysis:
+    found = get_target(slug).analyses.select_related("pack").defer("pack__canonical")
+    return get_object_or_404(found, public_id=analysis_id)
+
+
+def _prospects(request: SignedInRequest, pack: EvidencePack) -> dict[str, Any]:
+    """What Analyse would do with this pack, or what stands in its way."""
+    context: dict[str, Any] = {"job": Job.objects.newest(tasks.job_key(pack))}
+    try:
+        usable_base(pack)
+        context["is_usable"] = True
+        if profile := ModelProfile.objects.default():
+            context["plan"] = analyses.plan(pack, profile, now=timezone.now())
+        elif request.user.has_role(Role.ADMIN):
+            context["offers"] = offers.notice()
+    except Refusal as refusal:
+        context["obstacle"] = refusal
+    return context

@@ -1,0 +1,31 @@
+import pytest
+
+from tests.support.model_server import model_server, valid_portfolio
+from tests.support.portfolio import connect, make_pack
+from tests.support.repositories import make_repository
+
+
+@pytest.fixture
+def server():
+    with model_server(valid_portfolio) as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def _look_for_ollama_on_the_scripted_server(server, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", server.url)
+
+
+@pytest.fixture
+def profile(db, server):
+    return server.add_profile()
+
+
+@pytest.fixture
+def clone(tmp_path):
+    return make_repository(tmp_path / "shop")
+
+
+@pytest.fixture
+def pack(target, clone):
+    return make_pack(connect(target, clone))
