@@ -1,0 +1,185 @@
+from datetime import timedelta
+
+import pytest
+from django.db.models import F
+from django.urls import reverse
+
+from darwin_site.access.actors import System
+from darwin_site.audit.verification import verify_chain
+from darwin_site.errors import Forbidden
+from darwin_site.jobs.models import Job
+from mutations.delivery import executions, release, rounds
+from mutations.targets.services import change_target
+from tests.support.delivery import CLEARER, settled
+from tests.support.refusals import refused
+from tests.support.site import audited, signed_in
+
+
+def press(user, execution, button, **fields):
+    url = reverse(f"delivery:{button}", args=["shop", execution.public_id])
+    return signed_in(user).post(url, fields, headers={"Referer": execution.get_absolute_url()})
+
+
+def commits_on_main(shop):
+    return int(shop.clone.git("rev-list", "--count", "main"))
+
+
+def test_a_release_merges_the_reviewed_head_once_and_verifies_it(shop, reviewer):
+    execution = shop.implement()
+    head = execution.current_round.head_sha
+
+    press(reviewer, execution, "release", head=head)
+    press(reviewer, execution, "release", head=head)
+    settled(execution)
+    press(reviewer, execution, "release", head=head)
+
+    assert (settled(execution).state, execution.released_by) == ("released", reviewer)
+    assert execution.deployment.commit_sha == execution.merged_sha == shop.clone.head
+    assert shop.clone.git("diff", head, "main") == ""
+    assert commits_on_main(shop) == 2
+    assert len(audited("execution.release_approved")) == 1
+    verify_chain()
+
+
+@pytest.mark.parametrize("role", ["viewer", "operator"])
+def test_nobody_below_a_reviewer_releases(shop, request, role):
+    user, execution = request.getfixturevalue(role), shop.implement()
+
+    response = press(user, execution, "release", head=execution.current_round.head_sha)
+
+    assert response.status_code == 403
+    assert "You need the reviewer role to release" in response.text
+    assert "Needs the reviewer role" in signed_in(user).get(execution.get_absolute_url()).text
+    assert settled(execution).state == "pull_request_open"
+    assert commits_on_main(shop) == 1
+    assert audited("request.refused")[0]["actor"] == user.public_id
+
+
+def test_a_target_can_require_a_second_person(shop, reviewer, admin):
+    change_target(admin, shop.target, needs_second_person=True)
+    execution = shop.implement(by=reviewer)
+
+    with refused("release_blocked", "somebody else"):
+        shop.release(execution, by=reviewer)
+    assert shop.release(execution, by=admin).state == "released"
+
+
+def test_a_head_that_moved_after_review_is_reviewed_again(shop, reviewer):
+    execution = shop.implement()
+    first = execution.current_round
+    pushed = shop.clone.commit({"src/menu.js": "sneaked();\n"}, branch=first.branch)
+
+    shop.release(execution)
+
+    assert commits_on_main(shop) == 1
+    assert (execution.state, execution.current_round.head_sha) == ("pull_request_open", pushed)
+    page = signed_in(reviewer).get(execution.get_absolute_url()).text
+    assert f"but {first.head_sha[:12]} was reviewed" in page
+    assert "sneaked" in page
+    with refused("head_moved"):
+        release.release(reviewer, execution, head=first.head_sha)
+    assert shop.release(execution).state == "released"
+
+
+def test_a_moved_head_must_pass_the_policy_too(shop):
+    execution = shop.implement()
+    branch = execution.current_round.branch
+    shop.clone.commit({"src/payments/charge.js": "free();\n"}, branch=branch)
+
+    assert shop.release(execution).problem_code == "protected_path"
+    assert commits_on_main(shop) == 1
+
+
+def test_a_base_that_moved_is_validated_again_before_the_merge(shop):
+    execution = shop.implement()
+    moved = shop.clone.commit({"README.md": "# Our shop\n"})
+
+    shop.release(execution)
+
+    assert (shop.clone.head, execution.current_round.base_sha) == (moved, moved)
+    assert shop.release(execution).state == "released"
+
+
+def test_uncommitted_work_stops_the_release_and_is_untouched(shop):
+    execution = shop.implement()
+    shop.clone.write({"src/cart.js": "half a thought\n"})
+
+    shop.release(execution)
+
+    assert (execution.state, execution.problem_code) == ("pull_request_open", "working_tree_busy")
+    assert (shop.clone.path / "src/cart.js").read_text() == "half a thought\n"
+
+
+def test_a_crash_just_after_the_merge_merges_once(shop, reviewer):
+    execution = shop.implement()
+    reviewed = execution.current_round
+    release.release(reviewer, execution, head=reviewed.head_sha)
+    merged = rounds.forge_of(shop.target).squash_merge(
+        reviewed.branch, reviewed.head_sha, reviewed.base_sha, "main", "Buy", execution.public_id
+    )
+
+    assert settled(execution).merged_sha == merged
+    assert commits_on_main(shop) == 2
+
+
+def test_a_production_that_never_updates_leaves_a_release_that_can_be_resumed(shop, reviewer):
+    shop.deployed = shop.clone.head
+    execution = shop.release(shop.implement())
+    Job.objects.update(created_at=F("created_at") - release.VERIFY_FOR - timedelta(seconds=1))
+
+    assert settled(execution).state == "deployment_verifying"
+    page = signed_in(reviewer).get(execution.get_absolute_url()).text
+    assert "deployment_timeout" in page
+    assert "Resume the release" in page
+
+    shop.deployed = None
+    press(reviewer, execution, "resume")
+    assert settled(execution).state == "released"
+
+
+def test_the_right_commit_under_another_version_is_not_verified(shop):
+    shop.version = "2.0.0"
+    execution = shop.release(shop.implement())
+    assert execution.state == "deployment_verifying"
+
+    change_target(System.DARWIN, shop.target, names_own_versions=True)
+    assert settled(execution).deployment.app_version == "2.0.0"
+
+
+def test_a_reviewer_may_accept_a_later_commit_that_contains_the_change(shop, reviewer):
+    shop.deployed = shop.clone.head
+    execution = shop.release(shop.implement())
+    with refused("deployment_changed"):
+        release.accept_later_deployment(reviewer, execution, commit=shop.deployed)
+
+    shop.deployed = shop.clone.commit({"README.md": "# Our shop\n"})
+    assert settled(execution).state == "deployment_verifying"
+    press(reviewer, execution, "accept_deployment", commit=shop.deployed)
+
+    assert settled(execution).deployment.commit_sha == shop.deployed
+
+
+def test_a_rollback_is_a_new_commit_with_its_own_review(shop, reviewer, operator):
+    execution = shop.release(shop.implement())
+    with pytest.raises(Forbidden):
+        executions.prepare_rollback(operator, execution)
+
+    rollback = settled(executions.prepare_rollback(reviewer, execution))
+
+    assert executions.prepare_rollback(reviewer, execution) == rollback
+    assert (rollback.state, shop.clone.head) == ("pull_request_open", execution.merged_sha)
+    assert shop.release(rollback).state == "released"
+    assert shop.clone.git("diff", shop.manifest.base_sha, "main") == ""
+    assert commits_on_main(shop) == 3
+    with refused("not_released"):
+        executions.prepare_rollback(reviewer, rollback)
+
+
+def test_a_rollback_that_conflicts_names_the_files(shop, reviewer):
+    execution = shop.release(shop.implement())
+    shop.clone.commit(dict.fromkeys(CLEARER, "rewritten();\n"))
+
+    rollback = settled(executions.prepare_rollback(reviewer, execution))
+
+    assert rollback.state == "failed"
+    assert "src/cart.js" in rollback.problem

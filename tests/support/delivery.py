@@ -1,0 +1,63 @@
+"""A target with a real repository, a manifest, and a production that serves its main branch."""
+
+from dataclasses import dataclass
+
+import pytest
+from django.utils import timezone
+
+from darwin_site.access.actors import System
+from darwin_site.jobs.models import Job
+from mutations.delivery import executions, release
+from mutations.targets.services import change_target
+from tests.support.http import serving
+from tests.support.portfolio import make_manifest
+from tests.support.repositories import make_repository
+from tests.support.site import run_jobs
+
+CLEARER = {"src/cart.js": 'button("checkout", "Buy now");\n'}
+
+
+@dataclass
+class Shop:
+    target: object
+    clone: object
+    manifest: object = None
+    deployed: str | None = None
+    """The commit that production is held at. Otherwise every merge is deployed at once."""
+    version: str | None = None
+
+    def page(self, request):
+        sha = self.deployed or self.clone.git("rev-parse", "main")
+        tags = {"darwin-commit-sha": sha, "darwin-app-version": self.version or sha[:12]}
+        return 200, {}, "".join(f'<meta name={k} content="{v}">' for k, v in tags.items()).encode()
+
+    def implement(self, files=CLEARER, by=System.COMMAND_LINE):
+        patch = self.clone.patch(files)
+        return settled(executions.start_execution(by, self.manifest, patch=patch))
+
+    def release(self, execution, by=System.COMMAND_LINE):
+        release.release(by, execution, head=execution.current_round.head_sha)
+        return settled(execution)
+
+
+def settled(execution):
+    """Run every job once, waiting ones included, and return the execution as it then is."""
+    Job.objects.filter(status="queued").update(run_after=timezone.now())
+    run_jobs()
+    execution.refresh_from_db()
+    return execution
+
+
+@pytest.fixture
+def contract():
+    """Override this to change keys of the shop's contract."""
+    return {}
+
+
+@pytest.fixture
+def shop(target, tmp_path, contract):
+    shop = Shop(target, make_repository(tmp_path / "shop", **contract))
+    with serving(shop.page) as url:
+        change_target(System.DARWIN, target, repository=str(shop.clone.path), production_url=url)
+        shop.manifest = make_manifest(target)
+        yield shop
