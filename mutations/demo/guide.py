@@ -1,0 +1,63 @@
+"""Where the sample stands in the loop, and what to press next."""
+
+from dataclasses import dataclass
+
+from django.urls import reverse
+
+from mutations.delivery.models import Execution
+from mutations.delivery.states import SHIPPING, WORKING, State
+from mutations.targets.models import Target
+
+STAGES = ("Observe", "Propose", "Approve", "Implement", "Release", "Measure", "Roll back")
+
+
+@dataclass(frozen=True)
+class Step:
+    """`stage` is one of `STAGES`, or empty once the loop is complete."""
+
+    stage: str
+    advice: str
+    url: str
+
+    @property
+    def done(self) -> tuple[str, ...]:
+        return STAGES[: STAGES.index(self.stage)] if self.stage else STAGES
+
+
+def next_step(target: Target) -> Step:
+    if change := target.executions.live().filter(reverts=None).first():
+        return _for_change(change)
+    if manifest := target.manifests.first():
+        advice = "Press Implement, then check a patch. The example brings its own."
+        return Step("Implement", advice, manifest.get_absolute_url())
+    if analysis := target.analyses.first():
+        advice = "Tick the mutation that you want, and press Create manifest."
+        return Step("Approve", advice, analysis.get_absolute_url())
+    if target.packs.exists():
+        advice = "In Mutations, press Use the example. Analyse needs a model; the example does not."
+        return Step("Propose", advice, reverse("portfolio:overview", args=[target.slug]))
+    advice = "These frictions come from a made-up week. Read them, then press Build evidence pack."
+    return Step("Observe", advice, reverse("observations:overview", args=[target.slug]))
+
+
+def _for_change(change: Execution) -> Step:
+    url = change.get_absolute_url()
+    if change.state in WORKING:
+        return Step("Implement", "Darwin is enforcing the policy and running the tests.", url)
+    if change.state == State.FAILED:
+        return Step("Implement", "The patch was turned down. Read why, then try again.", url)
+    if change.state in SHIPPING:
+        return Step("Release", "Darwin merges, then waits for production to report it.", url)
+    if change.state != State.RELEASED:
+        advice = "Read the patch, try the preview, then press Release reviewed mutation."
+        return Step("Release", advice, url)
+
+    rollback = change.rollbacks.live().first()
+    if rollback is None:
+        advice = "It is live. See the outcome, then come back here and press Prepare rollback."
+        return Step("Measure", advice, url)
+    if rollback.state != State.RELEASED:
+        advice = "A rollback is reviewed like any change. Release it when its checks have passed."
+        return Step("Roll back", advice, rollback.get_absolute_url())
+    advice = "That was the whole loop, and Genome keeps its record. Now add your own application."
+    return Step("", advice, reverse("genome:entry", args=[change.target.slug, change.public_id]))

@@ -1,0 +1,43 @@
+import socket
+import threading
+from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
+
+from darwin_site import addresses
+from darwin_site.core import serving
+from darwin_site.core.management.commands import serve
+from mutations.demo import production, sample
+from mutations.observations.telemetry import snippet
+
+
+class Command(serve.Command):
+    help = "Start Darwin with a sample application and its synthetic history."
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        serving.require_free_port(host, port)
+        addresses.use_port(port)
+        self.note("Preparing the sample application...")
+        sample_port = _port_beside(port)
+        self.sample_url = f"http://{addresses.preview_host()}:{sample_port}/"
+        target = sample.install(self.sample_url)
+        repository = settings.DARWIN_HOME / target.repository
+        with production.make_server(repository, "127.0.0.1", sample_port, snippet(target)) as site:
+            threading.Thread(target=site.serve_forever, name="sample", daemon=True).start()
+            sample.load_history(target, now=timezone.now())
+            serving.serve(host, port, on_ready=self.announce)
+
+    def announce(self) -> None:
+        self.stdout.write(f"The sample application is at {self.sample_url}")
+        super().announce()
+
+
+def _port_beside(port: int) -> int:
+    """The next port if it is free, so that the sample keeps its address from start to start."""
+    try:
+        probe = socket.create_server(("127.0.0.1", port + 1))
+    except (OSError, OverflowError):
+        probe = socket.create_server(("127.0.0.1", 0))
+    with probe:
+        return int(probe.getsockname()[1])

@@ -1,0 +1,74 @@
+"""Installing the sample target. Each step is skipped when an earlier start has done it."""
+
+import shutil
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+from django.conf import settings
+
+from darwin_site.access.actors import System
+from darwin_site.errors import Refusal
+from mutations.demo.history import simulate
+from mutations.observations import cohorts, overviews
+from mutations.observations.imports import import_events
+from mutations.targets import services
+from mutations.targets.deployments import check_production
+from mutations.targets.git import refusing
+from mutations.targets.models import Target
+from mutations.targets.runner.git import Git
+from mutations.targets.study import parse_tasks
+
+SAMPLES = Path(__file__).parent / "samples"
+REPOSITORY = "samples/taskboard"
+PARTICIPANTS = 200
+
+
+def install(production_url: str) -> Target:
+    _create_repository(settings.DARWIN_HOME / REPOSITORY)
+    target = Target.objects.filter(is_sample=True).first()
+    if target is None:
+        target = services.add_target(
+            System.COMMAND_LINE,
+            "Taskboard",
+            repository=REPOSITORY,
+            production_url=production_url,
+            is_sample=True,
+        )
+    elif target.production_url != production_url:
+        services.change_target(System.COMMAND_LINE, target, production_url=production_url)
+    if not target.study.definitions:
+        tasks = parse_tasks((SAMPLES / "tasks.json").read_text())
+        services.set_tasks(System.COMMAND_LINE, target, tasks)
+    return target
+
+
+def load_history(target: Target, *, now: datetime) -> None:
+    """A synthetic week of the first version. Production must be up, to say which that is."""
+    check_production(System.COMMAND_LINE, target, now=now)
+    version = target.deployments.earliest("verified_at").app_version
+    if not cohorts.event_count(target, app_version=version, source="synthetic"):
+        week = simulate(app_version=version, end=now, participants=PARTICIPANTS, seed=1)
+        import_events(System.COMMAND_LINE, target, week, now=now)
+        overviews.refresh(cohorts.for_pack(target, version, "synthetic"), now=now)
+
+
+@refusing()
+def _create_repository(path: Path) -> None:
+    if path.exists():
+        return
+    if not shutil.which("git"):
+        raise Refusal("no_git", "The sample needs git. Install it and put it on PATH.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        draft = Path(scratch, path.name)
+        compiled = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(
+            SAMPLES / "taskboard", draft, ignore=compiled, copy_function=shutil.copyfile
+        )
+        git = Git(draft)
+        git.run("init", "--initial-branch=main")
+        git.run("add", "--all")
+        author = ("-c", "user.name=Taskboard", "-c", "user.email=taskboard@example.invalid")
+        git.run(*author, "commit", "--message", "Start Taskboard")
+        draft.rename(path)
