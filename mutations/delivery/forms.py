@@ -7,6 +7,8 @@ MAX_PATCH_BYTES = 1_000_000
 
 
 class PatchForm(forms.Form):
+    use_required_attribute = False  # one of the two is needed, so neither is marked optional
+
     patch = forms.CharField(
         required=False,
         strip=False,

@@ -54,7 +54,7 @@ def _for_change(change: Execution) -> Step:
 
     rollback = change.rollbacks.live().first()
     if rollback is None:
-        advice = "It is live. See the outcome, then come back here and press Prepare rollback."
+        advice = "It is live. See its outcome in Genome, then press Prepare rollback on its review."
         return Step("Measure", advice, url)
     if rollback.state != State.RELEASED:
         advice = "A rollback is reviewed like any change. Release it when its checks have passed."
