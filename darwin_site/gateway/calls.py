@@ -131,11 +131,12 @@ def _cost(call: ModelCall, profile: ModelProfile) -> Decimal | None:
         return None
     cached = min(call.cached_tokens or 0, call.input_tokens)
     cached_price = profile.cached_input_price
-    return (
+    millionths: Decimal = (
         (call.input_tokens - cached) * profile.input_price
         + cached * (profile.input_price if cached_price is None else cached_price)
         + call.output_tokens * profile.output_price
-    ) / Decimal(1_000_000)
+    )
+    return millionths / Decimal(1_000_000)
 
 
 def _accept(text: str, question: Question, read: Callable[[Any], T]) -> T:

@@ -53,9 +53,9 @@ def check(document: Any, schema: Schema) -> None:
         raise Rejection("invalid_reply", path_of(error.absolute_path), f"it breaks the rule {rule}")
 
 
-def _rewritten(node: Any, rewrite: Callable[[Schema], Schema]) -> Any:
+def _rewritten(node: Schema, rewrite: Callable[[Schema], Schema]) -> Schema:
     """Visits schemas only, so that a property called "title" is not taken for the keyword."""
-    if not isinstance(node, dict):
+    if isinstance(node, bool):
         return node
     copy = dict(node)
     for keyword, inner in node.items():

@@ -6,14 +6,10 @@ from tests.support.repositories import make_repository
 
 
 @pytest.fixture
-def server():
+def server(monkeypatch):
     with model_server(valid_portfolio) as server:
+        monkeypatch.setenv("OLLAMA_HOST", server.url)
         yield server
-
-
-@pytest.fixture(autouse=True)
-def _look_for_ollama_on_the_scripted_server(server, monkeypatch):
-    monkeypatch.setenv("OLLAMA_HOST", server.url)
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ from tests.support.model_server import valid_portfolio
 from tests.support.portfolio import connect, make_manifest, make_pack
 from tests.support.site import run_jobs, signed_in
 
+pytestmark = pytest.mark.usefixtures("server")
+
 OVERVIEW = "/t/shop/mutations/"
 
 
