@@ -17,7 +17,7 @@ def check() -> Iterator[Finding]:
         else:
             yield Finding("Model", "ok", f"{profile.model} at {profile.address}")
     elif found := ", ".join(offer.name for offer in offers.notice()):
-        fix = "An admin can choose one with one press, under Admin, Model profiles."
+        fix = "An admin can take one up under Admin, Model profiles."
         yield Finding("Model", "missing", f"none is chosen, but Darwin found {found}", fix)
     else:
         fix = "Set OPENAI_API_KEY, start Ollama, or add a profile under Admin, Model profiles."

@@ -26,10 +26,15 @@ from mutations.portfolio.models import Analysis
 from mutations.targets.views import get_target
 
 PACKS_OFFERED = 30
+JUST_STARTED = "portfolio.just_started"
 
 
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(slug)
+    # A quick analysis can end before this page is there to watch it.
+    started = Job.objects.filter(public_id=request.session.pop(JUST_STARTED, "")).first()
+    if started and started.result_url:
+        return redirect(started.result_url)
     packs = list(target.packs.light()[:PACKS_OFFERED])
     chosen = request.GET.get("pack", "").replace("\0", "")
     pack = _get_pack(slug, chosen) if chosen else next(iter(packs), None)
@@ -60,6 +65,7 @@ def analyse(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
     started = tasks.start_analysis(request.user, _get_pack(slug, pack_id), now=timezone.now())
     if isinstance(started, Analysis):
         return redirect(started)
+    request.session[JUST_STARTED] = started.public_id
     return redirect(reverse("portfolio:overview", args=[slug], query={"pack": pack_id}))
 
 

@@ -57,6 +57,14 @@ def test_an_operator_goes_from_a_pack_to_a_manifest(operator, pack, profile, ser
     assert reverse("delivery:start", args=["shop", Manifest.objects.get().public_id]) in page
 
 
+def test_an_analysis_that_ends_before_the_page_loads_is_opened_once(operator, pack, profile):
+    client = signed_in(operator)
+    overview = client.post(at("analyse", pack)).url
+    run_jobs()
+    assert client.get(overview).url == Analysis.objects.get().get_absolute_url()
+    assert client.get(overview).status_code == 200
+
+
 def test_with_no_model_the_page_says_so_and_an_admin_takes_up_ollama(admin, operator, pack):
     page = press(signed_in(operator), at("analyse", pack)).text
     assert "no model" in page

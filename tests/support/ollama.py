@@ -12,9 +12,10 @@ from platformdirs import user_cache_path
 
 from tests.support.programs import find_program, free_port, missing, wait_for
 
-MODEL = "smollm2-test"
+MODEL = "smollm2-135m"
 SOURCE = "https://huggingface.co/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main"
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+# One thread: several spin against each other when the other tests keep the cores busy.
 MODELFILE = '''FROM .
 TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
@@ -22,6 +23,7 @@ TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
 """
 PARAMETER stop <|im_end|>
 PARAMETER temperature 0
+PARAMETER num_thread 1
 '''
 
 
