@@ -53,6 +53,7 @@ class Session(models.Model):
     journey = models.CharField(max_length=18, help_text="A hash that stands for the sender's id.")
     event_count = models.PositiveIntegerField(default=0)
     last_ms = models.BigIntegerField(default=0)
+    received_ms = models.BigIntegerField(default=0, help_text="When its latest event arrived.")
     imported = models.BooleanField(default=False, help_text="An imported session has ended.")
 
     objects = SessionQuerySet.as_manager()
@@ -131,7 +132,7 @@ class EvidencePackQuerySet(models.QuerySet["EvidencePack"]):
 
 
 class EvidencePack(HashedRecord):
-    """Never changed once written. The columns repeat what lists and gates need of the document."""
+    """Changed only to erase a person. The columns repeat what lists and gates need of it."""
 
     target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="packs")
     deployment = models.ForeignKey(
@@ -145,6 +146,9 @@ class EvidencePack(HashedRecord):
     participants = models.PositiveIntegerField()
     open_attempts = models.PositiveIntegerField()
     outline_data = models.TextField(editable=False)
+    redacted_at = models.DateTimeField(
+        null=True, help_text="Once set, the text no longer gives the hash."
+    )
 
     objects = EvidencePackQuerySet.as_manager()
 

@@ -19,7 +19,7 @@ from mutations.targets.models import Study, Target
 T = TypeVar("T")
 
 ROWS_PER_STATEMENT = 500
-_SESSION_COLUMNS = "cohort_id, journey, event_count, last_ms, imported"
+_SESSION_COLUMNS = "cohort_id, journey, event_count, last_ms, received_ms, imported"
 _EVENT_COLUMNS = (
     "target_id, session_id, received_ms, version_inferred, details, sequence, occurred_ms, "
     "event_id, type, route, control, task, attempt, participant, viewport"
@@ -51,7 +51,7 @@ def store(study: Study, arrivals: Sequence[Arrival], *, now: datetime, imported:
     cohort_of = {origin: cohorts[origin.source, origin.app_version] for origin in origins}
     session_of, created = _sessions(cohort_of)
     added = _add_events(study.target_id, arrivals, session_of, to_ms(now))
-    _count_in_sessions(added, imported)
+    _count_in_sessions(added, to_ms(now), imported)
 
     for origin, cohort in cohort_of.items():
         if times := added.get(session_of[origin]):
@@ -81,7 +81,7 @@ def _sessions(cohort_of: dict[Origin, Cohort]) -> tuple[dict[Origin, int], set[i
         rows = Session.objects.filter(journey__in=journeys).values_list("cohort", "journey", "pk")
         known.update(((cohort, journey), pk) for cohort, journey, pk in rows)
     wanted = {origin: (cohort.pk, origin.journey) for origin, cohort in cohort_of.items()}
-    missing = [(*key, 0, 0, False) for key in wanted.values() if key not in known]
+    missing = [(*key, 0, 0, 0, False) for key in wanted.values() if key not in known]
     created = set()
     for cohort, journey, pk in _insert(
         Session, _SESSION_COLUMNS, missing, "cohort_id, journey, id"
@@ -112,13 +112,14 @@ def _add_events(
     return added
 
 
-def _count_in_sessions(added: dict[int, list[int]], imported: bool) -> None:
+def _count_in_sessions(added: dict[int, list[int]], received_ms: int, imported: bool) -> None:
     latest = "MAX" if connection.vendor == "sqlite" else "GREATEST"
     with connection.cursor() as cursor:
         cursor.executemany(
             f"UPDATE {Session._meta.db_table} SET event_count = event_count + %s, "
-            f"last_ms = {latest}(last_ms, %s), imported = imported OR %s WHERE id = %s",
-            [(len(times), max(times), imported, pk) for pk, times in added.items()],
+            f"last_ms = {latest}(last_ms, %s), received_ms = %s, imported = imported OR %s "
+            "WHERE id = %s",
+            [(len(times), max(times), received_ms, imported, pk) for pk, times in added.items()],
         )
 
 
