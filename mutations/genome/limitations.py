@@ -48,7 +48,7 @@ def _of_tasks(baseline: Evidence, evolved: Evidence) -> Iterator[str]:
 
 
 def _of_components(numbers: Numbers) -> Iterator[str]:
-    if numbers.completion_fell:
+    if numbers.completion_fell and numbers.verdict != "regressed":
         yield "Task completion fell, so the verdict cannot be improved, whatever the score."
     rose, fell = (
         [formula.LABELS[name].lower() for name, c in numbers.components.items() if c.direction == d]

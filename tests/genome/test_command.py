@@ -19,18 +19,18 @@ def load(target, version, participants=10, **options):
 
 
 @pytest.fixture
-def shop(target):
+def store(target):
     set_tasks(System.DARWIN, target, SIMULATED_TASKS)
     load(target, "1")
     return target
 
 
-def test_two_versions_are_scored_and_labelled_and_never_reach_genome(shop):
-    load(shop, "2", fixed=3)
+def test_two_versions_are_scored_and_labelled_and_never_reach_genome(store):
+    load(store, "2", fixed=3)
 
     answer = darwin(*COMPARE, "--json")
 
-    expected = compare(*(pack.evidence for pack in shop.packs.order_by("app_version"))).numbers
+    expected = compare(*(pack.evidence for pack in store.packs.order_by("app_version"))).numbers
     assert "synthetic evidence" in answer.pop("limitations")[0]
     assert answer == {
         "status": "measured",
@@ -46,8 +46,8 @@ def test_two_versions_are_scored_and_labelled_and_never_reach_genome(shop):
     assert darwin(*COMPARE).startswith("Inconclusive. Too few people")
 
 
-def test_too_little_evidence_is_a_normal_answer_without_numbers(shop):
-    load(shop, "2", participants=2)
+def test_too_little_evidence_is_a_normal_answer_without_numbers(store):
+    load(store, "2", participants=2)
 
     answer = darwin(*COMPARE, "--json")
 
@@ -57,19 +57,19 @@ def test_too_little_evidence_is_a_normal_answer_without_numbers(shop):
     assert "has 2 of the 3 participants" in darwin(*COMPARE)
 
 
-def test_measured_events_are_compared_unless_another_class_is_asked_for(shop):
-    load(shop, "2")
+def test_measured_events_are_compared_unless_another_class_is_asked_for(store):
+    load(store, "2")
     for version in "12":
-        load(shop, version, source="real_user", people_seed=2)
+        load(store, version, source="real_user", people_seed=2)
 
     assert darwin(*COMPARE, "--json")["evidence_class"] == "measured"
     assert darwin(*COMPARE, "--source=synthetic", "--json")["evidence_class"] == "synthetic"
     assert "baseline_no_events" in darwin(*COMPARE, "--source=automated")
 
 
-def test_a_mistyped_version_or_class_is_refused_with_the_choices(shop):
+def test_a_mistyped_version_or_class_is_refused_with_the_choices(store):
     with pytest.raises(CommandError, match=r"no version '2'\. Known: 1\."):
         darwin(*COMPARE)
-    load(shop, "2")
+    load(store, "2")
     with pytest.raises(CommandError, match="real_user"):
         darwin(*COMPARE, "--source=robots")

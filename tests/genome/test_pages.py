@@ -1,0 +1,128 @@
+import re
+
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
+
+from darwin_site.access.actors import System
+from darwin_site.jobs.models import Job
+from mutations.delivery.states import State
+from mutations.observations.models import Cohort
+from mutations.targets.services import add_target
+from tests.support.site import run_jobs, signed_in
+
+TIMELINE = "/t/shop/genome/"
+
+
+def entry_url(execution, page="entry"):
+    return reverse(f"genome:{page}", args=["shop", execution.public_id])
+
+
+def read(user, url):
+    response = signed_in(user).get(url)
+    assert response.status_code == 200
+    return response.text
+
+
+def test_an_empty_genome_says_what_to_do_next(target, viewer, guest):
+    assert "Open Observations" in read(viewer, TIMELINE)
+    assert signed_in(guest).get(TIMELINE).status_code == 403
+
+
+def test_the_timeline_shows_each_fate_newest_first_in_a_fixed_number_of_queries(shop, viewer):
+    client = signed_in(viewer)
+    shop.roll_back(shop.measured_change("Undone"))
+    with CaptureQueriesContext(connection) as few:
+        client.get(TIMELINE)
+    queries = len(few)
+    shop.measured_change("Kept")
+    shop.change("Turned down", state=State.REJECTED)
+    shop.change("<b>Under way</b>", state=State.VALIDATING)
+
+    with CaptureQueriesContext(connection) as many:
+        page = client.get(TIMELINE).text
+
+    assert len(many) == queries
+    fates = re.findall(r'class="badge \w+">([^<]+)', page)
+    assert fates == ["In progress", "Rejected", "Retained", "Rolled back"]
+    assert "&lt;b&gt;Under way" in page
+    for execution in shop.target.executions.filter(reverts=None):
+        assert "How it came about" in read(viewer, entry_url(execution))
+
+
+def test_an_entry_shows_its_outcome_and_every_link_opens(shop, viewer):
+    execution = shop.measured_change()
+    outcome, manifest = execution.outcomes.get(), execution.manifest
+    files = [{"path": "src/cart.js", "added": 2, "removed": 1}]
+    execution.rounds.create(number=1, implementer="patch", files=files, checks=[{}, {}])
+
+    page = read(viewer, entry_url(execution))
+
+    assert outcome.contents.fitness.numbers.explanation in page
+    assert f'"stat-value">{outcome.contents.fitness.numbers.delta:+}<' in page
+    assert "1 file, 3 lines and 2 checks" in page
+    assert page.count('<line class="span"') == 7
+    assert f"Completion of {manifest.contents.task}" in page
+    for linked in (outcome.baseline_pack, outcome.evolved_pack, manifest.analysis, manifest):
+        assert f'href="{linked.get_absolute_url()}"' in page
+        read(viewer, linked.get_absolute_url())
+    assert f'href="{execution.get_absolute_url()}"' in page
+
+
+def test_an_entry_outlives_the_raw_events(shop, viewer):
+    execution = shop.measured_change()
+    explanation = execution.outcomes.get().contents.fitness.numbers.explanation
+    Cohort.objects.all().delete()
+    assert explanation in read(viewer, entry_url(execution))
+
+
+def test_an_insufficient_entry_gives_each_failed_gate_with_its_remedy(shop, viewer):
+    shop.deploy()
+    execution = shop.release(shop.change(source="synthetic"))
+    run_jobs()
+
+    page = read(viewer, entry_url(execution))
+
+    assert ">Synthetic<" in page
+    assert "chosen from synthetic evidence" in page
+    assert "Wait for more people" in page
+    assert "What moved" not in page
+
+
+def test_an_operator_measures_now_and_sees_progress_but_a_viewer_cannot(shop, viewer, operator):
+    execution = shop.measured_change()
+    shop.visit(people_seed=2)
+    url = entry_url(execution, "measure")
+
+    assert signed_in(viewer).post(url).status_code == 403
+    assert not Job.objects.active().exists()
+
+    client = signed_in(operator)
+    client.post(url)
+    assert "Measuring the outcome" in client.post(url, follow=True).text
+    assert Job.objects.active().count() == 1
+    run_jobs()
+    assert execution.outcomes.count() == 2
+    assert "disabled" not in read(operator, entry_url(execution))
+
+
+def test_a_rollback_clears_the_numbers_from_every_page(shop, admin, reviewer):
+    execution = shop.measured_change()
+    measured = reverse("admin:genome_outcome_change", args=[execution.outcomes.get().pk])
+    pages = [TIMELINE, entry_url(execution), reverse("admin:genome_outcome_changelist"), measured]
+    assert all("inconclusive" in read(admin, url).lower() for url in pages)
+
+    rollback = shop.roll_back(execution, by=reviewer)
+
+    client = signed_in(admin)
+    assert not any("inconclusive" in client.get(url, follow=True).text.lower() for url in pages)
+    assert "was released by reviewer" in read(admin, entry_url(execution))
+    assert client.get(entry_url(rollback)).url == entry_url(execution)
+
+
+def test_an_entry_belongs_to_its_own_target(shop, operator):
+    execution = shop.change()
+    add_target(System.DARWIN, "Other")
+    client, elsewhere = signed_in(operator), f"/t/other/genome/{execution.public_id}/"
+    assert client.get(elsewhere).status_code == 404
+    assert client.post(f"{elsewhere}measure/").status_code == 404
