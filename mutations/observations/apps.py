@@ -11,5 +11,10 @@ class ObservationsConfig(AppConfig):
     def ready(self) -> None:
         registry.routes.append("mutations.observations.urls")
         workspaces.registered.append(
-            workspaces.Workspace("Observations", "observations:overview", "eye")
+            workspaces.Workspace(
+                "Observations",
+                "observations:overview",
+                "eye",
+                also=("sources", "labels", "retention"),
+            )
         )

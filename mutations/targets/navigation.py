@@ -29,7 +29,7 @@ def sections(request: SignedInRequest) -> Iterator[Section]:
                 page.label,
                 reverse(page.url_name, args=[target.slug]),
                 page.icon,
-                current=bool(slug) and page.url_name.startswith(f"{namespace}:"),
+                current=bool(slug) and page.owns(namespace),
             )
             for page in pages
         ]

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Workspace:
-    """`url_name` takes the target's `slug`. Every page in its namespace belongs to it."""
+    """`url_name` takes the target's `slug`. It owns the pages of that namespace, and `also`'s."""
 
     label: str
     url_name: str
     icon: str
+    also: tuple[str, ...] = ()
+
+    def owns(self, namespace: str) -> bool:
+        return namespace in (self.url_name.partition(":")[0], *self.also)
 
 
 registered: list[Workspace] = []
