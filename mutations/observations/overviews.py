@@ -27,3 +27,8 @@ def refresh(cohort: Cohort, *, now: datetime, progress: Progress | None = None) 
     data = evidence.model_copy(update={"journeys": ()}).outline()
     fields = {"key": summary_key(tasks), "computed_at": now, "data": data}
     return Overview.objects.update_or_create(cohort=cohort, defaults=fields)[0]
+
+
+def forget(cohort: Cohort) -> None:
+    """Drop every cache that spans the cohort's sessions. Call it when any of them is deleted."""
+    Overview.objects.filter(cohort=cohort).delete()
