@@ -1,5 +1,6 @@
 """Every setting that people may change comes from the environment; docs/operating.md lists them."""
 
+import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,6 +14,16 @@ from darwin_site import home
 django_stubs_ext.monkeypatch()
 env = environ.Env()
 
+
+def _address(variable: str) -> str:
+    address: str = env.str(variable, default="").rstrip("/")
+    if address and not re.fullmatch(r"https?://[^/?#@\s]+", address):
+        raise ImproperlyConfigured(
+            f"{variable} must be an address with no path, such as https://darwin.example.com."
+        )
+    return address
+
+
 _package = Path(__file__).resolve().parent
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
 _assets = _package if (_package / "templates").is_dir() else _package.parent
@@ -20,19 +31,16 @@ _assets = _package if (_package / "templates").is_dir() else _package.parent
 DARWIN_HOME = home.locate()
 DARWIN_KEYS = home.load_keys(DARWIN_HOME)
 DARWIN_PORT: int = env.int("DARWIN_PORT", default=8000)
-DARWIN_PUBLIC_URL: str = env.str("DARWIN_PUBLIC_URL", default="").rstrip("/")
+DARWIN_PUBLIC_URL = _address("DARWIN_PUBLIC_URL")
+DARWIN_INGEST_URL = _address("DARWIN_INGEST_URL")
 
-_public = urlsplit(DARWIN_PUBLIC_URL)
-if DARWIN_PUBLIC_URL and (
-    _public.scheme not in ("http", "https") or not _public.hostname or _public.path
-):
-    raise ImproperlyConfigured(
-        "DARWIN_PUBLIC_URL must be an address with no path, such as https://darwin.example.com."
-    )
+_public, _ingest = urlsplit(DARWIN_PUBLIC_URL), urlsplit(DARWIN_INGEST_URL)
+if _ingest.hostname == (_public.hostname or "127.0.0.1"):
+    raise ImproperlyConfigured("DARWIN_INGEST_URL needs another host name than the dashboard's.")
 
 SECRET_KEY = DARWIN_KEYS["session"]
 DEBUG = env.bool("DARWIN_DEBUG", default=False)
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", *filter(None, [_public.hostname])]
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", *filter(None, [_public.hostname, _ingest.hostname])]
 
 INSTALLED_APPS = [
     "darwin_site.core",
@@ -62,9 +70,9 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
     "darwin_site.core.middleware.content_security_policy",
-    "darwin_site.core.middleware.keep_off_the_preview_host",
+    "darwin_site.core.middleware.keep_the_dashboard_on_its_host",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

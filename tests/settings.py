@@ -3,11 +3,16 @@
 import atexit
 import os
 import shutil
+import socket
 import tempfile
 
 for name in [name for name in os.environ if name.startswith("DARWIN_")] + ["OPENAI_API_KEY"]:
     os.environ.pop(name, None)
 os.environ["DARWIN_HOME"] = tempfile.mkdtemp(prefix="darwin-test-")
+# Bound and never listening, so that no test finds the developer's own Ollama.
+_no_ollama = socket.socket()
+_no_ollama.bind(("127.0.0.1", 0))
+os.environ["OLLAMA_HOST"] = f"http://127.0.0.1:{_no_ollama.getsockname()[1]}"
 os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
 os.environ["REDIS_URL"] = os.environ.get("TEST_REDIS_URL", "")
 atexit.register(shutil.rmtree, os.environ["DARWIN_HOME"], ignore_errors=True)

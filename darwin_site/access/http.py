@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponseBase
 from django_htmx.middleware import HtmxDetails
 
@@ -25,3 +26,9 @@ def role_required(role: Role) -> Callable[[View], View]:
         return view
 
     return mark
+
+
+def open_to_visitors(view: View) -> View:
+    """For a route that needs no login and uses no cookie. The ingest host answers only these."""
+    view.is_open_to_visitors = True  # type: ignore[attr-defined]
+    return login_not_required(view)

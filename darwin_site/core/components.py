@@ -55,6 +55,7 @@ def when(moment: datetime | None) -> dict[str, Any]:
 
 @register.inclusion_tag("components/stat.html")
 def stat(label: str, value: Any, href: str = "", note: str = "") -> dict[str, Any]:
+    value = f"{value:,}" if isinstance(value, int) else value
     return {"label": label, "value": value, "href": href, "note": note}
 
 

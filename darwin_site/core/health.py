@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from django.conf import settings
 from django.db import DatabaseError, connection
 
-from darwin_site.addresses import dashboard_url
+from darwin_site.addresses import ingest_url, is_reachable_by_visitors
 from darwin_site.core.installation import prepare
 from darwin_site.errors import Refusal
 from darwin_site.registry import Finding
@@ -22,12 +22,12 @@ def check() -> Iterator[Finding]:
         yield Finding("Database", "ok", f"{connection.display_name}, up to date")
         yield Finding("Keys", "ok", "they match the database")
 
-    if settings.DARWIN_PUBLIC_URL:
-        yield Finding("Public address", "ok", dashboard_url())
+    if is_reachable_by_visitors():
+        yield Finding("Public address", "ok", ingest_url())
     else:
         yield Finding(
             "Public address",
             "missing",
             "only browsers on this machine can send events",
-            "Set DARWIN_PUBLIC_URL to the address that visitors can reach.",
+            "Set DARWIN_PUBLIC_URL or DARWIN_INGEST_URL to an address that visitors can reach.",
         )

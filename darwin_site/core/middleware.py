@@ -1,9 +1,10 @@
 from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseNotFound, HttpResponseRedirect
 from django.http.request import split_domain_port
+from django.urls import Resolver404, resolve
 
-from darwin_site.addresses import dashboard_url, preview_host
+from darwin_site.addresses import dashboard_url, ingest_host, preview_host
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
@@ -22,20 +23,30 @@ def content_security_policy(get_response: Handler) -> Handler:
     return middleware
 
 
-def keep_off_the_preview_host(get_response: Handler) -> Handler:
-    """Darwin sets no cookie on the host name that previews use, so they can receive none.
+def keep_the_dashboard_on_its_host(get_response: Handler) -> Handler:
+    """The ingest host answers visitors' routes and no others, so the dashboard can stay private.
 
-    Pages move to Darwin's own address. Routes that need no cookie answer under either name.
+    Under the host name that previews use, Darwin sets no cookie, so they can receive none.
     """
 
     def middleware(request: HttpRequest) -> HttpResponse:
         host, _ = split_domain_port(request.get_host())
-        if host != preview_host():
+        if host not in (ingest_host(), preview_host()):
             return get_response(request)
-        if not request.path.startswith(("/api/", "/healthz", "/tracker.js")):
-            return HttpResponseRedirect(dashboard_url(request.get_full_path()))
+        if not _is_for_visitors(request):
+            if host == ingest_host():
+                return HttpResponseNotFound()
+            if not request.path.startswith("/api/"):  # a token would not survive the redirect
+                return HttpResponseRedirect(dashboard_url(request.get_full_path()))
         response = get_response(request)
         response.cookies.clear()
         return response
 
     return middleware
+
+
+def _is_for_visitors(request: HttpRequest) -> bool:
+    try:
+        return getattr(resolve(request.path_info).func, "is_open_to_visitors", False)
+    except Resolver404:
+        return False

@@ -1,11 +1,12 @@
-from django.contrib.auth.decorators import login_not_required
 from django.db import DatabaseError, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
+from darwin_site.access.http import open_to_visitors
 
-@login_not_required
+
+@open_to_visitors
 @never_cache
 def healthz(request: HttpRequest) -> HttpResponse:
     try:

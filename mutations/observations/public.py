@@ -6,7 +6,6 @@ from functools import cache
 from pathlib import Path
 
 import rjsmin
-from django.contrib.auth.decorators import login_not_required
 from django.contrib.staticfiles import finders
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
@@ -15,6 +14,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import conditional_page, require_http_methods, require_safe
 from django.views.decorators.vary import vary_on_headers
 
+from darwin_site.access.http import open_to_visitors
 from darwin_site.errors import Forbidden, Refusal
 from mutations.observations import telemetry
 from mutations.observations.batches import MAX_BYTES, open_batch
@@ -24,7 +24,7 @@ from mutations.targets.models import Target
 throttle = Throttle(per_second=50, burst=500)
 
 
-@login_not_required
+@open_to_visitors
 @csrf_exempt
 @require_http_methods(["POST", "OPTIONS"])
 @vary_on_headers("Origin")
@@ -43,7 +43,7 @@ def events(request: HttpRequest) -> HttpResponse:
     return response
 
 
-@login_not_required
+@open_to_visitors
 @require_safe
 @cache_control(public=True, max_age=3_600, stale_while_revalidate=86_400)
 @vary_on_headers("Accept-Encoding")

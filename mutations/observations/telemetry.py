@@ -7,7 +7,7 @@ from typing import Any
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from darwin_site.addresses import dashboard_url
+from darwin_site.addresses import ingest_url
 from mutations.observations.batches import Batch
 from mutations.observations.events import UNVERSIONED, EventReader, to_ms
 from mutations.observations.fields import InvalidEvent
@@ -20,7 +20,7 @@ _RECENT_DEPLOYMENTS = 200
 
 def snippet(target: Target) -> str:
     """The HTML that an application puts in its pages."""
-    context = {"tracker_url": dashboard_url(reverse("tracker")), "ingest_key": target.ingest_key}
+    context = {"tracker_url": ingest_url(reverse("tracker")), "ingest_key": target.ingest_key}
     return render_to_string("observations/snippet.html", context).strip()
 
 

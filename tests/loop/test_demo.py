@@ -3,11 +3,9 @@
 import httpx
 
 from tests.support.dashboard import Dashboard
-from tests.support.programs import free_port
 
 
 def test_the_guide_leads_round_the_loop_with_no_model(page, installation):
-    installation.env["OLLAMA_HOST"] = f"http://127.0.0.1:{free_port()}"
     you = Dashboard(page)
     with installation.serving("demo") as darwin:
         you.create_admin(darwin.setup_link())

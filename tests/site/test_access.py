@@ -184,3 +184,22 @@ def test_pages_carry_a_policy_that_allows_nothing_inline(client, db):
 
     assert "default-src 'self'" in policy
     assert "unsafe" not in policy
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/tracker.js", 200),
+        ("/healthz", 200),
+        ("/login/", 404),
+        ("/admin/", 404),
+        ("/api/openapi.json", 404),
+        ("/static/site/base.css", 404),
+    ],
+)
+def test_the_ingest_host_answers_only_what_visitors_need(client, db, settings, path, status):
+    settings.DARWIN_INGEST_URL = "https://events.example"
+    settings.ALLOWED_HOSTS = ["events.example", "testserver"]
+
+    assert client.get(path, headers={"Host": "events.example"}).status_code == status
+    assert client.get(path).status_code in (200, 302)
