@@ -1,0 +1,27 @@
+"""What a control's id says about it, and what a label may hold."""
+
+import re
+import unicodedata
+
+from darwin_site.errors import Refusal
+
+MAX_LABEL = 80
+
+# The tracker's form: a role, then seven characters of a hash that begin with a digit.
+_GENERATED = re.compile(r".+-\d[0-9a-z]{6}")
+_DIRECTION_OVERRIDES = re.compile("[\u202a-\u202e\u2066-\u2069]")
+
+
+def is_generated(control: str) -> bool:
+    """Whether the tracker made this id up, so that it means nothing to a reader."""
+    return _GENERATED.fullmatch(control) is not None
+
+
+def clean_label(text: str) -> str:
+    """One line that cannot reorder the words around it."""
+    text = " ".join(_DIRECTION_OVERRIDES.sub("", text).split())
+    if len(text) > MAX_LABEL:
+        raise Refusal("label_too_long", f"A label may have up to {MAX_LABEL} characters.")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        raise Refusal("invalid_label", "A label may hold only printable characters.")
+    return text
