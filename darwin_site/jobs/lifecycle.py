@@ -3,10 +3,11 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.db import DatabaseError, connection
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
@@ -96,6 +97,8 @@ def execute(job_id: str) -> None:
         logger.warning("Job %s was taken from this worker", job.public_id)
     except Refusal as refusal:
         _fail(job, _held(job), refusal)
+    except ObjectDoesNotExist:
+        _fail(job, _held(job), Refusal("deleted", "What this job worked on has been deleted."))
     except Exception:
         logger.exception("Job %s failed unexpectedly", job.public_id)
         message = f"Darwin met an unexpected error. The worker's log has it under {job.public_id}."
@@ -156,7 +159,8 @@ def _fail(job: Job, row: QuerySet[Job], refusal: Refusal) -> None:
             finished_at=timezone.now(),
         )
         if failed and (on_failure := policies[job.name].on_failure):
-            on_failure(job)
+            with suppress(ObjectDoesNotExist):
+                on_failure(job)
         if failed and job.started_by:
             audit.record(job.started_by, "job.failed", job, name=job.name, code=refusal.code)
 

@@ -1,6 +1,7 @@
 from django.apps import AppConfig
 
 from darwin_site import registry
+from mutations.observations.retention.hooks import deletion_blockers
 from mutations.targets import workspaces
 
 
@@ -9,6 +10,9 @@ class DeliveryConfig(AppConfig):
     label = "delivery"
 
     def ready(self) -> None:
+        from mutations.delivery.executions import unfinished_work
+
+        deletion_blockers.append(unfinished_work)
         registry.routes.append("mutations.delivery.urls")
         registry.health_checks.append("mutations.delivery.health.check")
         workspaces.registered.append(workspaces.Workspace("Reviews", "delivery:list", "branch"))

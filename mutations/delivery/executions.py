@@ -6,7 +6,7 @@ from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from mutations.delivery import rounds
 from mutations.delivery.models import Execution, Implementer
-from mutations.delivery.states import IN_REVIEW, State
+from mutations.delivery.states import IN_REVIEW, WORKING, State
 from mutations.portfolio.models import Manifest
 from mutations.targets.models import Target
 
@@ -75,6 +75,12 @@ def reject(actor: Actor, execution: Execution, reason: str) -> None:
 def cancel(actor: Actor, execution: Execution) -> None:
     require(actor, Role.REVIEWER if execution.reverts_id else Role.OPERATOR, "cancel this")
     _drop(actor, execution, State.CANCELLED, "")
+
+
+def unfinished_work(target: Target) -> str:
+    """Why `target` cannot be deleted: a runner, a preview or a merge may be under way."""
+    busy = target.executions.filter(state__in=[*WORKING, *IN_REVIEW, State.RELEASING]).first()
+    return f"Release, reject or cancel “{busy}” first." if busy else ""
 
 
 def _drop(actor: Actor, execution: Execution, state: State, reason: str) -> None:

@@ -25,10 +25,10 @@ class ExecutionQuerySet(models.QuerySet["Execution"]):
 class Execution(Record):
     """One manifest's way to production. A rollback is an execution that `reverts` another."""
 
-    target = models.ForeignKey(Target, on_delete=models.PROTECT, related_name="executions")
-    manifest = models.ForeignKey(Manifest, on_delete=models.PROTECT, related_name="executions")
+    target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="executions")
+    manifest = models.ForeignKey(Manifest, on_delete=models.RESTRICT, related_name="executions")
     reverts = models.ForeignKey(
-        "self", null=True, on_delete=models.PROTECT, related_name="rollbacks"
+        "self", null=True, on_delete=models.RESTRICT, related_name="rollbacks"
     )
     started_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
@@ -52,7 +52,7 @@ class Execution(Record):
     merged_sha = models.CharField("merged commit", max_length=64, blank=True)
     merged_at = models.DateTimeField(null=True)
     deployment = models.ForeignKey(
-        Deployment, null=True, on_delete=models.PROTECT, related_name="executions"
+        Deployment, null=True, on_delete=models.RESTRICT, related_name="executions"
     )
 
     objects = ExecutionQuerySet.as_manager()

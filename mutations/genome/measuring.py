@@ -37,7 +37,21 @@ def obstacle(execution: Execution) -> Refusal | None:
         return Refusal("not_released", "Only a change that is live in production can be measured.")
     if execution.outcomes.filter(status=Status.ROLLED_BACK).exists():
         return Refusal("rolled_back", "This change was rolled back, so it is no longer measured.")
+    if _is_final(execution):
+        return Refusal(
+            "events_expired", "Retention has removed its events, so this outcome stands."
+        )
     return None
+
+
+def _is_final(execution: Execution) -> bool:
+    """Measuring what is left of a cohort would replace a sound outcome with a poorer one."""
+    standing = execution.outcomes.first()
+    if standing is None or standing.status != Status.MEASURED:
+        return False
+    versions = [deployment.app_version for deployment in _deployments(execution) if deployment]
+    swept = execution.target.sweeps.filter(source="real_user", app_version__in=versions)
+    return swept.filter(last_at__gt=standing.created_at).exists()
 
 
 def measure(
@@ -120,7 +134,7 @@ def due(now: datetime) -> Iterator[Execution]:
     )
     for execution in retained.select_related("target", "manifest", "deployment"):
         outcome = execution.outcomes.first()
-        if outcome is None or _is_outgrown(execution, outcome, now):
+        if outcome is None or (_is_outgrown(execution, outcome, now) and not _is_final(execution)):
             yield execution
 
 

@@ -26,16 +26,16 @@ class OutcomeQuerySet(models.QuerySet["Outcome"]):
 class Outcome(HashedRecord):
     """One measurement of a released change. Rows are only added, and the newest stands."""
 
-    execution = models.ForeignKey(Execution, on_delete=models.PROTECT, related_name="outcomes")
+    execution = models.ForeignKey(Execution, on_delete=models.CASCADE, related_name="outcomes")
     status = models.CharField(max_length=12, choices=Status)
     baseline_pack = models.ForeignKey(
-        EvidencePack, null=True, on_delete=models.PROTECT, related_name="+"
+        EvidencePack, null=True, on_delete=models.RESTRICT, related_name="+"
     )
     evolved_pack = models.ForeignKey(
-        EvidencePack, null=True, on_delete=models.PROTECT, related_name="+"
+        EvidencePack, null=True, on_delete=models.RESTRICT, related_name="+"
     )
     rollback = models.OneToOneField(
-        Execution, null=True, on_delete=models.PROTECT, related_name="+"
+        Execution, null=True, on_delete=models.RESTRICT, related_name="+"
     )
 
     objects = OutcomeQuerySet.as_manager()

@@ -21,8 +21,8 @@ class Origin(models.TextChoices):
 class Analysis(HashedRecord):
     """Checked and ranked mutations for one evidence pack."""
 
-    target = models.ForeignKey(Target, on_delete=models.PROTECT, related_name="analyses")
-    pack = models.ForeignKey(EvidencePack, on_delete=models.PROTECT, related_name="analyses")
+    target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="analyses")
+    pack = models.ForeignKey(EvidencePack, on_delete=models.RESTRICT, related_name="analyses")
     origin = models.CharField(max_length=10, choices=Origin)
     title = models.CharField(max_length=200, help_text="That of its highest-ranked mutation.")
     evidence_class = models.CharField(max_length=10)
@@ -58,8 +58,8 @@ class Analysis(HashedRecord):
 class Manifest(HashedRecord):
     """A bundle of one analysis's mutations, approved for one base commit."""
 
-    target = models.ForeignKey(Target, on_delete=models.PROTECT, related_name="manifests")
-    analysis = models.ForeignKey(Analysis, on_delete=models.PROTECT, related_name="manifests")
+    target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="manifests")
+    analysis = models.ForeignKey(Analysis, on_delete=models.RESTRICT, related_name="manifests")
     title = models.CharField(max_length=200)
     base_sha = models.CharField("base commit", max_length=64)
     evidence_class = models.CharField(max_length=10)

@@ -1,0 +1,66 @@
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.roles import Role
+from darwin_site.errors import Refusal
+from darwin_site.jobs.models import Job
+from mutations.observations.retention import erasure, expiry
+from mutations.observations.retention.forms import ParticipantForm, PolicyForm
+from mutations.targets.models import Target
+from mutations.targets.views import get_target
+
+LISTED = 10
+
+
+@role_required(Role.ADMIN)
+def settings(request: SignedInRequest, slug: str) -> HttpResponse:
+    target = get_target(slug)
+    if request.method != "POST":
+        return _page(request, target)
+    form = PolicyForm(request.POST)
+    if not form.is_valid():
+        return _page(request, target, policy_form=form)
+    expiry.set_retention(request.user, target, form.cleaned_data["days"])
+    messages.success(request, "Retention is saved. It takes effect within 15 minutes.")
+    return redirect("retention:settings", slug)
+
+
+@role_required(Role.ADMIN)
+@require_POST
+def erase(request: SignedInRequest, slug: str) -> HttpResponse:
+    target, form = get_target(slug), ParticipantForm(request.POST)
+    if not form.is_valid():
+        return _page(request, target, participant_form=form)
+    erasure.erase_participant(request.user, target, form.cleaned_data["participant"])
+    return redirect("retention:settings", slug)
+
+
+@role_required(Role.ADMIN)
+@require_POST
+def delete(request: SignedInRequest, slug: str) -> HttpResponse:
+    target = get_target(slug)
+    if request.POST.get("confirmation", "").strip() != slug:
+        raise Refusal("not_confirmed", f"Nothing was deleted. Type {slug} to confirm.")
+    return redirect(erasure.delete_target(request.user, target))
+
+
+def _page(request: SignedInRequest, target: Target, **forms: Any) -> HttpResponse:
+    erasures = list(target.erasures.all()[:LISTED])
+    unfinished = next((one for one in erasures if not one.finished_at), None)
+    context = {
+        "target": target,
+        "policy_form": PolicyForm(instance=expiry.policy_of(target)),
+        "participant_form": ParticipantForm(
+            initial={"participant": request.GET.get("participant")}
+        ),
+        "sweeps": target.sweeps.all()[:LISTED],
+        "erasures": erasures,
+        "job": unfinished and Job.objects.newest(erasure.erasure_key(unfinished)),
+        "blocker": erasure.deletion_blocker(target),
+    }
+    return render(request, "retention/settings.html", context | forms)

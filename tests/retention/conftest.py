@@ -1,0 +1,1 @@
+from tests.support.delivery import contract, shop  # noqa: F401
