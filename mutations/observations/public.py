@@ -1,12 +1,7 @@
 """The two routes that browsers reach from an application. Neither uses a login or a cookie."""
 
-import gzip
 import time
-from functools import cache
-from pathlib import Path
 
-import rjsmin
-from django.contrib.staticfiles import finders
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.views.decorators.cache import cache_control
@@ -19,6 +14,7 @@ from darwin_site.errors import Forbidden, Refusal
 from mutations.observations import telemetry
 from mutations.observations.batches import MAX_BYTES, open_batch
 from mutations.observations.throttle import Throttle, TooManyRequests
+from mutations.observations.tracker import tracker_source
 from mutations.targets.models import Target
 
 throttle = Throttle(per_second=50, burst=500)
@@ -49,7 +45,7 @@ def events(request: HttpRequest) -> HttpResponse:
 @vary_on_headers("Accept-Encoding")
 @conditional_page
 def tracker(request: HttpRequest) -> HttpResponse:
-    plain, zipped = _tracker_source()
+    plain, zipped = tracker_source()
     headers = {
         "Content-Type": "text/javascript; charset=utf-8",
         "Access-Control-Allow-Origin": "*",
@@ -93,10 +89,3 @@ def _refused(refusal: Refusal) -> HttpResponse:
     if isinstance(refusal, TooManyRequests):
         response["Retry-After"] = refusal.retry_after
     return response
-
-
-@cache
-def _tracker_source() -> tuple[bytes, bytes]:
-    path = Path(str(finders.find("observations/tracker.js")))
-    plain: bytes = rjsmin.jsmin(path.read_bytes())
-    return plain, gzip.compress(plain, mtime=0)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import rjsmin
 from django.template import Context, Engine
 
+from mutations.observations.tracker import tracker_source
+
 ROOT = Path(__file__).parents[2]
-TRACKER = rjsmin.jsmin((ROOT / "static/observations/tracker.js").read_text()).encode()
+TRACKER = tracker_source().plain
 SNIPPET = (ROOT / "templates/observations/snippet.html").read_text()
 KEY = "test-key"
 

@@ -1,0 +1,27 @@
+// Every way into the tracker passes through `safe`, so that it never throws into the host page.
+
+const safe = (action) => (...values) => {
+  try {
+    return action(...values);
+  } catch {}
+};
+const on = (names, action, target = window) =>
+  names.split(" ").map((name) => target.addEventListener(name, safe(action), true));
+const after = (ms, action) => setTimeout(safe(action), ms);
+
+// Calls `action(result, receiver)` after a browser function. It may replace the result.
+const watch = (names, action, target = window) =>
+  names.split(" ").map(safe((name) => {
+    const native = target[name];
+    if (native) {
+      target[name] = function (...values) {
+        const result = native.apply(this, values);
+        return safe(action)(result, this) ?? result;
+      };
+    }
+  }));
+
+// `crypto.randomUUID` is missing on plain HTTP.
+const uuid = () =>
+  "00000000-0000-4000-8000-000000000000".replace(/0/g, () =>
+    (crypto.getRandomValues(new Uint8Array(1))[0] % 16).toString(16));

@@ -1,0 +1,41 @@
+// Darwin's tracker: what people do in a page, never what they read or type. See docs/tracker.md.
+// Darwin serves it as one script, with each `include` line replaced by that file, so the parts
+// share their scope. It must stay within 6,000 bytes gzipped. Comments are removed but names are
+// not shortened, so a word that is already in use costs less than a new one.
+(() => {
+  const script = document.currentScript;
+  const { fetch } = window;
+  const { min, max, round } = Math;
+  const { now } = Date;
+
+  // include guards.js
+  // include routes.js
+  // include controls.js
+
+  const start = safe(() => {
+    // The stub is filled in place, as the application may hold on to it.
+    const darwin = window.darwin?.track ? window.darwin : (window.darwin = { q: [] });
+    if (!darwin.q) return; // the snippet is on the page twice
+
+    const { key, consent } = script.dataset;
+    const appVersion =
+      document.querySelector("[name=darwin-app-version]")?.content || script.dataset.appVersion;
+
+    // include storage.js
+    // include outbox.js
+    // include sessions.js
+    // include clicks.js
+    // include responses.js
+    // include gestures.js
+    // include api.js
+
+    show(performance.getEntriesByType("navigation")[0]?.type == "back_forward");
+    for (const name in api) darwin[name] = safe(api[name]);
+    for (const [name, values] of darwin.q) darwin[name](...values);
+    delete darwin.q;
+  });
+
+  // The version's <meta> may come after this script. Starting twice is harmless.
+  if (document.readyState == "loading") on("readystatechange", start, document);
+  else start();
+})();
