@@ -1,6 +1,5 @@
 from decimal import Decimal
 from typing import Any
-from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -8,6 +7,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from darwin_site.records import Record
+from darwin_site.validators import validate_address
 
 OPENAI_ADDRESS = "https://api.openai.com/v1"
 
@@ -18,16 +18,10 @@ class Provider(models.TextChoices):
     CHAT = "chat", "OpenAI-compatible chat"
 
 
-def validate_address(address: str) -> None:
-    try:
-        parts = urlsplit(address)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or not address.isprintable() or " " in address:
-        raise ValidationError("Give an address that starts with http:// or https://.")
-    if "@" in parts.netloc or "?" in address or "#" in address:
-        raise ValidationError("Leave the user name, password and query out of the address.")
+def validate_base_address(address: str) -> None:
+    validate_address(address)
+    if "?" in address or "#" in address:
+        raise ValidationError("Leave the query out of the address.")
 
 
 def _between(low: int, high: int) -> list[Any]:
@@ -57,7 +51,7 @@ class ModelProfile(Record):
     provider = models.CharField(max_length=10, choices=Provider)
     address = models.CharField(
         max_length=300,
-        validators=[validate_address],
+        validators=[validate_base_address],
         help_text=f"Such as {OPENAI_ADDRESS}, or http://127.0.0.1:11434 for Ollama.",
     )
     model = models.CharField(max_length=100, help_text="The name that the provider knows it by.")

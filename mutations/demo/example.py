@@ -35,7 +35,7 @@ def propose(actor: Actor, pack: EvidencePack) -> Analysis:
 
 
 def patch_for(manifest: Manifest) -> str:
-    is_example = manifest.contents.origin == Origin.EXAMPLE
+    is_example = manifest.analysis.origin == Origin.EXAMPLE
     return (SAMPLES / "example" / "change.patch").read_text() if is_example else ""
 
 

@@ -7,9 +7,10 @@ from django.urls import reverse
 
 from darwin_site.errors import Refusal
 from darwin_site.records import Record
+from darwin_site.validators import origin_of, validate_address
 from mutations.targets.git import Repository
 from mutations.targets.study import Task, task_set_hash
-from mutations.targets.validators import origin_of, validate_address, validate_origins
+from mutations.targets.validators import validate_origins
 
 DEFAULT_STUDY = "default"
 

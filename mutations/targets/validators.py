@@ -1,31 +1,8 @@
-from urllib.parse import urlsplit
-
 from django.core.exceptions import ValidationError
 
+from darwin_site.validators import validate_address
+
 MAX_ORIGINS = 20
-_DEFAULT_PORTS = {"http": 80, "https": 443}
-
-
-def origin_of(url: str) -> str:
-    """The `Origin` header that a browser sends from a page at `url`."""
-    parts = urlsplit(url)
-    host = (parts.hostname or "").encode("idna").decode()
-    host = f"[{host}]" if ":" in host else host
-    is_default = parts.port in (None, _DEFAULT_PORTS[parts.scheme])
-    return f"{parts.scheme}://{host}" if is_default else f"{parts.scheme}://{host}:{parts.port}"
-
-
-def validate_address(url: str) -> None:
-    """Unlike Django's validator, this accepts an intranet host such as http://shop."""
-    try:
-        parts = urlsplit(url)
-        origin_of(url)
-    except (KeyError, ValueError):
-        parts = urlsplit("")
-    if not parts.hostname or not url.isprintable() or " " in url:
-        raise ValidationError("Give an address that starts with http:// or https://.")
-    if parts.username or parts.password:
-        raise ValidationError("Leave the user name and password out of the address.")
 
 
 def validate_origins(text: str) -> None:

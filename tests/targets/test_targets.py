@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from darwin_site.access.actors import System
 from darwin_site.errors import Refusal
+from darwin_site.validators import origin_of
 from mutations.targets.deployments import check_production
 from mutations.targets.metadata import Reported, read_metadata
 from mutations.targets.models import Target
 from mutations.targets.services import add_target
 from mutations.targets.study import parse_tasks, task_set_hash
-from mutations.targets.validators import origin_of
 from tests.support.http import serving
 from tests.support.site import audited, darwin, signed_in
 

@@ -55,7 +55,7 @@ class Migration(migrations.Migration):
                     models.CharField(
                         help_text="Such as https://api.openai.com/v1, or http://127.0.0.1:11434 for Ollama.",
                         max_length=300,
-                        validators=[darwin_site.gateway.models.validate_address],
+                        validators=[darwin_site.gateway.models.validate_base_address],
                     ),
                 ),
                 (

@@ -5,6 +5,7 @@ import django.utils.timezone
 from django.db import migrations, models
 
 import darwin_site.records
+import darwin_site.validators
 import mutations.targets.models
 import mutations.targets.validators
 
@@ -45,7 +46,7 @@ class Migration(migrations.Migration):
                         blank=True,
                         help_text="Visitors' events count as measured only when they come from here.",
                         max_length=300,
-                        validators=[mutations.targets.validators.validate_address],
+                        validators=[darwin_site.validators.validate_address],
                         verbose_name="production address",
                     ),
                 ),
@@ -65,7 +66,7 @@ class Migration(migrations.Migration):
                         blank=True,
                         help_text="A page or JSON document that names the deployed commit, if not the one above.",
                         max_length=300,
-                        validators=[mutations.targets.validators.validate_address],
+                        validators=[darwin_site.validators.validate_address],
                         verbose_name="version address",
                     ),
                 ),
