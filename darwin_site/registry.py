@@ -3,8 +3,25 @@
 Parts are named by dotted path, so that a process imports only those that it uses.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from django.utils.module_loading import import_string
+
+
+class Hook:
+    """Functions that higher apps pass down to a lower one. Iterating imports them."""
+
+    def __init__(self) -> None:
+        self.paths: list[str] = []
+
+    def add(self, path: str) -> None:
+        self.paths.append(path)
+
+    def __iter__(self) -> Iterator[Callable[..., Any]]:
+        return map(import_string, self.paths)
+
 
 routes: list[str] = []
 """URL modules, included at the root."""
@@ -12,10 +29,10 @@ routes: list[str] = []
 api_routers: list[str] = []
 """django-ninja routers, mounted under /api/."""
 
-navigation: list[str] = []
+navigation = Hook()
 """Functions from a request to the sidebar's `Section`s."""
 
-health_checks: list[str] = []
+health_checks = Hook()
 """Functions that yield `Finding`s for `darwin doctor`."""
 
 

@@ -9,5 +9,5 @@ class CoreConfig(AppConfig):
     verbose_name = "Installation"
 
     def ready(self) -> None:
-        registry.navigation.append("darwin_site.core.navigation.sections")
-        registry.health_checks.append("darwin_site.core.health.check")
+        registry.navigation.add("darwin_site.core.navigation.sections")
+        registry.health_checks.add("darwin_site.core.health.check")

@@ -8,7 +8,6 @@ from django.template import RequestContext
 from django.template.loader import render_to_string
 from django.templatetags.static import static
 from django.utils.html import format_html
-from django.utils.module_loading import import_string
 from django.utils.safestring import SafeString
 
 from darwin_site import registry
@@ -20,7 +19,7 @@ register = template.Library()
 @register.inclusion_tag("components/sidebar.html", takes_context=True)
 def sidebar(context: RequestContext) -> dict[str, Any]:
     request = context.request
-    sections = [section for path in registry.navigation for section in import_string(path)(request)]
+    sections = [section for provide in registry.navigation for section in provide(request)]
     return {"sections": sorted(sections, key=lambda section: section.order), "user": request.user}
 
 

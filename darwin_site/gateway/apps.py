@@ -10,4 +10,4 @@ class GatewayConfig(AppConfig):
 
     def ready(self) -> None:
         registry.routes.append("darwin_site.gateway.urls")
-        registry.health_checks.append("darwin_site.gateway.health.check")
+        registry.health_checks.add("darwin_site.gateway.health.check")

@@ -9,4 +9,4 @@ class JobsConfig(AppConfig):
 
     def ready(self) -> None:
         registry.routes.append("darwin_site.jobs.urls")
-        registry.health_checks.append("darwin_site.jobs.health.check")
+        registry.health_checks.add("darwin_site.jobs.health.check")

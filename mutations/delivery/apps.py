@@ -10,9 +10,7 @@ class DeliveryConfig(AppConfig):
     label = "delivery"
 
     def ready(self) -> None:
-        from mutations.delivery.executions import unfinished_work
-
-        deletion_blockers.append(unfinished_work)
+        deletion_blockers.add("mutations.delivery.executions.unfinished_work")
         registry.routes.append("mutations.delivery.urls")
-        registry.health_checks.append("mutations.delivery.health.check")
+        registry.health_checks.add("mutations.delivery.health.check")
         workspaces.registered.append(workspaces.Workspace("Reviews", "delivery:list", "branch"))

@@ -1,14 +1,7 @@
-"""What the apps above this one pass down, from their `AppConfig.ready`."""
+from darwin_site.registry import Hook
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+on_released = Hook()
+"""Given an execution, in the transaction in which it (a change or a rollback) is `released`."""
 
-if TYPE_CHECKING:
-    from mutations.delivery.models import Execution
-    from mutations.portfolio.models import Manifest
-
-on_released: list[Callable[["Execution"], None]] = []
-"""Called in the transaction in which a change or a rollback becomes `released`."""
-
-suggested_patch: list[Callable[["Manifest"], str]] = []
-"""Asked for a patch to fill the form with. An empty answer means none."""
+suggested_patch = Hook()
+"""Given a manifest, returns a patch to fill the form with, or an empty text."""

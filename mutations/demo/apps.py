@@ -9,7 +9,5 @@ class DemoConfig(AppConfig):
     label = "demo"
 
     def ready(self) -> None:
-        from mutations.demo.example import patch_for
-
         registry.routes.append("mutations.demo.urls")
-        hooks.suggested_patch.append(patch_for)
+        hooks.suggested_patch.add("mutations.demo.example.patch_for")

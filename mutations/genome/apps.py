@@ -1,13 +1,8 @@
-from typing import TYPE_CHECKING
-
 from django.apps import AppConfig
 
 from darwin_site import registry
 from mutations.delivery import hooks
 from mutations.targets import workspaces
-
-if TYPE_CHECKING:
-    from mutations.delivery.models import Execution
 
 
 class GenomeConfig(AppConfig):
@@ -17,10 +12,4 @@ class GenomeConfig(AppConfig):
     def ready(self) -> None:
         registry.routes.append("mutations.genome.urls")
         workspaces.registered.append(workspaces.Workspace("Genome", "genome:timeline", "helix"))
-        hooks.on_released.append(_after_release)
-
-
-def _after_release(execution: "Execution") -> None:
-    from mutations.genome.tasks import after_release  # most commands never need it
-
-    after_release(execution)
+        hooks.on_released.add("mutations.genome.tasks.after_release")

@@ -10,5 +10,5 @@ class TargetsConfig(AppConfig):
     def ready(self) -> None:
         registry.routes.append("mutations.targets.urls")
         registry.api_routers.append("mutations.targets.api.router")
-        registry.navigation.append("mutations.targets.navigation.sections")
-        registry.health_checks.append("mutations.targets.health.check")
+        registry.navigation.add("mutations.targets.navigation.sections")
+        registry.health_checks.add("mutations.targets.health.check")

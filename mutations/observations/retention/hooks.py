@@ -1,10 +1,4 @@
-"""What the apps above this one pass down, from their `AppConfig.ready`."""
+from darwin_site.registry import Hook
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from mutations.targets.models import Target
-
-deletion_blockers: list[Callable[["Target"], str]] = []
-"""Asked why a target cannot be deleted now. An empty answer means that it can."""
+deletion_blockers = Hook()
+"""Given a target, returns why it cannot be deleted now, or an empty text."""

@@ -4,7 +4,6 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 from django.db import DatabaseError
-from django.utils.module_loading import import_string
 
 from darwin_site import registry
 from darwin_site.commands import DarwinCommand, add_json_flag
@@ -31,9 +30,9 @@ class Command(DarwinCommand):
 
 
 def _findings() -> Iterator[registry.Finding]:
-    for path in registry.health_checks:
+    for check in registry.health_checks:
         try:
-            yield from import_string(path)()
+            yield from check()
         except DatabaseError:
-            part = path.split(".")[1].capitalize()
+            part = check.__module__.split(".")[1].capitalize()
             yield registry.Finding(part, "broken", "cannot be checked without the database")
