@@ -10,6 +10,7 @@ from mutations.observations.models import (
     Cohort,
     Event,
     EvidencePack,
+    Facet,
     Overview,
     Session,
     SessionSummary,
@@ -52,7 +53,14 @@ class SessionSummaryAdmin(ReadOnlyAdmin[SessionSummary]):
 
 @admin.register(Overview)
 class OverviewAdmin(ReadOnlyAdmin[Overview]):
-    list_display = ["cohort", "key", "computed_at"]
+    list_display = ["cohort", "narrowed_to", "key", "computed_at"]
+
+
+@admin.register(Facet)
+class FacetAdmin(ReadOnlyAdmin[Facet]):
+    list_display = ["name", "overview"]
+    list_select_related = ["overview__cohort"]
+    exclude = ["members"]
 
 
 @admin.register(EvidencePack)

@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
+from functools import lru_cache
 
 from mutations.observations import quality
-from mutations.observations.attempts import Attempt, Counted
+from mutations.observations.attempts import Counted
 from mutations.observations.events import Event, from_ms, to_ms
 from mutations.observations.evidence import (
     AttemptFigures,
@@ -21,14 +22,14 @@ from mutations.observations.evidence import (
     TaskSummary,
 )
 from mutations.observations.ranking import rank
+from mutations.observations.routes import Patterns, fold
 from mutations.observations.sessions import Summary
 from mutations.observations.tallies import MAX_JOURNEY_EVENTS, SignalTally, TaskTally
 from mutations.targets.study import DEFAULT_OPTIMAL_INTERACTIONS, MAX_TASKS, Task, task_set_hash
 
 ILLUSTRATED_SIGNALS = 12
 MAX_JOURNEYS = 40
-EXCESS_PATH = 1.5
-_DAY_MS = 86_400_000
+DAY_MS = 86_400_000
 
 LoadSessions = Callable[[list[str]], Iterable[tuple[Summary, list[Event]]]]
 """Gives the summary and the events of each of these journeys."""
@@ -44,6 +45,7 @@ class Subject:
     app_version: str
     tasks: Sequence[Task]
     boundary: Boundary
+    route_patterns: Patterns = ()
 
 
 def assemble(
@@ -58,24 +60,25 @@ def assemble(
     signals = rank(found)
     chosen = _illustrations(signals, tasks)
     journeys = [
-        totals.journey(session, events)
+        totals.journey(session, _steps(events, subject.route_patterns))
         for session, events in load(chosen)
         if session.events <= MAX_JOURNEY_EVENTS
     ]
     participants = len({participant for participant, _, _ in totals.visits})
     sessions_seen = totals.visits.total()
-    return Evidence(
+    evidence = Evidence(
         target=subject.target,
         study=subject.study,
         task_definitions=tuple(sorted(subject.tasks, key=lambda task: task.id)),
         task_set_hash=task_set_hash(list(subject.tasks)),
+        route_patterns=subject.route_patterns,
         evidence_class=subject.evidence_class,
         app_version=subject.app_version,
         boundary=subject.boundary,
         events=totals.events,
         sessions=sessions_seen,
         participants=participants,
-        first_event_at=from_ms(totals.first_at),
+        first_event_at=from_ms(min(totals.first_at, totals.last_at)),
         last_event_at=from_ms(totals.last_at),
         scores=quality.score(
             events=totals.events,
@@ -87,20 +90,30 @@ def assemble(
         signals=tuple(signals),
         signals_found=len(found),
         journeys=tuple(sorted(journeys, key=lambda journey: chosen.index(journey.id))),
-        figures=totals.figures(),
+        figures=(),
     )
+    return evidence.model_copy(update={"figures": totals.figures()})  # Too many to check again.
 
 
-def steps(events: Iterable[Event]) -> tuple[Step, ...]:
+@lru_cache(maxsize=1_024)
+def date_of(day: int) -> date:
+    """Days count from 1970, in UTC."""
+    return from_ms(day * DAY_MS).date()
+
+
+def _steps(events: Iterable[Event], patterns: Patterns) -> tuple[Step, ...]:
     ordered = sorted(events)
     return tuple(
         Step(
             offset_ms=max(0, event.at - ordered[0].at),
             type=event.type,
-            route=event.route,
+            route=fold(event.route, patterns),
             target=event.control or None,
             task=event.task or None,
-            details=event.details,
+            details={
+                key: fold(value, patterns) if key.endswith("Route") else value
+                for key, value in event.details.items()
+            },
         )
         for event in ordered
     )
@@ -129,15 +142,17 @@ class _Totals:
         self.events += session.events
         self.first_at = min(self.first_at, session.started_at)
         self.last_at = max(self.last_at, session.last_at)
-        visit = (session.participant, session.started_at // _DAY_MS, session.viewport)
+        visit = (session.participant, session.started_at // DAY_MS, session.viewport)
         self.visits[visit] += 1
         self._count(session, "", session.findings, None)
+        unfinished = session.unfinished(self._now_ms)
         for attempt in session.attempts:
-            outcome = self._outcome(session, attempt)
+            outcome = attempt.outcome or unfinished
+            optimal = self._optimal.get(attempt.task, DEFAULT_OPTIMAL_INTERACTIONS)
             self._tasks[attempt.task].add(session, attempt, outcome)
-            self._count(session, attempt.task, attempt.findings, outcome)
+            if found := attempt.shown(outcome, optimal):
+                self._count(session, attempt.task, found, outcome)
             if outcome:
-                self._count(session, attempt.task, self._symptoms(attempt, outcome), outcome)
                 self._figures[visit].append(
                     AttemptFigures(
                         attempt.task,
@@ -176,7 +191,7 @@ class _Totals:
         return tuple(
             ParticipantDay(
                 participant,
-                from_ms(day * _DAY_MS).date(),
+                date_of(day),
                 viewport,
                 sessions,
                 tuple(sorted(self._figures[participant, day, viewport])),
@@ -184,26 +199,17 @@ class _Totals:
             for (participant, day, viewport), sessions in sorted(self.visits.items())
         )
 
-    def journey(self, session: Summary, events: list[Event]) -> Journey:
-        outcomes = ((attempt.task, self._outcome(session, attempt)) for attempt in session.attempts)
+    def journey(self, session: Summary, steps: tuple[Step, ...]) -> Journey:
+        unfinished = session.unfinished(self._now_ms)
+        outcomes = ((attempt.task, attempt.outcome or unfinished) for attempt in session.attempts)
         return Journey(
             id=session.journey,
             participant=session.participant,
             viewport=session.viewport,
             started_at=from_ms(session.started_at),
             outcomes=tuple((task, outcome) for task, outcome in outcomes if outcome),
-            steps=steps(events),
+            steps=steps,
         )
-
-    def _outcome(self, session: Summary, attempt: Attempt) -> Outcome | None:
-        return attempt.outcome or (None if session.is_open(self._now_ms) else "abandoned")
-
-    def _symptoms(self, attempt: Attempt, outcome: Outcome) -> list[Counted]:
-        found = [] if outcome == "success" else [("task_abandonment", attempt.last_route, "", 1)]
-        optimal = self._optimal.get(attempt.task, DEFAULT_OPTIMAL_INTERACTIONS)
-        if attempt.interactions >= EXCESS_PATH * optimal:
-            found.append(("excess_path_length", attempt.routes[0], "", attempt.interactions))
-        return found
 
     def _count(
         self, session: Summary, task: str, found: list[Counted], outcome: Outcome | None

@@ -1,20 +1,20 @@
 """Task attempts: when one opens, what belongs to it and how it ends."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
 from mutations.observations.detectors import Finding
 from mutations.observations.events import Event
 from mutations.observations.evidence import Outcome
+from mutations.observations.routes import route_matches
 from mutations.targets.study import MAX_TASKS, Match, Task
 
 IDLE_MS = 30 * 60 * 1_000
 VALIDATION_ERRORS = 2
+EXCESS_PATH = 1.5
 
 Counted = tuple[str, str, str, int]
 """A finding's rule, route and control, and how many events showed it."""
@@ -31,6 +31,15 @@ class Attempt(NamedTuple):
     """In the order in which they were first reached."""
     last_route: str
     findings: list[Counted]
+
+    def shown(self, outcome: Outcome | None, optimal: int) -> list[Counted]:
+        """Its findings and, once it has an outcome, its symptoms."""
+        found = self.findings
+        if outcome and outcome != "success":
+            found = [*found, ("task_abandonment", self.last_route, "", 1)]
+        if outcome and self.interactions >= EXCESS_PATH * optimal:
+            found = [*found, ("excess_path_length", self.routes[0], "", self.interactions)]
+        return found
 
 
 @dataclass(slots=True)
@@ -67,7 +76,7 @@ class Attempts:
                 claimed = True
                 self._extend(attempt, event, found, counts, arrives)
         for task in self._ruled.values():
-            if task.id not in was_open and _matches(task.start, event, arrives):
+            if task.id not in was_open and matches(task.start, event, arrives):
                 self._start(task.id, "", task.success, event)
         marks_start = event.type == "task_started" and event.task not in self._ruled
         if marks_start and event.task not in self._open and len(self._open) < MAX_TASKS:
@@ -99,7 +108,7 @@ class Attempts:
         attempt.validation_errors += event.type == "validation_error"
         attempt.findings += found
         if not marked:
-            if _matches(attempt.success, event, arrives):
+            if matches(attempt.success, event, arrives):
                 self._close(attempt, "success")
         elif event.type == "task_completed":
             self._close(attempt, "success", event.details.get("durationMs"))
@@ -133,7 +142,7 @@ def count(found: list[Finding]) -> list[Counted]:
     return [(*finding, events) for finding, events in Counter(found).items()] if found else []
 
 
-def _matches(match: Match | None, event: Event, arrives: bool) -> bool:
+def matches(match: Match | None, event: Event, arrives: bool) -> bool:
     if match is None:
         return False
     if match.target:
@@ -143,17 +152,3 @@ def _matches(match: Match | None, event: Event, arrives: bool) -> bool:
     else:
         happened = arrives
     return happened and (not match.route or route_matches(match.route, event.route))
-
-
-@lru_cache(maxsize=8_192)
-def route_matches(pattern: str, route: str) -> bool:
-    """`:name` stands for one segment, and `*` for any run of characters."""
-    # Each run between stars is matched once, leftmost, so no pattern can take long.
-    first, *rest = (_expression(run) for run in (pattern.rstrip("/") or "/").split("*"))
-    middle = "".join(f"(?>.*?{run})" for run in rest[:-1])
-    last = f".*{rest[-1]}" if rest else ""
-    return bool(re.fullmatch(first + middle + last, route))
-
-
-def _expression(run: str) -> str:
-    return "/".join("[^/]+" if part.startswith(":") else re.escape(part) for part in run.split("/"))

@@ -8,6 +8,7 @@ from datetime import date, datetime
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_json
 
 from darwin_site.errors import Refusal
 from darwin_site.hashing import canonical_json
@@ -62,6 +63,10 @@ class FunnelStep(_Part):
     reached: int
     stopped: int
     """Attempts that ended on this route without success."""
+
+    @property
+    def went_on(self) -> int:
+        return self.reached - self.stopped
 
 
 class TaskSummary(_Part):
@@ -176,6 +181,8 @@ class Evidence(_Part):
     task_definitions: tuple[Task, ...]
     """The study's tasks, by id. `task_set_hash` is taken over these."""
     task_set_hash: str
+    route_patterns: tuple[str, ...] = ()
+    """Every route here that matched one of these goes by its name."""
     evidence_class: EvidenceClass
     app_version: str
     boundary: Boundary
@@ -211,7 +218,10 @@ class Evidence(_Part):
 
     def canonical(self) -> str:
         """The exact text that is hashed. `Evidence.model_validate_json` reads it back."""
-        return canonical_json(self.model_dump(mode="json"))
+        # Figures are arrays of text and whole numbers, whose compact JSON is already canonical.
+        # They are most of a large pack, and pydantic writes them twenty times as fast.
+        rest = canonical_json(self.model_copy(update={"figures": ()}).model_dump(mode="json"))
+        return rest.replace('"figures":[]', f'"figures":{to_json(self.figures).decode()}', 1)
 
     def outline(self) -> str:
         """The document without its figures, which pages do not need."""

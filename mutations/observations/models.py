@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from darwin_site.records import HashedRecord
 from mutations.observations.attempts import IDLE_MS
+from mutations.observations.breakdown import Breakdown
 from mutations.observations.events import from_ms, to_ms
 from mutations.observations.evidence import CLASS_OF_SOURCE, Evidence, EvidenceClass
 from mutations.targets.models import Deployment, Study, Target
@@ -42,8 +43,14 @@ class Cohort(models.Model):
 
 class SessionQuerySet(models.QuerySet["Session"]):
     def active(self, now: datetime) -> "SessionQuerySet":
-        """Live sessions that have not lain idle."""
-        return self.filter(imported=False, last_ms__gt=to_ms(now) - IDLE_MS)
+        """Live sessions that have neither lain idle nor said goodbye."""
+        events = Event.objects.filter(session=models.OuterRef("pk"))
+        last_word = events.order_by("-sequence", "-occurred_ms").values("type")[:1]
+        recent = self.filter(imported=False, last_ms__gt=to_ms(now) - IDLE_MS)
+        return recent.alias(last=models.Subquery(last_word)).exclude(last="session_ended")
+
+    def newest_first(self) -> "SessionQuerySet":
+        return self.order_by("-last_ms", "-pk")
 
 
 class Session(models.Model):
@@ -112,10 +119,20 @@ class SessionSummary(models.Model):
 class Overview(models.Model):
     """A cache of what the workspace shows, so that pages do not slow down as a cohort grows."""
 
-    cohort = models.OneToOneField(Cohort, on_delete=models.CASCADE, primary_key=True)
+    cohort = models.ForeignKey(
+        Cohort, on_delete=models.CASCADE, related_name="overviews", db_index=False
+    )
+    narrowed_to = models.CharField(max_length=60, blank=True, help_text="Its dates and viewport.")
     key = models.CharField(max_length=16, help_text="Stands for the tasks and the rules.")
+    event_count = models.PositiveBigIntegerField(help_text="The cohort's, at the time.")
     computed_at = models.DateTimeField()
     data = models.TextField()
+    breakdown_data = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["cohort", "narrowed_to"], name="one_overview")
+        ]
 
     def __str__(self) -> str:
         return f"Overview of {self.cohort}"
@@ -123,6 +140,26 @@ class Overview(models.Model):
     @cached_property
     def evidence(self) -> Evidence:
         return Evidence.model_validate_json(self.data)
+
+    @cached_property
+    def breakdown(self) -> Breakdown:
+        return Breakdown.model_validate_json(self.breakdown_data)
+
+
+class Facet(models.Model):
+    """The attempts and sessions behind one of an overview's numbers."""
+
+    overview = models.ForeignKey(
+        Overview, on_delete=models.CASCADE, related_name="facets", db_index=False
+    )
+    name = models.CharField(max_length=220)
+    members = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["overview", "name"], name="one_facet")]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class EvidencePackQuerySet(models.QuerySet["EvidencePack"]):

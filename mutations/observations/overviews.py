@@ -2,33 +2,78 @@
 
 from datetime import datetime, timedelta
 
+from django.db import transaction
+
+from mutations.observations import cohorts
+from mutations.observations.breakdown import Survey
+from mutations.observations.events import to_ms
 from mutations.observations.evidence import Boundary
-from mutations.observations.models import Cohort, Overview
-from mutations.observations.sessions import summary_key
-from mutations.observations.summaries import Progress, evidence_of
+from mutations.observations.filters import EVERYTHING, Filter
+from mutations.observations.models import Cohort, Facet, Overview
+from mutations.observations.summaries import Progress, Reading, SessionReader
 
 RECHECK_AFTER = timedelta(minutes=1)
+MAX_NARROWED = 20
+"""How many filtered overviews a cohort keeps."""
 
 
 def is_current(overview: Overview, cohort: Cohort, now: datetime) -> bool:
-    evidence = overview.evidence
-    may_have_ended = evidence.open_attempts and now - overview.computed_at >= RECHECK_AFTER
-    return evidence.events == cohort.event_count and not may_have_ended
+    if overview.event_count != cohort.event_count:
+        return False
+    return now - overview.computed_at < RECHECK_AFTER or not overview.evidence.open_attempts
 
 
-def stored(cohort: Cohort) -> Overview | None:
-    """The last one made for the study's present tasks and rules."""
-    return Overview.objects.filter(cohort=cohort, key=summary_key(cohort.study.tasks)).first()
+def stored(cohort: Cohort, narrowed: Filter = EVERYTHING) -> Overview | None:
+    """The last one made for the study's present tasks, route patterns and rules."""
+    key = SessionReader(cohort.study).key
+    return cohort.overviews.filter(narrowed_to=narrowed.dumps(), key=key).first()
 
 
-def refresh(cohort: Cohort, *, now: datetime, progress: Progress | None = None) -> Overview:
-    tasks = cohort.study.tasks
-    evidence = evidence_of(cohort, tasks, Boundary(), now=now, progress=progress)
-    data = evidence.model_copy(update={"journeys": ()}).outline()
-    fields = {"key": summary_key(tasks), "computed_at": now, "data": data}
-    return Overview.objects.update_or_create(cohort=cohort, defaults=fields)[0]
+def refresh(
+    cohort: Cohort,
+    narrowed: Filter = EVERYTHING,
+    *,
+    now: datetime,
+    progress: Progress | None = None,
+) -> Overview:
+    """It starts again if sessions are deleted meanwhile, and refuses if none is left."""
+    while not (overview := _try_to_refresh(cohort, narrowed, now, progress)):
+        cohort = cohorts.for_pack(cohort.study.target, cohort.app_version, cohort.source)
+    return overview
 
 
 def forget(cohort: Cohort) -> None:
     """Drop every cache that spans the cohort's sessions. Call it when any of them is deleted."""
-    Overview.objects.filter(cohort=cohort).delete()
+    cohort.overviews.only("pk").delete()
+
+
+def _try_to_refresh(
+    cohort: Cohort, narrowed: Filter, now: datetime, progress: Progress | None
+) -> Overview | None:
+    reader = SessionReader(cohort.study)
+    reading, survey = Reading(cohort, reader, progress), Survey(reader.tasks, to_ms(now))
+    admitted = ((key, session) for key, session in reading.sessions() if narrowed.admits(session))
+    evidence = reading.evidence(survey.watch(admitted), Boundary(), now=now)
+    breakdown = survey.breakdown(evidence)
+    overview = Overview(
+        cohort=cohort,
+        narrowed_to=narrowed.dumps(),
+        key=reader.key,
+        event_count=cohort.event_count,
+        computed_at=now,
+        data=evidence.model_copy(update={"journeys": ()}).outline(),
+        breakdown_data=breakdown.model_dump_json(),
+    )
+    facets = survey.facets(evidence, breakdown)
+    with transaction.atomic():
+        if not reading.is_intact():
+            return None
+        present = cohort.overviews.only("pk")
+        present.filter(narrowed_to=overview.narrowed_to).delete()
+        oldest = present.exclude(narrowed_to="").order_by("-pk")[MAX_NARROWED - 1 :]
+        present.filter(pk__in=oldest).delete()
+        overview.save()
+        Facet.objects.bulk_create(
+            Facet(overview=overview, name=name, members=members) for name, members in facets.items()
+        )
+    return overview

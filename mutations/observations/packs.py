@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
@@ -10,9 +11,10 @@ from darwin_site.hashing import sha256
 from mutations.observations import cohorts
 from mutations.observations.attempts import IDLE_MS
 from mutations.observations.events import to_ms
+from mutations.observations.evidence import Evidence
 from mutations.observations.models import EvidencePack
-from mutations.observations.summaries import Progress, evidence_of
-from mutations.targets.models import Target
+from mutations.observations.summaries import Progress, Reading, SessionReader
+from mutations.targets.models import Deployment, Target
 from mutations.targets.study import Task
 
 
@@ -28,17 +30,27 @@ def build_pack(
 ) -> EvidencePack:
     """The same evidence gives the same row. `tasks` stands in for the study's present tasks."""
     require(actor, Role.OPERATOR, "build an evidence pack")
-    cohort = cohorts.for_pack(target, app_version, source)
-    deployment = cohorts.deployment_of(cohort)
-    evidence = evidence_of(
-        cohort,
-        cohort.study.tasks if tasks is None else tasks,
-        cohorts.boundary_of(cohort, deployment),
-        now=now,
-        progress=progress,
-    )
+    while True:
+        cohort = cohorts.for_pack(target, app_version, source)
+        deployment = cohorts.deployment_of(cohort)
+        reading = Reading(cohort, SessionReader(cohort.study, tasks), progress)
+        boundary = cohorts.boundary_of(cohort, deployment)
+        evidence = reading.evidence(reading.sessions(), boundary, now=now)
+        fields = _fields(evidence, deployment, now)
+        with audit.atomic():
+            if not reading.is_intact():
+                continue
+            pack, created = target.packs.get_or_create(hash=fields["hash"], defaults=fields)
+            if created:
+                audit.record(actor, "evidence.built", pack, hash=pack.hash)
+        pack.evidence = evidence
+        return pack
+
+
+def _fields(evidence: Evidence, deployment: Deployment | None, now: datetime) -> dict[str, Any]:
     canonical = evidence.canonical()
-    fields = {
+    return {
+        "hash": sha256(canonical),
         "created_at": now,
         "format_version": evidence.format_version,
         "canonical": canonical,
@@ -52,12 +64,6 @@ def build_pack(
         "participants": evidence.participants,
         "open_attempts": evidence.open_attempts,
     }
-    with audit.atomic():
-        pack, created = target.packs.get_or_create(hash=sha256(canonical), defaults=fields)
-        if created:
-            audit.record(actor, "evidence.built", pack, hash=pack.hash)
-    pack.evidence = evidence
-    return pack
 
 
 def has_grown(pack: EvidencePack, *, now: datetime) -> bool:

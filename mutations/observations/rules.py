@@ -1,7 +1,8 @@
 """The catalogue of signal rules, and how each one reads in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import floor
 
 from darwin_site.hashing import digest
 from mutations.observations.evidence import Signal
@@ -108,8 +109,9 @@ def sentence(signal: Signal) -> str:
     return f"{behaviour(signal)} {cost(signal)}"
 
 
-def behaviour(signal: Signal) -> str:
-    target = f"“{signal.target}”" if signal.target else "the page"
+def behaviour(signal: Signal, labels: Mapping[str, str] | None = None) -> str:
+    name = signal.target and (labels or {}).get(signal.target, signal.target)
+    target = f"“{name}”" if name else "the page"
     return f"People {RULES[signal.rule].behaviour.format(target=target, route=signal.route)}."
 
 
@@ -124,8 +126,13 @@ def cost(signal: Signal) -> str:
     low, high = signal.interval
     if not is_costly(signal):
         return f"{seen}, with no clear loss of completions."
-    lost = _count(round(signal.lost_completions), "lost completion")
-    return f"{seen}, and linked to about {lost} ({low:,.0f} to {high:,.0f})."
+    lost = _count(whole(signal.lost_completions), "lost completion")
+    return f"{seen}, and linked to about {lost} ({whole(low):,} to {whole(high):,})."
+
+
+def whole(completions: float) -> int:
+    """The one rounding of lost completions, so that no page shows two figures for one."""
+    return floor(completions + 0.5)
 
 
 def is_costly(signal: Signal) -> bool:

@@ -1,5 +1,6 @@
 """One session's events, reduced to what packs and pages need. No clock takes part."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from darwin_site.hashing import digest
 from mutations.observations.attempts import IDLE_MS, Attempt, Attempts, Counted, count
 from mutations.observations.detectors import Finding, findings
 from mutations.observations.events import Event
+from mutations.observations.evidence import Outcome
+from mutations.observations.routes import Patterns, fold
 from mutations.observations.rules import RULES
 from mutations.targets.study import Task, task_set_hash
 
@@ -35,6 +38,10 @@ class Summary(NamedTuple):
     def is_open(self, now_ms: int) -> bool:
         return not self.ended and now_ms - self.last_at < IDLE_MS
 
+    def unfinished(self, now_ms: int) -> Outcome | None:
+        """The outcome of its attempts that have none of their own."""
+        return None if self.is_open(now_ms) else "abandoned"
+
     def dumps(self) -> str:
         return to_json(self).decode()
 
@@ -45,13 +52,16 @@ class Summary(NamedTuple):
         return cls._make(fields)
 
 
-def summary_key(tasks: Sequence[Task]) -> str:
+def summary_key(tasks: Sequence[Task], patterns: Patterns) -> str:
     """Changes with everything besides its events that a summary depends on."""
     versions = {name: rule.version for name, rule in RULES.items()}
-    return digest([SUMMARY_VERSION, versions, task_set_hash(list(tasks))])[:16]
+    return digest([SUMMARY_VERSION, versions, task_set_hash(list(tasks)), patterns])[:16]
 
 
-def summarise(journey: str, session: Iterable[Event], tasks: Sequence[Task]) -> Summary:
+def summarise(
+    journey: str, session: Iterable[Event], tasks: Sequence[Task], patterns: Patterns = ()
+) -> Summary:
+    """Routes are folded last, so a pattern changes what they are called and never an attempt."""
     events = sorted(session)
     found = findings(events)
     attempts = Attempts(tasks)
@@ -73,7 +83,7 @@ def summarise(journey: str, session: Iterable[Event], tasks: Sequence[Task]) -> 
             unclaimed += (finding for finding in here if finding.rule not in _NEED_A_TASK)
         previous = event
     times = [event.at for event in events]
-    return Summary(
+    summary = Summary(
         journey,
         events[-1].participant,  # The last one knows who signed in along the way.
         events[0].viewport,
@@ -84,6 +94,25 @@ def summarise(journey: str, session: Iterable[Event], tasks: Sequence[Task]) -> 
         attempts.close_all(None),
         count(unclaimed),
     )
+    return _folded(summary, patterns) if patterns else summary
+
+
+def _folded(summary: Summary, patterns: Patterns) -> Summary:
+    def merged(found: list[Counted]) -> list[Counted]:
+        totals: Counter[tuple[str, str, str]] = Counter()
+        for rule, route, control, events in found:
+            totals[rule, fold(route, patterns), control] += events
+        return [(*finding, events) for finding, events in totals.items()]
+
+    attempts = [
+        attempt._replace(
+            routes=list(dict.fromkeys(fold(route, patterns) for route in attempt.routes)),
+            last_route=fold(attempt.last_route, patterns),
+            findings=merged(attempt.findings),
+        )
+        for attempt in summary.attempts
+    ]
+    return summary._replace(attempts=attempts, findings=merged(summary.findings))
 
 
 class _Navigation:

@@ -1,11 +1,11 @@
 """Reading sessions: from the cache of summaries where it is fresh, else from their events."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
 
+from django.db import transaction
 from django.db.models import Case, F, QuerySet, TextField, When
 from django.db.models.functions import Cast
 from pydantic_core import from_json
@@ -16,87 +16,120 @@ from mutations.observations.events import Event
 from mutations.observations.evidence import Boundary, Evidence
 from mutations.observations.sessions import Summary, summarise, summary_key
 from mutations.observations.store import in_chunks
+from mutations.targets.models import Study, Target
 from mutations.targets.study import Task
 
 Progress = Callable[[int, int], None]
 """Told how many sessions have been read, and of how many."""
 
 
-class _Stored(NamedTuple):
-    pk: int
-    journey: str
-    imported: bool
-    fresh: str | None
+class SessionReader:
+    """Summarises sessions by a study's route patterns, and its tasks unless others are given."""
+
+    def __init__(self, study: Study, tasks: Sequence[Task] | None = None) -> None:
+        self.study = study
+        self.tasks = study.tasks if tasks is None else tasks
+        self.patterns = tuple(study.route_patterns)
+        self.key = summary_key(self.tasks, self.patterns)
+
+    def summaries(self, sessions: Sequence[int]) -> Iterator[tuple[int, Summary]]:
+        """Each key and its summary, in the order given. A deleted session is passed over.
+
+        A summary records how many events it saw, so one that raced with a late event is stale.
+        """
+        is_fresh = When(
+            summary__key=self.key, summary__event_count=F("event_count"), then="summary__data"
+        )
+        for chunk in in_chunks(sessions):
+            rows = models.Session.objects.filter(pk__in=chunk).values_list(
+                "pk", "journey", "imported", Case(is_fresh)
+            )
+            found = {pk: Summary.loads(fresh) for pk, _, _, fresh in rows if fresh}
+            found |= self._rebuild({pk: journey for pk, journey, _, fresh in rows if not fresh})
+            imported = {pk for pk, _, is_imported, _ in rows if is_imported}
+            yield from ((pk, _ended_if(pk in imported, found[pk])) for pk in chunk if pk in found)
+
+    def with_events(self, sessions: QuerySet[models.Session]) -> list[tuple[Summary, list[Event]]]:
+        found = {session.pk: session for session in sessions}
+        return [
+            (_ended_if(found[pk].imported, self._summarise(found[pk].journey, events)), events)
+            for pk, events in events_of(list(found))
+        ]
+
+    def hold_off_writers(self) -> None:
+        """Until the transaction ends, no session of the target is added or deleted."""
+        Target.objects.select_for_update(no_key=True).filter(pk=self.study.target_id).exists()
+
+    def _summarise(self, journey: str, events: list[Event]) -> Summary:
+        return summarise(journey, events, self.tasks, self.patterns)
+
+    def _rebuild(self, stale: dict[int, str]) -> dict[int, Summary]:
+        if not stale:
+            return {}
+        rebuilt = {pk: self._summarise(stale[pk], events) for pk, events in events_of(list(stale))}
+        rows = [
+            models.SessionSummary(pk, self.key, summary.events, summary.dumps())
+            for pk, summary in rebuilt.items()
+        ]
+        with transaction.atomic():
+            self.hold_off_writers()
+            alive = set(models.Session.objects.filter(pk__in=stale).values_list("pk", flat=True))
+            models.SessionSummary.objects.bulk_create(
+                [row for row in rows if row.pk in alive],
+                update_conflicts=True,
+                unique_fields=["session"],
+                update_fields=["key", "event_count", "data"],
+            )
+        return rebuilt
 
 
-def evidence_of(
-    cohort: models.Cohort,
-    tasks: Sequence[Task],
-    boundary: Boundary,
-    *,
-    now: datetime,
-    progress: Progress | None = None,
-) -> Evidence:
-    def sessions() -> Iterator[Summary]:
-        keys = list(cohort.sessions.order_by("pk").values_list("pk", flat=True))
+class Reading:
+    """One pass over a cohort, the most recently active session first."""
+
+    def __init__(
+        self, cohort: models.Cohort, reader: SessionReader, progress: Progress | None = None
+    ) -> None:
+        self._cohort, self._reader, self._progress = cohort, reader, progress
+        self._keys = list(cohort.sessions.newest_first().values_list("pk", flat=True))
+
+    def sessions(self) -> Iterator[tuple[int, Summary]]:
         done = 0
-        for chunk in in_chunks(keys):
-            if progress:
-                progress(done, len(keys))
-            yield from summaries(models.Session.objects.filter(pk__in=chunk), tasks)
+        for chunk in in_chunks(self._keys):
+            if self._progress:
+                self._progress(done, len(self._keys))
+            yield from self._reader.summaries(chunk)
             done += len(chunk)
 
-    def load(journeys: list[str]) -> list[tuple[Summary, list[Event]]]:
-        return with_events(cohort.sessions.filter(journey__in=journeys), tasks)
+    def evidence(
+        self, sessions: Iterable[tuple[int, Summary]], boundary: Boundary, *, now: datetime
+    ) -> Evidence:
+        cohort, reader = self._cohort, self._reader
+        subject = Subject(
+            reader.study.target.slug,
+            reader.study.slug,
+            cohort.evidence_class,
+            cohort.app_version,
+            reader.tasks,
+            boundary,
+            reader.patterns,
+        )
+        return assemble(
+            subject,
+            map(itemgetter(1), sessions),
+            lambda journeys: reader.with_events(cohort.sessions.filter(journey__in=journeys)),
+            now=now,
+        )
 
-    study = cohort.study
-    subject = Subject(
-        study.target.slug, study.slug, cohort.evidence_class, cohort.app_version, tasks, boundary
-    )
-    return assemble(subject, sessions(), load, now=now)
-
-
-def summaries(sessions: QuerySet[models.Session], tasks: Sequence[Task]) -> list[Summary]:
-    """A few hundred sessions at a time, in the queryset's order.
-
-    A summary records how many events it saw, so one that raced with a late event is simply stale.
-    """
-    key = summary_key(tasks)
-    is_fresh = When(summary__key=key, summary__event_count=F("event_count"), then="summary__data")
-    rows = sessions.values_list("pk", "journey", "imported", Case(is_fresh))
-    stored = list(map(_Stored._make, rows))
-    stale = {session.pk: session.journey for session in stored if session.fresh is None}
-    rebuilt = {pk: summarise(stale[pk], events, tasks) for pk, events in _events(list(stale))}
-    models.SessionSummary.objects.bulk_create(
-        [
-            models.SessionSummary(pk=pk, key=key, event_count=summary.events, data=summary.dumps())
-            for pk, summary in rebuilt.items()
-        ],
-        update_conflicts=True,
-        unique_fields=["session"],
-        update_fields=["key", "event_count", "data"],
-    )
-    return [
-        _ended_if(imported, Summary.loads(fresh) if fresh else rebuilt[pk])
-        for pk, _, imported, fresh in stored
-    ]
+    def is_intact(self) -> bool:
+        """Ask in the transaction that stores the result, so that nothing deleted lives on in it."""
+        self._reader.hold_off_writers()
+        remaining = set(self._cohort.sessions.values_list("pk", flat=True))
+        exists = models.Cohort.objects.filter(pk=self._cohort.pk).exists()
+        return exists and remaining.issuperset(self._keys)
 
 
-def with_events(
-    sessions: QuerySet[models.Session], tasks: Sequence[Task]
-) -> list[tuple[Summary, list[Event]]]:
-    found = {session.pk: session for session in sessions}
-    return [
-        (_ended_if(found[pk].imported, summarise(found[pk].journey, events, tasks)), events)
-        for pk, events in _events(list(found))
-    ]
-
-
-def _ended_if(imported: bool, summary: Summary) -> Summary:
-    return summary._replace(ended=True) if imported and not summary.ended else summary
-
-
-def _events(sessions: list[int]) -> Iterator[tuple[int, list[Event]]]:
+def events_of(sessions: Sequence[int]) -> Iterator[tuple[int, list[Event]]]:
+    """The events of a few hundred sessions, by session and in no order within one."""
     rows = (
         models.Event.objects.filter(session__in=sessions)
         .order_by("session_id")
@@ -106,4 +139,11 @@ def _events(sessions: list[int]) -> Iterator[tuple[int, list[Event]]]:
         )
     )
     for session, group in groupby(rows.iterator(), key=itemgetter(-1)):
-        yield session, [Event._make((*row[:-2], from_json(row[-2] or "{}"))) for row in group]
+        yield (
+            session,
+            [Event._make((*row[:-2], from_json(row[-2]) if row[-2] else {})) for row in group],
+        )
+
+
+def _ended_if(imported: bool, summary: Summary) -> Summary:
+    return summary._replace(ended=True) if imported and not summary.ended else summary

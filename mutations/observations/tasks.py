@@ -8,32 +8,36 @@ from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run
 from darwin_site.jobs.models import Job, Queue
 from mutations.observations import cohorts, overviews, packs
+from mutations.observations.filters import Filter
 from mutations.observations.models import Cohort, Overview
 from mutations.observations.summaries import Progress
 from mutations.targets.models import Target
+from mutations.targets.services import find_target
 
 INLINE_EVENTS = 50_000
 """A cohort up to this size is summarised while the page waits."""
 
 
 @job("observations.build_pack", queue=Queue.LONG)
-def build_pack(run: Run, *, cohort_id: int) -> str:
-    cohort = Cohort.objects.get(pk=cohort_id)
+def build_pack(run: Run, *, target: str, source: str, app_version: str) -> str:
     pack = packs.build_pack(
         run.actor,
-        cohort.study.target,
+        find_target(target),
         now=timezone.now(),
-        app_version=cohort.app_version,
-        source=cohort.source,
+        app_version=app_version,
+        source=source,
         progress=_reporting_to(run),
     )
     return pack.get_absolute_url()
 
 
 @job("observations.refresh_overview", queue=Queue.LONG)
-def refresh_overview(run: Run, *, cohort_id: int) -> None:
-    cohort = Cohort.objects.get(pk=cohort_id)
-    overviews.refresh(cohort, now=timezone.now(), progress=_reporting_to(run))
+def refresh_overview(
+    run: Run, *, target: str, source: str, app_version: str, narrowed_to: str
+) -> None:
+    cohort = cohorts.for_pack(find_target(target), app_version, source)
+    narrowed = Filter.loads(narrowed_to)
+    overviews.refresh(cohort, narrowed, now=timezone.now(), progress=_reporting_to(run))
 
 
 def start_build(
@@ -42,31 +46,48 @@ def start_build(
     require(actor, Role.OPERATOR, "build an evidence pack")
     cohort = cohorts.for_pack(target, app_version, source)
     build_pack.enqueue(
-        actor, key=f"pack:{cohort.pk}", title="Building the evidence pack", cohort_id=cohort.pk
+        actor, key=_key("pack", cohort), title="Building the evidence pack", **_names(cohort)
     )
     return cohort
 
 
 def last_build(cohort: Cohort) -> Job | None:
-    return Job.objects.newest(f"pack:{cohort.pk}")
+    return Job.objects.newest(_key("pack", cohort))
 
 
-def overview_now(cohort: Cohort, *, now: datetime) -> tuple[Overview | None, Job | None]:
-    """What a page can show at once, and the job that is working on something newer."""
-    overview = overviews.stored(cohort)
+def overview_now(
+    cohort: Cohort, narrowed: Filter, *, now: datetime
+) -> tuple[Overview | None, Job | None]:
+    """What a page can show at once, and the job that is working on something newer.
+
+    A cohort has one such job at a time. A page that waited for another's asks again when it ends.
+    """
+    overview = overviews.stored(cohort, narrowed)
     if overview and overviews.is_current(overview, cohort, now):
         return overview, None
     if cohort.event_count <= INLINE_EVENTS:
-        return overviews.refresh(cohort, now=now), None
-    key = f"overview:{cohort.pk}"
+        return overviews.refresh(cohort, narrowed, now=now), None
+    key = _key("overview", cohort)
     last = Job.objects.newest(key)
     just_ran = last and last.finished_at and now - last.finished_at < overviews.RECHECK_AFTER
     if last and just_ran and (overview or last.error_code):
         return overview, last  # Steady traffic must not keep a worker busy.
-    title = "Summarising new events"
     return overview, refresh_overview.enqueue(
-        System.DARWIN, key=key, title=title, cohort_id=cohort.pk
+        System.DARWIN,
+        key=key,
+        title="Summarising new events" if overview else "Summarising events",
+        narrowed_to=narrowed.dumps(),
+        **_names(cohort),
     )
+
+
+def _names(cohort: Cohort) -> dict[str, str]:
+    target = cohort.study.target.slug
+    return {"target": target, "source": cohort.source, "app_version": cohort.app_version}
+
+
+def _key(kind: str, cohort: Cohort) -> str:
+    return ":".join([kind, *_names(cohort).values()])
 
 
 def _reporting_to(run: Run) -> Progress:

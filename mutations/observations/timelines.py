@@ -6,6 +6,7 @@ from datetime import datetime
 
 from mutations.observations.detectors import findings
 from mutations.observations.events import Event, from_ms, to_ms
+from mutations.observations.routes import Patterns, fold
 from mutations.observations.rules import RULES
 from mutations.observations.sessions import Summary
 
@@ -38,6 +39,8 @@ class Entry:
     clock: str
     words: str
     subject: str
+    control: str
+    """Set when the subject is a control, which may have a label."""
     route: str
     frictions: list[str]
     tone: str
@@ -51,11 +54,15 @@ class Visit:
     participant: str
     viewport: str
     started_at: datetime
-    length: str
+    duration_ms: int
     events: int
     is_open: bool
     outcomes: list[tuple[str, str, str]]
     """Each attempt's task, outcome and tone."""
+
+    @property
+    def length(self) -> str:
+        return _clock(self.duration_ms)
 
 
 def visit(session: Summary, now: datetime) -> Visit:
@@ -67,26 +74,28 @@ def visit(session: Summary, now: datetime) -> Visit:
         session.participant,
         session.viewport,
         from_ms(session.started_at),
-        _clock(session.last_at - session.started_at),
+        session.last_at - session.started_at,
         session.events,
         is_open,
         [(task, outcome, _TONES[outcome]) for task, outcome in outcomes],
     )
 
 
-def timeline(session: Iterable[Event]) -> list[Entry]:
+def timeline(session: Iterable[Event], patterns: Patterns) -> list[Entry]:
     events = sorted(session)
     found = findings(events)
     entries = []
     for position, event in enumerate(events):
         # One validation error or search is not yet a friction, and its words already say it.
         rules = [] if event.type in _SPEAK_FOR_THEMSELVES else found.get(position, [])
+        route = fold(event.route, patterns)
         entries.append(
             Entry(
                 _clock(event.at - events[0].at),
                 _WORDS[event.type],
-                _subject(event),
-                event.route,
+                _subject(event, route),
+                "" if event.type == "custom" or event.type in _STEP_TONES else event.control,
+                route,
                 [RULES[finding.rule].title for finding in rules],
                 _STEP_TONES.get(event.type, "warn" if position in found else "neutral"),
             )
@@ -94,11 +103,11 @@ def timeline(session: Iterable[Event]) -> list[Entry]:
     return entries
 
 
-def _subject(event: Event) -> str:
+def _subject(event: Event, route: str) -> str:
     if event.type.startswith("task_"):
         return event.task
     if event.type in ("page_view", "route_changed", "interaction_signal"):
-        return event.control or event.route
+        return event.control or route
     return str(event.details.get("name") or event.control or event.details.get("fieldId", ""))
 
 

@@ -1,20 +1,46 @@
-from django.urls import include, path
+from django.urls import include, path, register_converter
 
-from mutations.observations import public, views
+from mutations.observations import public
+from mutations.observations.views import definitions, journeys, overview, packs, signals, tasks
+
+
+class TaskId:
+    """An id may hold slashes, which an address spells as tildes."""
+
+    regex = "[^/]{1,80}"
+
+    def to_python(self, value: str) -> str:
+        return value.replace("~", "/")
+
+    def to_url(self, value: str) -> str:
+        return value.replace("/", "~")
+
+
+register_converter(TaskId, "task")
 
 workspace = [
-    path("", views.overview, name="overview"),
-    path("live/", views.live, name="live"),
-    path("snippet/", views.snippet, name="snippet"),
-    path("signals/", views.signal_list, name="signals"),
-    path("signals/<slug:signal_id>/", views.signal_detail, name="signal"),
-    path("journeys/", views.journey_list, name="journeys"),
-    path("journeys/<slug:journey_id>/", views.journey_detail, name="journey"),
-    path("packs/", views.pack_list, name="packs"),
-    path("packs/build/", views.build, name="build"),
-    path("packs/<slug:pack_id>/", views.pack_detail, name="pack"),
-    path("packs/<slug:pack_id>/evidence.json", views.pack_document, name="pack_document"),
-    path("packs/<slug:pack_id>/<slug:signal_id>/", views.pack_signal, name="pack_signal"),
+    path("", overview.overview, name="overview"),
+    path("live/", overview.live, name="live"),
+    path("snippet/", overview.snippet, name="snippet"),
+    path("signals/", signals.signal_list, name="signals"),
+    path("signals.csv", signals.signal_export, name="signals_csv"),
+    path("signals/<slug:signal_id>/", signals.signal_detail, name="signal"),
+    path("tasks/", tasks.task_list, name="tasks"),
+    path("tasks.csv", tasks.task_export, name="tasks_csv"),
+    path("tasks/<task:task_id>/", tasks.task_detail, name="task"),
+    path("tasks/<task:task_id>/edit/", definitions.edit_task, name="edit_task"),
+    path("tasks/<task:task_id>/remove/", definitions.remove_task, name="remove_task"),
+    path("new-task/", definitions.edit_task, name="new_task"),
+    path("new-task/count/", definitions.count_task, name="count_task"),
+    path("routes/", definitions.route_patterns, name="routes"),
+    path("journeys/", journeys.journey_list, name="journeys"),
+    path("journeys.csv", journeys.journey_export, name="journeys_csv"),
+    path("journeys/<slug:journey_id>/", journeys.journey_detail, name="journey"),
+    path("packs/", packs.pack_list, name="packs"),
+    path("packs/build/", packs.build, name="build"),
+    path("packs/<slug:pack_id>/", packs.pack_detail, name="pack"),
+    path("packs/<slug:pack_id>/evidence.json", packs.pack_document, name="pack_document"),
+    path("packs/<slug:pack_id>/<slug:signal_id>/", packs.pack_signal, name="pack_signal"),
 ]
 
 urlpatterns = [

@@ -1,11 +1,12 @@
 """Which cohort a page is looking at, and what has arrived beside it."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from urllib.parse import urlencode
 
 from mutations.observations import cohorts
 from mutations.observations.evidence import SOURCE_OF_CLASS, Evidence
+from mutations.observations.filters import Filter
 from mutations.observations.models import Cohort, Session
 from mutations.targets.models import Deployment, Target
 
@@ -15,11 +16,22 @@ class Scope:
     cohort: Cohort
     present: list[Cohort]
     live_deployment: Deployment | None
+    narrowed: Filter
 
     @property
     def query(self) -> str:
         """Carries the choice from page to page."""
-        return query_for(self.cohort)
+        return "?" + urlencode(self.parameters)
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        return naming(self.cohort) | self.narrowed.parameters
+
+    @property
+    def recent_periods(self) -> list[tuple[int, date]]:
+        """Lengths in days, and when each begins. They end at the last event: an import is old."""
+        last = self.cohort.last_event_at.date()
+        return [(days, last - timedelta(days - 1)) for days in (7, 30, 90)]
 
     @property
     def classes(self) -> list[str]:
@@ -37,18 +49,22 @@ class Scope:
         return None if self.cohort.evidence_class == "measured" else next(measured, None)
 
 
-def scope_of(target: Target, evidence_class: str, version: str) -> Scope | None:
+def scope_of(target: Target, evidence_class: str, version: str, narrowed: Filter) -> Scope | None:
     """None until the first event."""
     present = cohorts.cohorts_of(target)
     if not present:
         return None
     live = target.deployments.current()
     chosen = cohorts.for_page(present, live.app_version if live else "", evidence_class, version)
-    return Scope(chosen, present, live)
+    return Scope(chosen, present, live, narrowed)
 
 
 def query_for(cohort: Cohort | Evidence) -> str:
-    return "?" + urlencode({"class": cohort.evidence_class, "version": cohort.app_version})
+    return "?" + urlencode(naming(cohort))
+
+
+def naming(cohort: Cohort | Evidence) -> dict[str, str]:
+    return {"class": cohort.evidence_class, "version": cohort.app_version}
 
 
 def active_sessions(cohort: Cohort | None, now: datetime) -> int:

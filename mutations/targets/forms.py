@@ -32,3 +32,4 @@ class TasksForm(forms.Form):
         widget=forms.Textarea({"rows": 18, "class": "mono", "spellcheck": "false"}),
         help_text="Tasks apply to past events too. Packs that are already built keep theirs.",
     )
+    seen = forms.CharField(required=False, widget=forms.HiddenInput)

@@ -99,6 +99,7 @@ class Study(Record):
     target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="studies")
     slug = models.SlugField(max_length=50, default=DEFAULT_STUDY)
     definitions = models.JSONField(default=list, blank=True)
+    route_patterns = models.JSONField(default=list, blank=True)
 
     class Meta:
         verbose_name_plural = "studies"

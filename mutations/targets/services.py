@@ -1,5 +1,7 @@
-"""Adding a target, and changing its settings and tasks."""
+"""Adding a target, and changing its settings, tasks and route patterns."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -11,8 +13,9 @@ from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
-from mutations.targets.models import Target
-from mutations.targets.study import Task, dump_tasks
+from darwin_site.hashing import digest
+from mutations.targets.models import DEFAULT_STUDY, Study, Target
+from mutations.targets.study import MAX_TASKS, Task, dump_tasks, task_set_hash
 
 
 def find_target(name: str) -> Target:
@@ -49,13 +52,74 @@ def change_target(actor: Actor, target: Target, **settings: Any) -> None:
         audit.record(actor, "target.changed", target, fields=sorted(settings))
 
 
-def set_tasks(actor: Actor, target: Target, tasks: list[Task]) -> None:
-    require(actor, Role.OPERATOR, "change a study's tasks")
-    study = target.study
-    study.definitions = dump_tasks(tasks)
+def set_tasks(actor: Actor, target: Target, tasks: list[Task], *, seen: str = "") -> None:
+    """`seen` is the hash of the tasks that the person was looking at, if they were."""
+    with _editing_tasks(actor, target) as present:
+        if seen and seen != task_set_hash(present):
+            raise _edited_meanwhile("the tasks")
+        present[:] = tasks
+
+
+def save_task(
+    actor: Actor, target: Target, task: Task, *, replacing: str = "", seen: str = ""
+) -> None:
+    """Add a task, or replace one whose hash was `seen`. Every other task stays as it is now."""
+    with _editing_tasks(actor, target) as present:
+        ids = [other.id for other in present]
+        if task.id in ids and task.id != replacing:
+            raise Refusal("task_exists", f"There is already a task called {task.id}.")
+        if replacing in ids:
+            if seen != task_set_hash([present[ids.index(replacing)]]):
+                raise _edited_meanwhile("this task")
+            present[ids.index(replacing)] = task
+        elif len(present) < MAX_TASKS:
+            present.append(task)
+        else:
+            raise Refusal("too_many_tasks", f"A study may have {MAX_TASKS} tasks. Remove one.")
+
+
+def remove_task(actor: Actor, target: Target, task_id: str) -> None:
+    with _editing_tasks(actor, target) as present:
+        present[:] = [task for task in present if task.id != task_id]
+
+
+def set_route_patterns(
+    actor: Actor, target: Target, patterns: list[str], *, seen: str = ""
+) -> None:
+    """`seen` is the digest of the patterns that the person was looking at, if they were."""
+    require(actor, Role.OPERATOR, "change a study's route patterns")
     with audit.atomic():
+        study = _locked_study(target)
+        if seen and seen != digest(study.route_patterns):
+            raise _edited_meanwhile("the patterns")
+        study.route_patterns = patterns
+        study.save(update_fields=["route_patterns"])
+        audit.record(actor, "study.route_patterns_set", study, patterns=digest(patterns))
+
+
+@contextmanager
+def _editing_tasks(actor: Actor, target: Target) -> Iterator[list[Task]]:
+    """Gives the present tasks to change in place, while nobody else can."""
+    require(actor, Role.OPERATOR, "change a study's tasks")
+    with audit.atomic():
+        study = _locked_study(target)
+        tasks = study.tasks
+        yield tasks
+        study.definitions = dump_tasks(tasks)
         study.save(update_fields=["definitions"])
         audit.record(actor, "study.tasks_set", study, task_set=study.task_set_hash)
+
+
+def _locked_study(target: Target) -> Study:
+    return target.studies.select_for_update(no_key=True).get(slug=DEFAULT_STUDY)
+
+
+def _edited_meanwhile(what: str) -> Refusal:
+    return Refusal(
+        "edited_meanwhile",
+        f"Somebody changed {what} while you were editing, so yours was not saved. "
+        "Open this page afresh to see theirs, and make your change there.",
+    )
 
 
 def _validate(target: Target) -> None:

@@ -12,10 +12,13 @@ DEFAULT_OPTIMAL_INTERACTIONS = 4
 DEFAULT_IDEAL_DURATION_MS = 30_000
 MAX_TASKS = 50
 MAX_TASKS_BYTES = 100_000
+MAX_ROUTE_PATTERNS = 100
 
 # Names reach pages and prompts, so their alphabet is narrow: letters, digits, a few separators.
 Name = Annotated[str, Field(pattern=r"^[\w$][\w$.:/-]*$", max_length=80)]
 RoutePattern = Annotated[str, Field(pattern=r"^/[\w.:/*#-]*$", max_length=200)]
+NAME_RULE = "Use up to 80 letters, digits and _ $ . : / -, with no spaces."
+ROUTE_RULE = "A route starts with / and has up to 200 letters, digits and _ . : / * # -"
 
 
 class _Definition(BaseModel):
@@ -65,6 +68,7 @@ class Task(_Definition):
 
 
 _TASKS = TypeAdapter(Annotated[list[Task], Field(max_length=MAX_TASKS)])
+_ROUTE_PATTERN: TypeAdapter[str] = TypeAdapter(RoutePattern)
 
 
 def parse_tasks(text: str | bytes) -> list[Task]:
@@ -79,6 +83,22 @@ def parse_tasks(text: str | bytes) -> list[Task]:
     if repeated := sorted({name for name in ids if ids.count(name) > 1}):
         raise Refusal("invalid_tasks", f"Task ids must differ; repeated: {', '.join(repeated)}.")
     return tasks
+
+
+def parse_route_patterns(text: str) -> list[str]:
+    """One a line. Their order matters: a route takes the first that it matches."""
+    lines = [line.strip() for line in text.splitlines()]
+    for number, line in enumerate(lines, 1):
+        try:
+            _ROUTE_PATTERN.validate_python(line or "/")
+        except ValidationError:
+            raise Refusal("invalid_route_pattern", f"Line {number}: {ROUTE_RULE}") from None
+    patterns = list(dict.fromkeys(line.rstrip("/") or "/" for line in lines if line))
+    if len(patterns) > MAX_ROUTE_PATTERNS:
+        raise Refusal(
+            "too_many_route_patterns", f"A study may have {MAX_ROUTE_PATTERNS} route patterns."
+        )
+    return patterns
 
 
 def dump_tasks(tasks: list[Task]) -> list[dict[str, Any]]:

@@ -76,11 +76,13 @@ def edit(request: SignedInRequest, slug: str) -> HttpResponse:
 @role_required(Role.OPERATOR)
 def edit_tasks(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(slug)
-    present = json.dumps(target.study.definitions, indent=2, ensure_ascii=False)
-    form = TasksForm(request.POST or None, initial={"tasks": present})
+    study = target.study
+    present = json.dumps(study.definitions, indent=2, ensure_ascii=False)
+    form = TasksForm(request.POST or None, initial={"tasks": present, "seen": study.task_set_hash})
     if form.is_valid():
         with refusals_on(form, request):
-            services.set_tasks(request.user, target, parse_tasks(form.cleaned_data["tasks"]))
+            tasks = parse_tasks(form.cleaned_data["tasks"])
+            services.set_tasks(request.user, target, tasks, seen=form.cleaned_data["seen"])
             messages.success(request, "The tasks are saved.")
             return redirect("targets:detail", slug)
     return render(request, "targets/tasks.html", {"target": target, "form": form})

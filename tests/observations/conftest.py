@@ -1,4 +1,5 @@
 import json
+from html import unescape
 
 import pytest
 from django.utils import timezone
@@ -7,6 +8,8 @@ from darwin_site.access.actors import System
 from mutations.observations import public
 from mutations.observations.imports import import_events
 from mutations.observations.throttle import Throttle
+from tests.observations.sessions import HOME
+from tests.support.site import signed_in
 
 
 @pytest.fixture
@@ -25,3 +28,16 @@ def post(client, target, monkeypatch):
         return client.post(f"/api/telemetry/events?key={key}", body, "text/plain", headers=headers)
 
     return send
+
+
+@pytest.fixture
+def read(viewer):
+    """A page of the workspace, as a viewer sees it."""
+    browser = signed_in(viewer)
+
+    def get(path=""):
+        response = browser.get(path if path.startswith("/") else HOME + path)
+        assert response.status_code < 300, path
+        return unescape(response.getvalue().decode())
+
+    return get

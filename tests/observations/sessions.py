@@ -4,6 +4,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)
+HOME = "/t/shop/observations/"
 
 
 class Visit:

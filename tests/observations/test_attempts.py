@@ -2,7 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from mutations.observations.attempts import IDLE_MS, route_matches
+from mutations.observations.attempts import IDLE_MS
+from mutations.observations.routes import route_matches
 from mutations.targets.study import Match, Task
 from tests.observations.sessions import Visit
 from tests.support.evidence import evidence_from

@@ -11,10 +11,11 @@ from django.utils import timezone
 from benchmarks import simulate_study
 from darwin_site.access.actors import System
 from darwin_site.errors import Forbidden, Refusal
-from darwin_site.hashing import sha256
-from mutations.observations import summaries
-from mutations.observations.models import Cohort, Event, EvidencePack
+from darwin_site.hashing import canonical_json, sha256
+from mutations.observations import overviews, summaries
+from mutations.observations.models import Cohort, Event, EvidencePack, Session
 from mutations.observations.packs import build_pack, has_grown
+from mutations.observations.retention.removal import remove_some
 from mutations.targets.services import set_tasks
 from mutations.targets.study import Match, Task
 from tests.observations.sessions import START, Visit
@@ -63,6 +64,7 @@ def test_the_hash_survives_shuffling_a_second_import_and_the_cache(target, load,
     load(events)
     pack = build()
     assert pack.hash == sha256(pack.canonical) == sha256(evidence_from(events).canonical())
+    assert pack.canonical == canonical_json(pack.evidence.model_dump(mode="json"))
 
     assert load(events).accepted == 0
     assert build(now=timezone.now() + timedelta(days=30)) == pack
@@ -158,3 +160,37 @@ def test_a_viewer_cannot_build(viewer, target, load):
     load(Visit().events)
     with pytest.raises(Forbidden):
         build_pack(viewer, target, now=timezone.now())
+
+
+@pytest.fixture
+def delete_while_reading(target, monkeypatch):
+    """Delete a participant's sessions just after their events have been read."""
+
+    def arrange(participant):
+        summarise = summaries.summarise
+
+        def summarise_and_delete(*arguments):
+            remove_some(target, Session.objects.filter(events__participant=participant))
+            return summarise(*arguments)
+
+        monkeypatch.setattr(summaries, "summarise", summarise_and_delete)
+
+    return arrange
+
+
+def test_a_session_deleted_during_a_build_is_not_in_the_pack(load, build, delete_while_reading):
+    load(Visit("stays").events + Visit("goes").events)
+    delete_while_reading("person-goes")
+    assert "person-goes" not in build().canonical
+    assert EvidencePack.objects.get().sessions == 1
+
+
+def test_a_summary_overtaken_by_deletion_starts_again_or_says_why_not(load, delete_while_reading):
+    load(Visit("a").events + Visit("b").events)
+    delete_while_reading("person-a")
+    assert overviews.refresh(Cohort.objects.get(), now=START).evidence.sessions == 1
+
+    load(Visit("b").click("late").events)
+    delete_while_reading("person-b")
+    with pytest.raises(Refusal, match="has no events"):
+        overviews.refresh(Cohort.objects.get(), now=START)

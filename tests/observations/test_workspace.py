@@ -1,6 +1,5 @@
 import re
 from datetime import timedelta
-from html import unescape
 
 import pytest
 from django.db import connection
@@ -10,29 +9,17 @@ from django.utils import timezone
 from darwin_site.access.actors import System
 from darwin_site.hashing import sha256
 from darwin_site.jobs.models import Job
-from mutations.observations import tasks
+from mutations.observations import tallies, tasks
+from mutations.observations.labels.services import set_label
 from mutations.observations.models import EvidencePack, Session
 from mutations.observations.packs import build_pack
+from mutations.observations.retention.erasure import erase_participant
 from mutations.observations.rules import behaviour
 from mutations.observations.telemetry import snippet
 from mutations.targets.services import add_target
-from tests.observations.sessions import Visit
+from tests.observations.sessions import HOME, Visit
 from tests.support.evidence import simulated_events
 from tests.support.site import run_jobs, signed_in
-
-HOME = "/t/shop/observations/"
-
-
-@pytest.fixture
-def read(viewer):
-    browser = signed_in(viewer)
-
-    def get(path=""):
-        response = browser.get(path if path.startswith("/") else HOME + path)
-        assert response.status_code < 300, path
-        return unescape(response.text)
-
-    return get
 
 
 @pytest.fixture
@@ -59,12 +46,14 @@ def test_every_link_leads_to_a_page_that_names_its_class(pack, read):
     while queue:
         page = read(queue.pop())
         assert "Synthetic" in page
-        for link in re.findall(rf'href="({HOME}(?!snippet)[^"]*/(?:\?[^"]*)?)"', page):
-            kind = re.sub(rf"\?.*|EV-\w+|J-\w+|{pack.public_id}", "", link)
+        for link in re.findall(
+            rf'href="({HOME}(?!snippet|routes|data|controls)[^"]*/(?:\?[^"]*)?)"', page
+        ):
+            kind = re.sub(rf"\?.*|EV-\w+|J-\w+|(?<=tasks/).+(?=/)|{pack.public_id}", "", link)
             if kind not in kinds:
                 kinds.add(kind)
                 queue.append(link)
-    assert len(kinds) == 7
+    assert len(kinds) == 9
 
 
 def test_real_clicks_beside_a_synthetic_history_are_announced_and_kept_apart(pack, read, post):
@@ -97,7 +86,7 @@ def test_the_verified_version_is_shown_first_with_its_commit(target, load, read)
 def test_a_large_cohort_is_summarised_by_a_job_and_not_at_every_visit(load, read, monkeypatch):
     monkeypatch.setattr(tasks, "INLINE_EVENTS", 0)
     load(Visit("a").signal("dead_click", "save").events)
-    assert "Summarising new events" in read()
+    assert "Summarising events" in read()
     run_jobs()
     load(Visit("b").events)
     page = read()
@@ -133,6 +122,60 @@ def test_a_viewer_cannot_build_and_is_told_why(viewer, load, read):
     assert not Job.objects.exists()
 
 
+def test_a_job_names_its_cohort_by_slugs(operator, load):
+    load(Visit().events)
+    signed_in(operator).post(HOME + "packs/build/")
+    job = Job.objects.get()
+    assert job.key == "pack:shop:real_user:1.0.0"
+    assert job.arguments == {"target": "shop", "source": "real_user", "app_version": "1.0.0"}
+
+
+def test_a_session_that_said_goodbye_is_not_open_until_it_speaks_again(read, post):
+    visit = Visit(start=timezone.now() - timedelta(minutes=1)).emit("session_ended")
+    post(visit.events)
+    assert "No open session" in read()
+    post(visit.click("again").events)
+    assert "1 open session" in read()
+
+
+def test_a_loss_is_rounded_one_way(pack, read, monkeypatch):
+    monkeypatch.setattr(tallies, "lost_completions", lambda _: (52.5, (40.5, 60.5)))
+    assert "<strong>53</strong>" in read()
+    assert "about 53 lost completions (41 to 61)" in read()
+
+
+def test_controls_go_by_their_labels_which_no_hash_covers(target, load, read):
+    load(Visit().start().signal("dead_click", "button-1abcdef").succeed().events)
+    pack = build_pack(System.COMMAND_LINE, target, now=timezone.now())
+    set_label(System.COMMAND_LINE, target, "button-1abcdef", "Pay now")
+    signal = pack.evidence.signals[0]
+    for path in (
+        *("", "signals/", f"signals/{signal.id}/", "signals.csv", "tasks/buy/"),
+        *(f"journeys/{signal.examples[0]}/", f"packs/{pack.public_id}/"),
+    ):
+        assert "Pay now" in read(path)
+    assert build_pack(System.COMMAND_LINE, target, now=timezone.now()) == pack
+
+
+def test_only_an_admin_is_offered_to_delete_a_journeys_participant(admin, load, read):
+    load(Visit().events)
+    path = f"{HOME}journeys/{Session.objects.get().journey}/"
+    assert "?participant=person-one" in signed_in(admin).get(path).text
+    assert "?participant=" not in read(path)
+
+
+def test_a_pack_outlives_its_only_participant_and_says_that_it_is_redacted(target, load, read):
+    load(Visit().signal("dead_click", "save").events)
+    pack = build_pack(System.COMMAND_LINE, target, now=timezone.now())
+    assert "Redacted" not in read(pack.get_absolute_url())
+    erase_participant(System.COMMAND_LINE, target, "person-one")
+    run_jobs()
+    assert "Redacted" in read("packs/")
+    assert "no longer gives that hash" in read(pack.get_absolute_url())
+    signal = pack.evidence.signals[0].id
+    assert "examples have been deleted" in read(f"{pack.get_absolute_url()}{signal}/")
+
+
 def test_a_guest_cannot_look(guest, target):
     assert signed_in(guest).get(HOME).status_code == 403
 
@@ -148,9 +191,17 @@ def test_one_target_does_not_show_the_records_of_another(pack, viewer):
 
 
 @pytest.mark.parametrize(
-    ("path", "queries"), [("", 3), ("signals/", 2), ("journeys/", 2), ("packs/", 3)]
+    ("path", "queries"),
+    [
+        ("", 3),
+        ("signals/", 2),
+        ("tasks/", 2),
+        ("journeys/", 4),
+        ("journeys/?outcome=success", 4),
+        ("packs/", 3),
+    ],
 )
-def test_a_page_takes_a_fixed_number_of_queries_and_reads_no_event(
+def test_a_page_takes_a_fixed_number_of_queries_and_reads_no_history(
     pack, target, load, read, path, queries
 ):
     load(simulated_events(participants=3, people_seed=2))
@@ -160,12 +211,14 @@ def test_a_page_takes_a_fixed_number_of_queries_and_reads_no_event(
         read(path)
     own = [query["sql"] for query in captured if "observations_" in query["sql"]]
     assert len(own) == queries
-    assert "observations_event" not in str(own)
+    assert all(
+        'NOT "observations_session"."imported"' in q for q in own if "observations_event" in q
+    )
     assert len(captured) <= 25
 
 
 @pytest.mark.parametrize(
-    "model", ["cohort", "session", "event", "sessionsummary", "overview", "evidencepack"]
+    "model", ["cohort", "session", "event", "sessionsummary", "overview", "facet", "evidencepack"]
 )
 def test_an_admin_can_look_at_every_table(admin, target, load, read, model):
     load(Visit().events)

@@ -1,19 +1,25 @@
-"""Signals and tasks as pages draw them."""
+"""Signals and tasks as pages draw them, and links that keep the filters."""
 
-from collections.abc import Sequence
 from typing import Any
+from urllib.parse import urlencode
 
 from django import template
+from django.urls import reverse
 
-from mutations.observations import rules, workspace
-from mutations.observations.evidence import Signal, TaskSummary
+from mutations.observations import charts, rules, workspace
+from mutations.observations.breakdown import MAX_PATH_LENGTH, Path
+from mutations.observations.evidence import Signal
 
 register = template.Library()
 
 register.filter("behaviour", rules.behaviour)
 register.filter("cost", rules.cost)
 register.filter("is_costly", rules.is_costly)
+register.filter("whole", rules.whole)
 register.filter("query", workspace.query_for)
+register.filter("share_of", charts.percent)
+register.filter("with_ranges", charts.ranges)
+register.filter("as_chart", charts.trend)
 
 
 @register.filter
@@ -21,29 +27,25 @@ def rule(signal: Signal) -> rules.Rule:
     return rules.RULES[signal.rule]
 
 
-@register.inclusion_tag("observations/_signals.html")
-def signal_list(
-    signals: Sequence[Signal], base: str, query: str = "", start: int = 1
-) -> dict[str, Any]:
-    """Each links to `base`, its id and `query`. Intervals share one scale, which starts at zero."""
-    costly = {s.id: s.interval for s in signals if s.interval and rules.is_costly(s)}
-    longest = max((high for _, high in costly.values()), default=1)
-
-    def bar(signal: Signal) -> dict[str, str] | None:
-        if signal.id not in costly:
-            return None
-        low, high = costly[signal.id]
-        points = {"low": low, "high": high, "estimate": signal.lost_completions or 0}
-        return {name: f"{3 + 94 * value / longest:.1f}%" for name, value in points.items()}
-
-    rows = [(number, signal, bar(signal)) for number, signal in enumerate(signals, start)]
-    return {"rows": rows, "base": base, "query": query}
+@register.filter
+def spelled_out(path: Path) -> list[str]:
+    return [*path.routes[:MAX_PATH_LENGTH], *("…" for _ in path.routes[MAX_PATH_LENGTH:])]
 
 
-@register.inclusion_tag("observations/_task.html")
-def task_card(task: TaskSummary) -> dict[str, Any]:
-    def share(count: int) -> str:
-        return f"{100 * count / max(1, task.attempts):.1f}%"
+@register.filter
+def seconds(milliseconds: int) -> str:
+    if milliseconds < 120_000:
+        return f"{milliseconds / 1_000:.{0 if milliseconds >= 10_000 else 1}f}\N{NO-BREAK SPACE}s"
+    return f"{milliseconds / 60_000:,.0f}\N{NO-BREAK SPACE}min"
 
-    steps = [(s, share(s.reached), share(s.reached - s.stopped)) for s in task.funnel]
-    return {"task": task, "steps": steps, "succeeded": share(task.successes)}
+
+@register.simple_tag(takes_context=True)
+def link(context: template.Context, page: str, *arguments: str, **selection: Any) -> str:
+    """A workspace page, about the same events as this one. Keywords join its query."""
+    if scope := context.get("scope"):
+        parameters = scope.parameters
+    else:
+        parameters = workspace.naming(evidence) if (evidence := context.get("evidence")) else {}
+    query = urlencode(parameters | {name: value for name, value in selection.items() if value})
+    address = reverse(f"observations:{page}", args=[context["target"].slug, *arguments])
+    return f"{address}?{query}" if query else address

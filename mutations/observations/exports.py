@@ -1,0 +1,82 @@
+"""The workspace's lists as CSV, in which text from the public stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+
+from mutations.observations import rules
+from mutations.observations.evidence import Evidence
+from mutations.observations.timelines import Visit
+
+Cell = str | int | float | datetime | None
+Row = tuple[Cell, ...]
+
+_CHUNK_CHARACTERS = 64_000
+_WOULD_NOT_STAY_TEXT = re.compile(
+    r"""\s*[=+\-@\uff1d\uff0b\uff0d\uff20] | [\t\r\n']  # a formula
+      | \$?\d[\d,]*(\.\d*)?(e[+-]?\d+)?%?$  # a number: version 1.10 would become 1.1
+      | \d+([-/:]\d+){1,2}$                 # a date or a time
+      | (true|false)$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def as_csv(rows: Iterable[Row]) -> Iterator[str]:
+    buffer = io.StringIO()
+    buffer.write("\N{BYTE ORDER MARK}")  # Or Excel guesses a code page.
+    writer = csv.writer(buffer)
+    for row in rows:
+        writer.writerow(map(_cell, row))
+        if buffer.tell() >= _CHUNK_CHARACTERS:
+            yield buffer.getvalue()
+            buffer.seek(0)
+            buffer.truncate()
+    yield buffer.getvalue()
+
+
+def signal_rows(evidence: Evidence, labels: Mapping[str, str]) -> Iterator[Row]:
+    yield (
+        *("rank", "id", "rule", "task", "route", "target", "label", "sentence"),
+        *("events", "attempts", "sessions", "participants"),
+        *("lost_completions", "lost_low", "lost_high", "evidence_class", "app_version"),
+    )
+    for rank, signal in enumerate(evidence.signals, 1):
+        yield (
+            *(rank, signal.id, signal.rule, signal.task, signal.route, signal.target),
+            *(labels.get(signal.target or ""), rules.behaviour(signal, labels)),
+            *(signal.events, signal.attempts, signal.sessions, signal.participants),
+            *(signal.lost_completions, *(signal.interval or (None, None))),
+            *(evidence.evidence_class, evidence.app_version),
+        )
+
+
+def task_rows(evidence: Evidence) -> Iterator[Row]:
+    figures = (
+        *("id", "attempts", "successes", "failed", "abandoned", "open"),
+        *("median_interactions", "median_duration_ms"),
+    )
+    yield (*figures, "evidence_class", "app_version")
+    for task in evidence.tasks:
+        values = (getattr(task, name) for name in figures)
+        yield (*values, evidence.evidence_class, evidence.app_version)
+
+
+def journey_rows(visits: Iterable[Visit], evidence_class: str, app_version: str) -> Iterator[Row]:
+    yield (
+        *("id", "participant", "viewport", "started_at", "duration_ms", "events", "outcomes"),
+        *("evidence_class", "app_version"),
+    )
+    for visit in visits:
+        outcomes = "; ".join(f"{task}: {outcome}" for task, outcome, _ in visit.outcomes)
+        yield (
+            *(visit.id, visit.participant, visit.viewport, visit.started_at, visit.duration_ms),
+            *(visit.events, outcomes, evidence_class, app_version),
+        )
+
+
+def _cell(value: Cell) -> Cell:
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    return f"'{value}" if isinstance(value, str) and _WOULD_NOT_STAY_TEXT.match(value) else value

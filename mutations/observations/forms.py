@@ -1,0 +1,153 @@
+from typing import Any
+
+from django import forms
+from pydantic import TypeAdapter, ValidationError
+
+from darwin_site.errors import Refusal
+from mutations.targets.study import (
+    DEFAULT_IDEAL_DURATION_MS,
+    DEFAULT_OPTIMAL_INTERACTIONS,
+    MAX_ROUTE_PATTERNS,
+    NAME_RULE,
+    ROUTE_RULE,
+    Match,
+    Name,
+    RoutePattern,
+    Task,
+    parse_route_patterns,
+    task_set_hash,
+)
+
+ENDS = ("start", "success")
+MARKED = "marked"
+KINDS = {
+    "route": "reaches the route",
+    "target": "clicks the control",
+    "event": "triggers the event",
+}
+
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
+_ROUTE: TypeAdapter[str] = TypeAdapter(RoutePattern)
+
+
+def _text(label: str, *, required: bool = False, **attributes: str) -> forms.CharField:
+    attributes |= {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
+    return forms.CharField(label=label, required=required, widget=forms.TextInput(attributes))
+
+
+class TaskForm(forms.Form):
+    """Each end of a task is three fields: its kind, what it names, and a route that confines it."""
+
+    name = _text("Name", required=True, placeholder="checkout")
+    start_kind = forms.ChoiceField(
+        label="How it starts", choices={**KINDS, MARKED: "begins it in your code"}
+    )
+    start = _text("What starts it")
+    start_route = _text("Only on the route", list="choices-route", placeholder="any route")
+    success_kind = forms.ChoiceField(label="How it succeeds", choices=KINDS, required=False)
+    success = _text("What completes it")
+    success_route = _text("Only on the route", list="choices-route", placeholder="any route")
+    optimal = forms.IntegerField(
+        label="Interactions on the shortest way",
+        required=False,
+        min_value=1,
+        max_value=1_000,
+        help_text=f"Left empty, the default of {DEFAULT_OPTIMAL_INTERACTIONS} applies.",
+    )
+    seconds = forms.FloatField(
+        label="Ideal time, in seconds",
+        required=False,
+        min_value=0.001,
+        max_value=86_400,
+        help_text=f"Left empty, the default of {DEFAULT_IDEAL_DURATION_MS // 1_000} applies.",
+    )
+    seen = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    @staticmethod
+    def values_of(task: Task) -> dict[str, Any]:
+        values: dict[str, Any] = {
+            "name": task.id,
+            "start_kind": MARKED,
+            "optimal": task.optimal_interactions,
+            "seconds": task.ideal_duration_ms and f"{task.ideal_duration_ms / 1_000:.8g}",
+            "seen": task_set_hash([task]),
+        }
+        for end in ENDS:
+            if match := getattr(task, end):
+                kind = "target" if match.target else "event" if match.event else "route"
+                values |= {f"{end}_kind": kind, end: getattr(match, kind)}
+                values[f"{end}_route"] = "" if kind == "route" else match.route
+        return values
+
+    def clean_name(self) -> str:
+        name = "-".join(self.cleaned_data["name"].split())
+        return name if self._fits("name", name, _NAME, NAME_RULE) else ""
+
+    def clean(self) -> None:
+        marked = self.cleaned_data.get("start_kind") == MARKED
+        self.matches = [None if marked else self._match(end) for end in ENDS]
+
+    def task(self) -> Task:
+        seconds = self.cleaned_data["seconds"]
+        return Task(
+            id=self.cleaned_data["name"],
+            start=self.matches[0],
+            success=self.matches[1],
+            optimal_interactions=self.cleaned_data["optimal"],
+            ideal_duration_ms=seconds and round(seconds * 1_000),
+        )
+
+    def draft(self) -> Task | None:
+        """Enough of a task to count its attempts, while the rest may be missing or wrong."""
+        self.is_valid()
+        start, success = self.matches
+        if start and success:
+            return Task(id="draft", start=start, success=success)
+        name = self.cleaned_data.get("name")
+        return Task(id=name) if name and self.cleaned_data.get("start_kind") == MARKED else None
+
+    def _match(self, end: str) -> Match | None:
+        kind = self.cleaned_data.get(f"{end}_kind") or "route"
+        value, route = (self.cleaned_data.get(name, "") for name in (end, f"{end}_route"))
+        if not value:
+            self.add_error(end, "Choose one, or type it.")
+            return None
+        if kind == "route":
+            return Match(route=value) if self._fits(end, value, _ROUTE, ROUTE_RULE) else None
+        confined = not route or self._fits(f"{end}_route", route, _ROUTE, ROUTE_RULE)
+        if self._fits(end, value, _NAME, NAME_RULE) and confined:
+            return Match(route=route or None, **{kind: value})
+        return None
+
+    def _fits(self, field: str, value: str, shape: TypeAdapter[str], rule: str) -> bool:
+        try:
+            shape.validate_python(value)
+        except ValidationError:
+            self.add_error(field, rule)
+            return False
+        return True
+
+
+class RoutePatternsForm(forms.Form):
+    patterns = forms.CharField(
+        required=False,
+        strip=False,
+        max_length=MAX_ROUTE_PATTERNS * 250,
+        widget=forms.Textarea(
+            {
+                "rows": 8,
+                "class": "mono",
+                "spellcheck": "false",
+                "placeholder": "/:org/projects/:slug",
+            }
+        ),
+        help_text="One a line. “:name” stands for one segment and “*” for anything. "
+        "A route takes the first pattern that it matches.",
+    )
+    seen = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def clean_patterns(self) -> list[str]:
+        try:
+            return parse_route_patterns(self.cleaned_data["patterns"])
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.message) from None

@@ -1,0 +1,96 @@
+"""Finding the journeys behind a number."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from datetime import datetime
+from typing import Any, Self
+
+from darwin_site.errors import Refusal
+from mutations.observations import timelines
+from mutations.observations.breakdown import sessions_among, unpack
+from mutations.observations.models import Cohort, Overview, Session
+from mutations.observations.privacy import MAX_ROUTE
+from mutations.observations.summaries import SessionReader
+from mutations.observations.workspace import Scope
+from mutations.targets.models import Study
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What one and the same attempt must show for its journey to be listed."""
+
+    task: str = ""
+    outcome: str = ""
+    signal: str = ""
+    without: str = ""
+    """A signal that it must not show."""
+    reached: str = ""
+    stopped: str = ""
+    path: str = ""
+    friction: str = ""
+    """Any value asks for sessions that met some friction."""
+
+    @classmethod
+    def parse(cls, query: Mapping[str, Any]) -> Self:
+        values = {field.name: query.get(field.name, "") for field in fields(cls)}
+        for name, value in values.items():
+            if len(value) > MAX_ROUTE or not value.isprintable():
+                raise Refusal("invalid_filter", f"“{name}” is too long, or not printable.")
+        return cls(**values)
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        return {name: value for name, value in asdict(self).items() if value}
+
+    @property
+    def facets(self) -> list[str]:
+        named = self.parameters.items()
+        names = [f"{name} {value}" for name, value in named if name not in ("without", "friction")]
+        return [*names, "friction"] if self.friction else names or ["sessions"]
+
+
+@dataclass(frozen=True)
+class _AllSessions:
+    """Pages through a cohort without counting it."""
+
+    cohort: Cohort
+
+    def __len__(self) -> int:
+        return self.cohort.session_count
+
+    def __getitem__(self, part: slice) -> list[int]:
+        return list(self.cohort.sessions.newest_first().values_list("pk", flat=True)[part])
+
+
+@dataclass(frozen=True)
+class Found:
+    sessions: list[int] | _AllSessions
+    """Their keys, the most recently active first."""
+    attempts: int | None
+    """None when the selection is not about attempts."""
+
+
+def find(scope: Scope, overview: Overview | None, selection: Selection) -> Found | None:
+    """The whole list is always up to date. Any other needs the overview, and is None without."""
+    if not selection.parameters and not scope.narrowed.parameters:
+        return Found(_AllSessions(scope.cohort), None)
+    if overview is None:
+        return None
+    unwanted = f"signal {selection.without}"
+    rows = overview.facets.filter(name__in=[*selection.facets, unwanted])
+    facets = {name: unpack(bytes(blob)) for name, blob in rows.values_list("name", "members")}
+    shortest, *others = sorted((facets.get(name, ()) for name in selection.facets), key=len)
+    kept = set(shortest).intersection(*others).difference(facets.get(unwanted, ()))
+    sessions = sessions_among(filter(kept.__contains__, shortest))
+    return Found(sessions, len(kept) if selection.task or selection.outcome else None)
+
+
+def visits(study: Study, sessions: Sequence[int], now: datetime) -> Iterator[timelines.Visit]:
+    for _, summary in SessionReader(study).summaries(sessions):
+        yield timelines.visit(summary, now)
+
+
+def named(study: Study, ids: Sequence[str], now: datetime) -> list[timelines.Visit]:
+    """Those of the journeys that have not been deleted."""
+    sessions = Session.objects.filter(cohort__study=study, journey__in=ids).newest_first()
+    return list(visits(study, list(sessions.values_list("pk", flat=True)), now))

@@ -1,0 +1,112 @@
+"""Defining tasks and route patterns, beside what they would make of the newest sessions."""
+
+from collections import Counter
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.refusals import refusals_on
+from darwin_site.access.roles import Role
+from darwin_site.hashing import digest
+from mutations.observations.forms import RoutePatternsForm, TaskForm
+from mutations.observations.recent import Sample, Seen
+from mutations.observations.routes import Patterns
+from mutations.observations.views.frame import back_to, load, scoped
+from mutations.observations.workspace import Scope
+from mutations.targets import services
+from mutations.targets.study import Task
+from mutations.targets.views import get_target
+
+MAX_CHOICES = 300
+MAX_ROUTES_SHOWN = 100
+
+
+@role_required(Role.OPERATOR)
+def edit_task(request: SignedInRequest, slug: str, task_id: str = "") -> HttpResponseBase:
+    target, scope = load(request, slug)
+    study = target.study
+    present = next((task for task in study.tasks if task.id == task_id), None)
+    seen = Sample(scope.cohort).seen() if scope else Seen()
+    form = TaskForm(request.POST or None, initial=_initial(present, task_id, seen))
+    if form.is_valid():
+        with refusals_on(form, request):
+            task = form.task()
+            services.save_task(
+                request.user, target, task, replacing=task_id, seen=form.cleaned_data["seen"]
+            )
+            messages.success(request, f"{task.id} is saved. It applies to past events too.")
+            return back_to("task", request, slug, task.id)
+    routes = {
+        name: counts.total() for name, counts in seen.folded(tuple(study.route_patterns)).items()
+    }
+    choices = {"route": Counter(routes), "target": seen.controls, "event": seen.events}
+    context = {
+        "target": target,
+        "scope": scope,
+        "form": form,
+        "present": present,
+        "choices": {kind: counts.most_common(MAX_CHOICES) for kind, counts in choices.items()},
+    }
+    return render(request, "observations/task_form.html", context)
+
+
+@role_required(Role.OPERATOR)
+@scoped
+def count_task(request: SignedInRequest, scope: Scope) -> HttpResponse:
+    form, sample = TaskForm(request.GET), Sample(scope.cohort)
+    task = form.draft()
+    start, success = form.matches
+    context = {"form": form, "sample": sample, "task": task, "start": start, "success": success}
+    if task or start or success:
+        context["trial"] = sample.try_task(start, success, task, now=timezone.now())
+    return render(request, "observations/_trial.html", context)
+
+
+@require_POST
+def remove_task(request: SignedInRequest, slug: str, task_id: str) -> HttpResponseBase:
+    services.remove_task(request.user, get_target(slug), task_id)
+    messages.success(request, f"{task_id} is removed. Its events are kept.")
+    return back_to("tasks", request, slug)
+
+
+def route_patterns(request: SignedInRequest, slug: str) -> HttpResponseBase:
+    """A post by htmx only asks what the patterns would fold."""
+    target, scope = load(request, slug)
+    patterns = target.study.route_patterns
+    initial = {"patterns": "\n".join(patterns), "seen": digest(patterns)}
+    form = RoutePatternsForm(request.POST or None, initial=initial)
+    if form.is_valid():
+        patterns = form.cleaned_data["patterns"]
+        if not request.htmx:
+            with refusals_on(form, request):
+                seen = form.cleaned_data["seen"]
+                services.set_route_patterns(request.user, target, patterns, seen=seen)
+                messages.success(request, "The patterns are saved. They apply to past events too.")
+                return back_to("routes", request, slug)
+    context = {"target": target, "scope": scope, "form": form, **_folding(scope, tuple(patterns))}
+    template = "_folding.html" if request.htmx else "routes.html"
+    return render(request, f"observations/{template}", context)
+
+
+def _initial(present: Task | None, task_id: str, seen: Seen) -> dict[str, Any]:
+    if present or task_id:
+        return TaskForm.values_of(present or Task(id=task_id))
+    kind = "event" if seen.events.total() > seen.routes.total() / 2 else "route"
+    return {"start_kind": kind, "success_kind": kind}
+
+
+def _folding(scope: Scope | None, patterns: Patterns) -> dict[str, Any]:
+    sample = Sample(scope.cohort) if scope else None
+    names = (sample.seen() if sample else Seen()).folded(patterns)
+    others = Counter({name: names[name].total() for name in names if name not in patterns})
+    return {
+        "sample": sample,
+        "folded": [(pattern, names[pattern].most_common()) for pattern in patterns],
+        "others": sorted(others.most_common(MAX_ROUTES_SHOWN)),
+        "unlisted": max(0, len(others) - MAX_ROUTES_SHOWN),
+    }

@@ -1,0 +1,75 @@
+from django.core.paginator import Paginator
+from django.http import Http404, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+
+from darwin_site.access.http import SignedInRequest
+from mutations.observations import exports, journeys, timelines
+from mutations.observations.filters import Filter
+from mutations.observations.journeys import Selection
+from mutations.observations.models import Session
+from mutations.observations.summaries import SessionReader
+from mutations.observations.views.frame import PAGE_SIZE, back_to, download, scoped, summarised
+from mutations.observations.workspace import Scope
+from mutations.targets.views import get_target
+
+TIMELINE_SIZE = 500
+SIGNAL_CHOICES = 50
+OUTCOMES = {
+    "success": "Succeeded",
+    "abandoned": "Abandoned",
+    "failed": "Failed",
+    "finished": "Finished either way",
+    "open": "Still open",
+}
+
+
+@scoped
+def journey_list(request: SignedInRequest, scope: Scope) -> HttpResponse:
+    selection, context = Selection.parse(request.GET), summarised(scope)
+    context |= {
+        "selection": selection,
+        "outcomes": OUTCOMES,
+        "outcome": OUTCOMES.get(selection.outcome),
+    }
+    if overview := context["overview"]:
+        signals = [s for s in overview.evidence.signals if selection.task in ("", s.task)]
+        context["signals"] = signals[:SIGNAL_CHOICES]
+        context["chosen"] = overview.evidence.signal(selection.signal)
+        if selection.path:
+            context["path"] = overview.breakdown.path(selection.path)
+    if found := journeys.find(scope, context["overview"], selection):
+        page = Paginator(found.sessions, PAGE_SIZE).get_page(request.GET.get("page"))
+        visits = journeys.visits(scope.cohort.study, list(page), timezone.now())
+        context |= {"page": page, "visits": list(visits), "attempts": found.attempts}
+    return render(request, "observations/journeys.html", context)
+
+
+@scoped
+def journey_export(request: SignedInRequest, scope: Scope) -> HttpResponseBase:
+    cohort = scope.cohort
+    found = journeys.find(scope, summarised(scope)["overview"], Selection.parse(request.GET))
+    if found is None:
+        return back_to("journeys", request, cohort.study.target.slug)
+    visits = journeys.visits(cohort.study, found.sessions[:], timezone.now())
+    rows = exports.journey_rows(visits, cohort.evidence_class, cohort.app_version)
+    return download(scope, "journeys", rows)
+
+
+def journey_detail(request: SignedInRequest, slug: str, journey_id: str) -> HttpResponse:
+    target = get_target(slug)
+    sessions = Session.objects.filter(cohort__study__target=target, journey=journey_id)
+    cohort = get_object_or_404(sessions.select_related("cohort__study")).cohort
+    reader = SessionReader(cohort.study)
+    if not (found := reader.with_events(sessions)):
+        raise Http404
+    [(summary, events)] = found
+    entries = Paginator(timelines.timeline(events, reader.patterns), TIMELINE_SIZE)
+    narrowed = Filter.parse(request.GET)
+    context = {
+        "target": target,
+        "scope": Scope(cohort, [cohort], None, narrowed),
+        "visit": timelines.visit(summary, timezone.now()),
+        "page": entries.get_page(request.GET.get("page")),
+    }
+    return render(request, "observations/journey.html", context)

@@ -1,0 +1,60 @@
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django_htmx.http import HTMX_STOP_POLLING
+
+from darwin_site.access.http import SignedInRequest
+from mutations.observations import cohorts, telemetry, workspace
+from mutations.observations.rules import leading
+from mutations.observations.views.frame import load, summarised
+from mutations.observations.workspace import Scope
+
+
+def overview(request: SignedInRequest, slug: str) -> HttpResponse:
+    _, scope = load(request, slug)
+    if scope is None:
+        return snippet(request, slug)
+    context = summarised(scope) | _arrivals(scope, seen=scope.cohort.event_count)
+    if evidence := context["evidence"]:
+        context["leading"] = leading(evidence.signals)
+        context["trend"] = context["overview"].breakdown.trend("sessions", "friction")
+        context["needs_a_task"] = evidence.sessions and not evidence.tasks
+    context["deployment"] = cohorts.deployment_of(scope.cohort)
+    return render(request, "observations/overview.html", context)
+
+
+def live(request: SignedInRequest, slug: str) -> HttpResponse:
+    """What has arrived since the page was drawn."""
+    target, scope = load(request, slug)
+    if "seen" not in request.GET or scope is None:
+        context = {"target": target, "scope": scope}
+        status = HTMX_STOP_POLLING if scope else 200
+        return render(request, "observations/_first_event.html", context, status=status)
+    seen = request.GET["seen"][:18]
+    arrivals = _arrivals(scope, seen=int(seen) if seen.isdecimal() else 0)
+    return render(request, "observations/_live.html", {"target": target, **arrivals})
+
+
+def snippet(request: SignedInRequest, slug: str) -> HttpResponse:
+    target, scope = load(request, slug)
+    context = {
+        "target": target,
+        "scope": scope,
+        "snippet": telemetry.snippet(target),
+        "is_private": not settings.DARWIN_PUBLIC_URL,
+    }
+    return render(request, "observations/snippet_page.html", context)
+
+
+def _arrivals(scope: Scope, *, seen: int) -> dict[str, Any]:
+    now = timezone.now()
+    return {
+        "scope": scope,
+        "seen": seen,
+        "new_events": max(0, scope.cohort.event_count - seen),
+        "active": workspace.active_sessions(scope.cohort, now),
+        "active_elsewhere": workspace.active_sessions(scope.measured_elsewhere, now),
+    }

@@ -1,0 +1,72 @@
+from django.core.paginator import Paginator
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest
+from mutations.observations import journeys, packs, tasks, workspace
+from mutations.observations.models import EvidencePack
+from mutations.observations.quality import judge_quality
+from mutations.observations.rules import leading
+from mutations.observations.views.frame import PAGE_SIZE, context_of, load
+from mutations.targets.views import get_target
+
+
+@require_POST
+def build(request: SignedInRequest, slug: str) -> HttpResponse:
+    version, source = request.POST.get("app_version"), request.POST.get("source")
+    cohort = tasks.start_build(request.user, get_target(slug), version, source)
+    request.session["awaits_pack"] = True
+    return redirect(reverse("observations:packs", args=[slug]) + workspace.query_for(cohort))
+
+
+def pack_list(request: SignedInRequest, slug: str) -> HttpResponse:
+    """Packs outlive their events, so this page needs none."""
+    target, scope = load(request, slug)
+    context = context_of(scope) if scope else {"target": target}
+    job = context.get("build")
+    if request.session.pop("awaits_pack", False) and job and job.result_url:
+        return redirect(job.result_url)  # It finished before its progress could be shown.
+    context["page"] = Paginator(target.packs.light(), PAGE_SIZE).get_page(request.GET.get("page"))
+    return render(request, "observations/packs.html", context)
+
+
+def pack_detail(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
+    pack, now = _pack(slug, pack_id), timezone.now()
+    context = {
+        "target": pack.target,
+        "pack": pack,
+        "evidence": pack.outline,
+        "leading": leading(pack.outline.signals),
+        "quality": judge_quality(pack.outline, now),
+        "has_grown": packs.has_grown(pack, now=now),
+    }
+    return render(request, "observations/pack.html", context)
+
+
+def pack_signal(request: SignedInRequest, slug: str, pack_id: str, signal_id: str) -> HttpResponse:
+    """A signal as the pack recorded it, for whatever cites it."""
+    pack = _pack(slug, pack_id)
+    if not (signal := pack.outline.signal(signal_id)):
+        raise Http404
+    context = {
+        "target": pack.target,
+        "pack": pack,
+        "evidence": pack.outline,
+        "signal": signal,
+        "visits": journeys.named(pack.target.study, signal.examples, timezone.now()),
+    }
+    return render(request, "observations/signal.html", context)
+
+
+def pack_document(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
+    """The exact bytes that were hashed, unless the pack has been redacted since."""
+    pack = _pack(slug, pack_id)
+    disposition = {"Content-Disposition": f'attachment; filename="evidence-{pack.hash[:12]}.json"'}
+    return HttpResponse(pack.canonical, content_type="application/json", headers=disposition)
+
+
+def _pack(slug: str, pack_id: str) -> EvidencePack:
+    return get_object_or_404(get_target(slug).packs.defer("canonical"), public_id=pack_id)

@@ -1,0 +1,48 @@
+from django.core.paginator import Paginator
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.utils import timezone
+
+from darwin_site.access.http import SignedInRequest
+from mutations.observations import exports, journeys
+from mutations.observations.labels.services import labels_of
+from mutations.observations.views.frame import (
+    PAGE_SIZE,
+    back_to,
+    download,
+    missing,
+    scoped,
+    summarised,
+)
+from mutations.observations.workspace import Scope
+
+
+@scoped
+def signal_list(request: SignedInRequest, scope: Scope) -> HttpResponse:
+    context = summarised(scope)
+    signals = context["evidence"].signals if context["evidence"] else ()
+    context["page"] = Paginator(signals, PAGE_SIZE).get_page(request.GET.get("page"))
+    return render(request, "observations/signals.html", context)
+
+
+@scoped
+def signal_detail(request: SignedInRequest, scope: Scope, signal_id: str) -> HttpResponse:
+    context = summarised(scope)
+    signal = context["evidence"] and context["evidence"].signal(signal_id)
+    if not signal:
+        return missing(request, context, "Signal")
+    total = f"attempts {signal.task}" if signal.task else "sessions"
+    context |= {
+        "signal": signal,
+        "trend": context["overview"].breakdown.trend(total, signal.id),
+        "visits": journeys.named(scope.cohort.study, signal.examples, timezone.now()),
+    }
+    return render(request, "observations/signal.html", context)
+
+
+@scoped
+def signal_export(request: SignedInRequest, scope: Scope) -> HttpResponseBase:
+    target = scope.cohort.study.target
+    if evidence := summarised(scope)["evidence"]:
+        return download(scope, "signals", exports.signal_rows(evidence, labels_of(target)))
+    return back_to("signals", request, target.slug)

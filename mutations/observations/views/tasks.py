@@ -1,0 +1,41 @@
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from darwin_site.access.http import SignedInRequest
+from mutations.observations import exports
+from mutations.observations.rules import leading
+from mutations.observations.views.frame import back_to, download, missing, scoped, summarised
+from mutations.observations.workspace import Scope
+
+
+@scoped
+def task_list(request: SignedInRequest, scope: Scope) -> HttpResponse:
+    context = summarised(scope)
+    if evidence := context["evidence"]:
+        context["rows"] = [(task, evidence.definition(task.id)) for task in evidence.tasks]
+    return render(request, "observations/tasks.html", context)
+
+
+@scoped
+def task_detail(request: SignedInRequest, scope: Scope, task_id: str) -> HttpResponse:
+    context = summarised(scope)
+    evidence = context["evidence"]
+    task = evidence and next((task for task in evidence.tasks if task.id == task_id), None)
+    if not task:
+        return missing(request, context, "Task")
+    breakdown = context["overview"].breakdown
+    context |= {
+        "task": task,
+        "definition": evidence.definition(task_id),
+        "leading": leading([signal for signal in evidence.signals if signal.task == task_id]),
+        "paths": breakdown.paths[task_id],
+        "trend": breakdown.trend(f"finished {task_id}", f"success {task_id}"),
+    }
+    return render(request, "observations/task.html", context)
+
+
+@scoped
+def task_export(request: SignedInRequest, scope: Scope) -> HttpResponseBase:
+    if evidence := summarised(scope)["evidence"]:
+        return download(scope, "tasks", exports.task_rows(evidence))
+    return back_to("tasks", request, scope.cohort.study.target.slug)

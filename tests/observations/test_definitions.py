@@ -1,0 +1,170 @@
+import re
+
+import pytest
+from django.utils import timezone
+
+from darwin_site.access.actors import System
+from mutations.observations import recent
+from mutations.observations.packs import build_pack
+from mutations.targets.services import set_route_patterns, set_tasks
+from mutations.targets.study import MAX_TASKS, Match, Task
+from tests.observations.sessions import HOME, Visit
+from tests.support.site import audited, signed_in
+
+CHECKOUT = {
+    "name": "checkout",
+    "start_kind": "route",
+    "start": "/cart",
+    "success_kind": "event",
+    "success": "purchase",
+}
+
+
+@pytest.fixture
+def browser(operator):
+    return signed_in(operator)
+
+
+@pytest.fixture
+def history(load):
+    buyer = Visit("buyer").go("/cart").click("pay").emit("custom", name="purchase")
+    load(buyer.events + Visit("leaver").go("/cart").signal("dead_click", "coupon").events)
+
+
+def opened(browser, path):
+    """A form's values, as a browser would send them back."""
+    return {field.name: field.value() or "" for field in browser.get(path).context["form"]}
+
+
+def test_a_team_with_no_task_is_led_to_define_one_and_sees_its_frictions(history, browser):
+    page = browser.get(HOME).text
+    assert re.findall(r'class="button primary"[^>]*>(.*?)<', page) == ["Define a task"]
+    assert "“coupon”" in page
+
+
+def test_the_choices_are_what_was_observed(history, browser):
+    assert browser.get(HOME + "new-task/").context["choices"] == {
+        "route": [("/cart", 5), ("/home", 2)],
+        "target": [("pay", 1)],
+        "event": [("purchase", 1)],
+    }
+
+
+def test_the_live_count_is_what_the_saved_task_gives(history, browser, target, read):
+    trial = browser.get(HOME + "new-task/count/", CHECKOUT | {"name": ""}).context["trial"]
+    assert (trial.starts, trial.ends, trial.attempts, trial.successes) == (2, 1, 2, 1)
+    assert target.study.tasks == []
+
+    page = browser.post(HOME + "new-task/", CHECKOUT, follow=True).text
+    assert "4 is optimal (default)" in page
+    assert "1 of 2 succeeded" in read("tasks/")
+    assert len(audited("study.tasks_set")) == 1
+
+
+def test_the_live_count_says_when_it_is_of_a_sample_or_matches_nothing(
+    history, browser, monkeypatch
+):
+    monkeypatch.setattr(recent, "MAX_EVENTS", 4)
+    page = browser.get(HOME + "new-task/count/", {"start_kind": "target", "start": "nothing"}).text
+    assert "the newest 1 of 2 measured sessions" in page
+    assert "Nothing here matches the start" in page
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        Task(id="shop/buy", optimal_interactions=7, ideal_duration_ms=86_399_999),
+        Task(id="pay", start=Match(target="go", route="/a/*"), success=Match(route="/b/:id")),
+    ],
+)
+def test_a_task_survives_its_form_and_can_be_removed(browser, target, task):
+    set_tasks(System.COMMAND_LINE, target, [task])
+    path = f"{HOME}tasks/{task.id.replace('/', '~')}/"
+    assert browser.post(path + "edit/", opened(browser, path + "edit/")).status_code == 302
+    assert target.study.tasks == [task]
+    browser.post(path + "remove/")
+    assert target.study.tasks == []
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"name": "<b>"}, "letters, digits"),
+        ({"name": "task-0"}, "already a task"),
+        ({"start": "cart"}, "starts with /"),
+        ({"success": ""}, "Choose one"),
+        ({"success_route": "?"}, "starts with /"),
+        ({"seconds": "nan"}, "Enter a number"),
+        ({}, f"may have {MAX_TASKS} tasks"),
+    ],
+)
+def test_a_bad_task_stays_in_the_form_beside_its_cause(browser, target, change, cause):
+    full = [Task(id=f"task-{number}") for number in range(MAX_TASKS)]
+    set_tasks(System.COMMAND_LINE, target, full)
+    assert cause in browser.post(HOME + "new-task/", CHECKOUT | change).text
+    assert target.study.tasks == full
+
+
+def test_two_people_editing_lose_nothing_silently(browser, target):
+    edit, whole = HOME + "tasks/a/edit/", "/t/shop/setup/tasks/"
+    set_tasks(System.COMMAND_LINE, target, [Task(id="a")])
+    one, everything = opened(browser, edit), opened(browser, whole)
+
+    browser.post(HOME + "new-task/", CHECKOUT)
+    browser.post(edit, one | {"optimal": 9})
+    assert "Somebody changed this task" in browser.post(edit, one | {"optimal": 2}).text
+    assert "Somebody changed the tasks" in browser.post(whole, everything).text
+
+    assert [(task.id, task.optimal) for task in target.study.tasks] == [("a", 9), ("checkout", 4)]
+
+
+def test_a_viewer_cannot_change_tasks_or_patterns(viewer, target):
+    for path in ("new-task/", "tasks/a/remove/", "routes/"):
+        response = signed_in(viewer).post(HOME + path, CHECKOUT | {"patterns": "/:org"})
+        assert response.status_code == 403
+
+
+@pytest.fixture
+def projects(load):
+    for org in ("acme", "globex"):
+        visit = Visit(org).go(f"/{org}/projects/alpha").signal("dead_click", "save")
+        visit.route = f"/{org}/projects/beta"
+        load(visit.emit("route_changed", fromRoute=f"/{org}/projects/alpha").events)
+
+
+def test_patterns_show_what_they_would_fold_before_they_are_saved(projects, browser, target):
+    typed = {"patterns": "/acme/projects/beta\n\n/:org/projects/:slug/\n/nowhere"}
+    response = browser.post(HOME + "routes/", typed, headers={"HX-Request": "true"})
+    assert [(name, len(routes)) for name, routes in response.context["folded"]] == [
+        ("/acme/projects/beta", 1),
+        ("/:org/projects/:slug", 3),
+        ("/nowhere", 0),
+    ]
+    assert response.context["others"] == [("/home", 2)]
+    assert target.study.route_patterns == []
+
+
+def test_patterns_fold_history_and_change_the_hash_but_no_attempt(projects, browser, target, read):
+    task = Task(id="move", start=Match(route="/*/alpha"), success=Match(route="/*/beta"))
+    set_tasks(System.COMMAND_LINE, target, [task])
+    before = build_pack(System.COMMAND_LINE, target, now=timezone.now())
+    assert "on /acme/projects/alpha" in read()
+
+    browser.post(HOME + "routes/", {"patterns": "/:org/projects/:slug"})
+
+    after = build_pack(System.COMMAND_LINE, target, now=timezone.now())
+    assert [(s.route, s.sessions) for s in after.evidence.signals] == [("/:org/projects/:slug", 2)]
+    assert after.evidence.tasks[0].successes == before.evidence.tasks[0].successes == 2
+    assert after.document["route_patterns"] == ["/:org/projects/:slug"]
+    assert "/acme" not in after.canonical + read() + read(
+        f"journeys/{after.evidence.journeys[0].id}/"
+    )
+
+
+def test_bad_or_overtaken_patterns_are_not_saved(browser, target):
+    form = opened(browser, HOME + "routes/")
+    set_route_patterns(System.COMMAND_LINE, target, ["/theirs"])
+    many = "\n".join(f"/p{number}" for number in range(101))
+    for text, cause in [("/a\nb c", "Line 2"), (many, "100 route"), ("/mine", "Somebody changed")]:
+        assert cause in browser.post(HOME + "routes/", form | {"patterns": text}).text
+    assert target.study.route_patterns == ["/theirs"]
