@@ -25,6 +25,7 @@ from typing import Any, TypeVar
 import django
 from django.conf import settings
 from django.core.management import call_command
+from django.test import Client
 from django.utils import timezone
 
 from benchmarks import simulate_study
@@ -88,10 +89,12 @@ def pages() -> dict[str, float]:
     from darwin_site.access import people
     from darwin_site.access.actors import System
     from darwin_site.access.roles import Role
+    from darwin_site.jobs import lifecycle
+    from darwin_site.jobs.models import Job
     from mutations.observations.models import EvidencePack
-    from tests.support.site import run_jobs, signed_in
 
-    browser = signed_in(people.add_user(System.COMMAND_LINE, "operator", Role.OPERATOR))
+    browser = Client(headers={"Host": "localhost"})
+    browser.force_login(people.add_user(System.COMMAND_LINE, "operator", Role.OPERATOR))
     newest = EvidencePack.objects.latest("pk")
     signal, day = newest.outline.signals[0], newest.outline.last_event_at.date()
     draft = "start_kind=route&start=/board&success_kind=target&success=task-save"
@@ -115,14 +118,15 @@ def pages() -> dict[str, float]:
 
     def visit(path: str) -> float:
         started = time.process_time()
-        if (status := browser.get(HOME + path, HTTP_HOST="localhost").status_code) != 200:
+        if (status := browser.get(HOME + path).status_code) != 200:
             raise SystemExit(f"{path} answered {status}")
         return 1_000 * (time.process_time() - started)
 
     p95 = {}
     for name, path in paths.items():
-        browser.get(HOME + path, HTTP_HOST="localhost")
-        run_jobs()
+        browser.get(HOME + path)
+        for job in Job.objects.active():
+            lifecycle.execute(job.public_id)
         p95[name] = quantiles([visit(path) for _ in range(VISITS)], n=20, method="inclusive")[-1]
     return p95
 

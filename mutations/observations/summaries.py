@@ -68,7 +68,9 @@ class SessionReader:
             return {}
         rebuilt = {pk: self._summarise(stale[pk], events) for pk, events in events_of(list(stale))}
         rows = [
-            models.SessionSummary(pk, self.key, summary.events, summary.dumps())
+            models.SessionSummary(
+                session_id=pk, key=self.key, event_count=summary.events, data=summary.dumps()
+            )
             for pk, summary in rebuilt.items()
         ]
         with transaction.atomic():

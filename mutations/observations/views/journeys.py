@@ -39,8 +39,9 @@ def journey_list(request: SignedInRequest, scope: Scope) -> HttpResponse:
         if selection.path:
             context["path"] = overview.breakdown.path(selection.path)
     if found := journeys.find(scope, context["overview"], selection):
-        page = Paginator(found.sessions, PAGE_SIZE).get_page(request.GET.get("page"))
-        visits = journeys.visits(scope.cohort.study, list(page), timezone.now())
+        page = Paginator(range(len(found.sessions)), PAGE_SIZE).get_page(request.GET.get("page"))
+        shown = found.sessions[(page.number - 1) * PAGE_SIZE : page.end_index()]
+        visits = journeys.visits(scope.cohort.study, shown, timezone.now())
         context |= {"page": page, "visits": list(visits), "attempts": found.attempts}
     return render(request, "observations/journeys.html", context)
 

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -25,7 +27,7 @@ def build(request: SignedInRequest, slug: str) -> HttpResponse:
 def pack_list(request: SignedInRequest, slug: str) -> HttpResponse:
     """Packs outlive their events, so this page needs none."""
     target, scope = load(request, slug)
-    context = context_of(scope) if scope else {"target": target}
+    context: dict[str, Any] = context_of(scope) if scope else {"target": target}
     job = context.get("build")
     if request.session.pop("awaits_pack", False) and job and job.result_url:
         return redirect(job.result_url)  # It finished before its progress could be shown.
