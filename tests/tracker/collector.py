@@ -4,16 +4,17 @@ import json
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
-from django.template import Context, Engine
+from django.template.loader import render_to_string
 
 from mutations.observations.tracker import tracker_source
 
-ROOT = Path(__file__).parents[2]
 TRACKER = tracker_source().plain
-SNIPPET = (ROOT / "templates/observations/snippet.html").read_text()
 KEY = "test-key"
+
+
+def snippet(url, key):
+    return render_to_string("observations/snippet.html", {"tracker_url": url, "ingest_key": key})
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -52,9 +53,7 @@ class Collector(ThreadingHTTPServer):
 
     @property
     def snippet(self):
-        url = f"http://127.0.0.1:{self.server_port}/tracker.js"
-        context = Context({"tracker_url": url, "ingest_key": KEY}, use_l10n=False)
-        return Engine().from_string(SNIPPET).render(context)
+        return snippet(f"http://127.0.0.1:{self.server_port}/tracker.js", KEY)
 
     @property
     def events(self):

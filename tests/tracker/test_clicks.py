@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from mutations.observations.labels.naming import is_generated
+
 SHADOW = """<div id="host"></div><script>
 host.attachShadow({mode: "open"}).innerHTML =
   `<button id="inner" onclick="this.firstChild.data = 'Saved'">Save</button>`</script>"""
@@ -149,3 +151,25 @@ def test_a_refused_form_gives_the_field_and_the_cause_but_typing_does_not(visito
     [error] = visitor.events("validation_error", "interaction_signal")
     assert error["targetId"] == "email"
     assert error["properties"] == {"fieldId": "email", "errorCode": "type_mismatch"}
+
+
+def test_a_place_is_named_alike_whatever_comes_and_goes_around_it(visitor):
+    page = """<div><div><button>Save</button></div><div><button>Send</button></div></div>"""
+    banners = """<div><p>Offer</p></div><div role="alert"><div><button>Undo</button></div></div>"""
+    for body in (page, banners + page + "<div><div><button>Chat</button></div></div>"):
+        visitor.open(body)
+        visitor.press("text=Save")
+        visitor.press("text=Send")
+    save, send, *again = [event["targetId"] for event in visitor.events("element_clicked")]
+    assert save != send
+    assert again == [save, send]
+    assert is_generated(save)
+
+
+def test_fields_and_links_that_shadow_the_documents_properties_confuse_no_name(visitor):
+    link = '<p><a href="#"><button>{}</button></a></p>'
+    visitor.open(f"""<form onsubmit="return false"><input name="host"><input name="children">
+        <button>Book</button></form>{link.format("One")}{link.format("Two")}""")
+    for text in ("Book", "One", "Two"):
+        visitor.press(f"text={text}")
+    assert len({event["targetId"] for event in visitor.events("element_clicked")}) == 3

@@ -6,7 +6,7 @@ from mutations.observations.labels.models import Label, Pass
 
 @admin.register(Label)
 class LabelAdmin(ReadOnlyAdmin[Label]):
-    list_display = ["control", "text", "target", "created_at"]
+    list_display = ["control", "route", "text", "target", "created_at"]
     list_filter = ["target"]
     search_fields = ["control", "text", "=public_id"]
 

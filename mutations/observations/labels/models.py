@@ -13,18 +13,25 @@ class Label(Record):
         Target, on_delete=models.CASCADE, related_name="labels", db_index=False
     )
     control = models.CharField(max_length=80)
+    route = models.CharField(
+        max_length=200,
+        blank=True,
+        help_text="Two pages may hold different controls in one place. Blank means every page.",
+    )
     text = models.CharField(max_length=MAX_LABEL)
 
     class Meta:
-        ordering = ["control"]
-        constraints = [models.UniqueConstraint(fields=["target", "control"], name="one_label")]
+        ordering = ["control", "route"]
+        constraints = [
+            models.UniqueConstraint(fields=["target", "control", "route"], name="one_label")
+        ]
 
     def __str__(self) -> str:
         return self.control
 
 
 class Pass(Record):
-    """Lets one tab of the application read and write its target's labels, as one person."""
+    """Lets the overlay read and write one target's labels, as one person."""
 
     target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="+")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, on_delete=models.PROTECT, related_name="+")

@@ -1,4 +1,4 @@
-"""What a control's id says about it, and what a label may hold."""
+"""What a control's id and route say, and what a label may hold."""
 
 import re
 import unicodedata
@@ -7,8 +7,8 @@ from darwin_site.errors import Refusal
 
 MAX_LABEL = 80
 
-# The tracker's form: a role, then seven characters of a hash that begin with a digit.
-_GENERATED = re.compile(r".+-\d[0-9a-z]{6}")
+# The tracker's form: a role, then seven characters of a hash that begin with "1".
+_GENERATED = re.compile(r".+-1[0-9a-z]{6}")
 _DIRECTION_OVERRIDES = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
@@ -25,3 +25,8 @@ def clean_label(text: str) -> str:
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
         raise Refusal("invalid_label", "A label may hold only printable characters.")
     return text
+
+
+def can_be_opened(route: str) -> bool:
+    """A route with a placeholder, such as /orders/:id, is not the address of any one page."""
+    return route.startswith("/") and "/:" not in route and "*" not in route

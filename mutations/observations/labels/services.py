@@ -4,30 +4,38 @@ from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from mutations.observations.labels.models import Label
 from mutations.observations.labels.naming import clean_label
-from mutations.observations.privacy import is_name
+from mutations.observations.privacy import clean_route, is_name
 from mutations.targets.models import Target
 
 MAX_LABELS = 2_000
 
 
-def labels_of(target: Target) -> dict[str, str]:
-    """From a control's id to its label."""
-    return dict(target.labels.values_list("control", "text"))
+class Labels(dict[str, str]):
+    """From a control's id to the label that it has on every page."""
+
+    def __init__(self, target: Target) -> None:
+        rows = target.labels.values_list("control", "route", "text")
+        super().__init__((control, text) for control, route, text in rows if not route)
+        self.target = target
+        self.by_route = {(control, route): text for control, route, text in rows if route}
+
+    def on(self, route: str, control: str) -> str | None:
+        return self.by_route.get((control, route)) or self.get(control)
 
 
-def set_label(actor: Actor, target: Target, control: str, text: str) -> str:
-    """Give the text as it is kept. An empty one removes the label."""
+def set_label(actor: Actor, target: Target, control: str, text: str, *, route: str = "") -> None:
+    """Label the control on every page, or only on `route`. An empty text removes the label."""
     require(actor, Role.OPERATOR, "label a control")
     if not is_name(control):
         raise Refusal("invalid_control", "That is not the id of a control.")
     text = clean_label(text)
+    place = {"control": control, "route": route and clean_route(route)}
     with audit.atomic():
         # One writer for each target at a time, so that the limit holds.
         Target.objects.select_for_update(no_key=True).values("pk").get(pk=target.pk)
-        label = target.labels.filter(control=control).first()
-        label = label or Label(target=target, control=control)
+        label = target.labels.filter(**place).first() or Label(target=target, **place)
         if text == label.text:
-            return text
+            return
         if not label.pk and target.labels.count() >= MAX_LABELS:
             raise Refusal(
                 "too_many_labels",
@@ -39,4 +47,3 @@ def set_label(actor: Actor, target: Target, control: str, text: str) -> str:
             label.save()
         else:
             label.delete()
-    return text

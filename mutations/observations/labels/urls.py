@@ -1,10 +1,22 @@
-from django.urls import include, path
+from django.urls import include, path, re_path
 
-from mutations.observations.labels import views
+from mutations.observations.labels import overlay, views
 
 pages = [
     path("", views.control_list, name="list"),
-    path("find/", views.control_list, name="find"),
+    path("save/", views.save, name="save"),
+    path("find/", views.find, name="find"),
 ]
 
-urlpatterns = [path("t/<slug:slug>/observations/controls/", include((pages, "labels")))]
+beside_the_tracker = [
+    re_path(r"^(?P<name>[a-z]+)\.(?P<kind>js|css)$", overlay.asset, name="asset"),
+    path("start", overlay.start, name="start"),
+    path("read", overlay.read, name="read"),
+    path("write", overlay.write, name="write"),
+    path("end", overlay.end, name="end"),
+]
+
+urlpatterns = [
+    path("overlay/", include((beside_the_tracker, "overlay"))),
+    path("t/<slug:slug>/observations/controls/", include((pages, "labels"))),
+]

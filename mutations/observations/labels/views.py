@@ -1,9 +1,81 @@
-from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.core.paginator import Paginator
+from django.http import HttpResponse, HttpResponseRedirect
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST, require_safe
 
-from darwin_site.access.http import SignedInRequest
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.refusals import refusals_on
+from darwin_site.access.roles import Role
+from darwin_site.errors import Refusal
+from mutations.observations import cohorts
+from mutations.observations.labels import passes, sightings
+from mutations.observations.labels.forms import LabelForm
+from mutations.observations.labels.naming import MAX_LABEL
+from mutations.observations.labels.services import Labels, set_label
+from mutations.observations.models import Cohort
+from mutations.observations.privacy import MAX_ROUTE, clean_route, is_name
 from mutations.targets.models import Target
 
+PAGE_SIZE = 50
 
+
+@require_safe
 def control_list(request: SignedInRequest, slug: str) -> HttpResponse:
-    return render(request, "labels/list.html", {"target": get_object_or_404(Target, slug=slug)})
+    target = get_object_or_404(Target, slug=slug)
+    present = cohorts.cohorts_of(target)
+    shown = _of_one_class(present, request.GET.get("class", ""))
+    sessions = sightings.recent_sessions(shown)
+    controls = sightings.controls_in(sessions, Labels(target))
+    words = request.GET.get("q", "").strip()
+    pages = Paginator(sightings.matching(controls, words), PAGE_SIZE)
+    context = {
+        "target": target,
+        "classes": sorted({cohort.evidence_class for cohort in present}),
+        "class": shown[0].evidence_class if shown else "",
+        "sessions": len(sessions),
+        "unlabelled": sum(control.needs_label for control in controls),
+        "words": words,
+        "page": pages.get_page(request.GET.get("page")),
+        "max_length": MAX_LABEL,
+    }
+    return render(request, "labels/list.html", context)
+
+
+@require_POST
+@role_required(Role.OPERATOR)
+def save(request: SignedInRequest, slug: str) -> HttpResponse:
+    target = get_object_or_404(Target, slug=slug)
+    form = LabelForm(request.POST)
+    if form.is_valid():
+        with refusals_on(form, request):
+            set_label(request.user, target, **form.cleaned_data)
+    problem = next((str(errors[0]) for errors in form.errors.values()), "")
+    if request.htmx:
+        return render(request, "labels/_saved.html", {"problem": problem})
+    if problem:
+        raise Refusal("invalid_label", problem)
+    return redirect("labels:list", slug)
+
+
+@require_safe
+@never_cache
+def find(request: SignedInRequest, slug: str) -> HttpResponse:
+    """Open the overlay on the target's site: at a control, if one is named."""
+    target = get_object_or_404(Target, slug=slug)
+    control, route = request.GET.get("control", ""), request.GET.get("route", "")
+    if control and not is_name(control):
+        raise Refusal("invalid_control", "That is not the id of a control.")
+    if control and not route:
+        sessions = sightings.recent_sessions(_of_one_class(cohorts.cohorts_of(target), ""))
+        seen = sightings.controls_in(sessions, Labels(target))
+        route = next((found.best_route for found in seen if found.id == control), "")
+    sought = passes.Sought(control, route and clean_route(route[:MAX_ROUTE]))
+    link = passes.overlay_link(request.user, target, sought, now=timezone.now())
+    return HttpResponseRedirect(link)
+
+
+def _of_one_class(present: list[Cohort], wanted: str) -> list[Cohort]:
+    source = cohorts.for_page(present, "", wanted, "").source if present else None
+    return [cohort for cohort in present if cohort.source == source]

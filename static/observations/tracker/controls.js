@@ -10,19 +10,31 @@ const controls =
 const toName = (text) =>
   String(text).replace(/[^\p{L}\p{M}\d_$.:/-]+/gu, "-").replace(/^[.:/-]+/, "").slice(0, 80) || "unknown";
 
+// A form's fields shadow its properties, so `children` and `host` cannot be trusted on an element.
+const kindOf = (node) => node.localName + node.getAttribute?.("role");
+const holds = (node, [name, ...path]) =>
+  kindOf(node) == name &&
+  (!path.length ||
+    [...node.childNodes, ...node.shadowRoot?.childNodes ?? []].some((node) => holds(node, path)));
+
 const nameOf = (element) => {
   const get = (name) => element.getAttribute(name);
   // Generated ids change from one load to the next, and others may hold a record's number.
   const stable = (name) =>
-    name && !/[:@\xab]|^(radix|headlessui|mui|react|ember|mat)[-\d]|_r_|\d{3}|\d[a-z]+\d/i.test(name);
+    name && !/[:@\xab]|^(radix|headlessui|mantine|mui|react|ember|mat|rc|v)[-_\d]|_r_|\d{3}|\d[a-z]+\d/i.test(name);
   const name = get("data-darwin-id") || "data-testid data-test id name".split(" ").map(get).find(stable);
   if (name) return toName(name);
+  // At each step up, only siblings that hold the like of this element count. So a banner that
+  // comes and goes moves nothing, and two elements still differ where their ancestors part.
   let hash = 0;
-  for (let node = element; node.parentNode; node = node.parentNode.host ?? node.parentNode) {
-    const same = [...node.parentNode.children].filter((child) => child.localName == node.localName);
-    for (const part of node.localName + same.indexOf(node)) hash = (hash * 131 + part.charCodeAt()) % 1e9;
+  let path = [];
+  for (let node = element, parent; (parent = node.parentNode); node = parent.nodeType == 11 ? parent.host : parent) {
+    path = [kindOf(node), ...path];
+    const index = [...parent.childNodes].filter((node) => holds(node, path)).indexOf(node);
+    for (const part of path[0] + index) hash = (hash * 131 + part.charCodeAt()) % 1e9;
   }
-  return toName((get("role") || element.localName.replace(/^a$/, "link")) + "-" + hash.toString(36));
+  // Seven characters from "1" on, by which Darwin knows that the id is made up.
+  return toName((get("role") || element.localName.replace(/^a$/, "link")) + "-" + (hash + 3e9).toString(36));
 };
 
 const pathOf = (event) => event.composedPath().filter((node) => node.matches);

@@ -18,6 +18,7 @@
     if (!darwin.q) return; // the snippet is on the page twice
 
     const { key, consent } = script.dataset;
+    const [navigation] = performance.getEntriesByType("navigation");
     const appVersion =
       document.querySelector("[name=darwin-app-version]")?.content || script.dataset.appVersion;
 
@@ -29,10 +30,16 @@
     // include gestures.js
     // include api.js
 
-    show(performance.getEntriesByType("navigation")[0]?.type == "back_forward");
+    show(navigation?.type == "back_forward");
     for (const name in api) darwin[name] = safe(api[name]);
     for (const [name, values] of darwin.q) darwin[name](...values);
     delete darwin.q;
+
+    if (overlay()) {
+      import(new URL("overlay/main.js", script.src))
+        .then(({ start }) => start({ link, get, set, controls, pointer, nameOf, address, toRoute }))
+        .catch(console.error);
+    }
   });
 
   // The version's <meta> may come after this script. Starting twice is harmless.

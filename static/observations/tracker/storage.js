@@ -7,6 +7,11 @@ const get = safe((name, storage = local) => JSON.parse(storage[prefix + name]));
 const set = safe((name, value, storage = local) =>
   value == null ? delete storage[prefix + name] : (storage[prefix + name] = JSON.stringify(value)));
 
+// A browser with the overlay open records nothing, in any tab. Darwin's link is read from the
+// address as it was loaded, which the application's router may since have replaced.
+const link = /darwin-overlay=([\w:-]+)/.exec(navigation?.name + " " + location);
+const overlay = () => link || get("overlay");
+
 let opted;
 const allowed = () =>
-  !navigator.globalPrivacyControl && opted != false && (get("consent") ?? opted ?? consent != "wait");
+  !navigator.globalPrivacyControl && !overlay() && opted != false && (get("consent") ?? opted ?? consent != "wait");

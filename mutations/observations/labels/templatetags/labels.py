@@ -6,18 +6,10 @@ from typing import Any
 from django import template
 
 from mutations.observations.labels.naming import is_generated
-from mutations.observations.labels.services import labels_of
+from mutations.observations.labels.services import Labels
 from mutations.targets.models import Target
 
 register = template.Library()
-
-
-class Labels(dict[str, str]):
-    """From a control's id to its label. It knows its target, so that tags can link there."""
-
-    def __init__(self, target: Target) -> None:
-        super().__init__(labels_of(target))
-        self.target = target
 
 
 @register.simple_tag
@@ -32,10 +24,10 @@ def labelled(control: str, labels: Mapping[str, str]) -> str:
 
 @register.inclusion_tag("labels/_control.html")
 def control(control: str, labels: Labels, route: str = "") -> dict[str, Any]:
-    """The label beside the id. Give `route` to have the overlay look there."""
+    """The label beside the id. Give `route` where it is known, as a page may have its own label."""
     return {
         "control": control,
-        "label": labels.get(control),
+        "label": labels.on(route, control),
         "findable": is_generated(control) and labels.target.production_origins,
         "slug": labels.target.slug,
         "route": route,

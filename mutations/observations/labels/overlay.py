@@ -1,0 +1,129 @@
+"""The routes that the overlay reaches from the application's pages. None uses a cookie.
+
+Its calls are plain-text POSTs: they need no preflight, always name their origin, and keep the
+secret out of the addresses and headers that proxies log.
+"""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from django.contrib.staticfiles import finders
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.utils import timezone
+from django.views.decorators.cache import cache_control, never_cache
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import conditional_page, require_POST, require_safe
+from pydantic import BaseModel, Field, ValidationError
+
+from darwin_site.access.http import open_to_visitors
+from darwin_site.access.refusals import record_refusal
+from darwin_site.access.roles import Role
+from darwin_site.errors import Refusal, first_problem
+from mutations.observations.labels import passes
+from mutations.observations.labels.models import Pass
+from mutations.observations.labels.naming import MAX_LABEL
+from mutations.observations.labels.services import Labels, set_label
+from mutations.observations.privacy import MAX_ROUTE, clean_route
+from mutations.observations.throttle import Throttle
+
+MAX_BYTES = 4_096
+_TYPES = {"js": "text/javascript", "css": "text/css"}
+# Any page may read the answers: only a pass, used from its own target's origin, gets one.
+_SHARED = {"Access-Control-Allow-Origin": "*", "Cross-Origin-Resource-Policy": "cross-origin"}
+
+throttle = Throttle(per_second=5, burst=100)
+
+
+class Call(BaseModel):
+    secret: str
+    route: Annotated[str, Field(max_length=MAX_ROUTE)] = "/"
+    control: str = ""
+    text: str = ""
+    only_here: bool = Field(default=False, alias="onlyHere")
+
+
+Answer = dict[str, Any]
+
+
+@open_to_visitors
+@require_safe
+@cache_control(no_cache=True)
+@conditional_page
+def asset(request: HttpRequest, name: str, kind: str) -> HttpResponse:
+    if not (path := finders.find(f"labels/overlay/{name}.{kind}")):
+        raise Http404
+    headers = {**_SHARED, "Content-Type": f"{_TYPES[kind]}; charset=utf-8"}
+    return HttpResponse(Path(str(path)).read_bytes(), headers=headers)
+
+
+def _route(answer: Callable[[HttpRequest, Call], Answer]) -> Callable[[HttpRequest], HttpResponse]:
+    @open_to_visitors
+    @csrf_exempt
+    @require_POST
+    @never_cache
+    def view(request: HttpRequest) -> HttpResponse:
+        try:
+            return JsonResponse(answer(request, _read(request)), headers=_SHARED)
+        except Refusal as refusal:
+            record_refusal(request, refusal)
+            error = {"code": refusal.code, "message": refusal.message}
+            return JsonResponse({"error": error}, status=refusal.status, headers=_SHARED)
+
+    return view
+
+
+@_route
+def start(request: HttpRequest, call: Call) -> Answer:
+    origin = request.headers.get("Origin", "")
+    secret, sought = passes.redeem(call.secret, origin, now=timezone.now())
+    return {"secret": secret, "sought": sought._asdict()}
+
+
+@_route
+def read(request: HttpRequest, call: Call) -> Answer:
+    return _page(_admit(request, call), call.route)
+
+
+@_route
+def write(request: HttpRequest, call: Call) -> Answer:
+    granted = _admit(request, call)
+    route = call.route if call.only_here else ""
+    set_label(granted.user, granted.target, call.control, call.text, route=route)
+    return _page(granted, call.route)
+
+
+@_route
+def end(request: HttpRequest, call: Call) -> Answer:
+    passes.end(_admit(request, call), now=timezone.now())
+    return {}
+
+
+def _read(request: HttpRequest) -> Call:
+    body = request.read(MAX_BYTES + 1)
+    if len(body) > MAX_BYTES:
+        raise Refusal("request_too_large", f"A request may be up to {MAX_BYTES:,} bytes.")
+    try:
+        return Call.model_validate_json(body)
+    except ValidationError as error:
+        raise Refusal("invalid_request", f"{first_problem(error)}.") from None
+
+
+def _admit(request: HttpRequest, call: Call) -> Pass:
+    granted = passes.presented(call.secret, request.headers.get("Origin", ""), now=timezone.now())
+    throttle.admit(granted.user.public_id, time.monotonic())
+    request.user = granted.user  # so that a refusal is audited as theirs
+    return granted
+
+
+def _page(granted: Pass, address: str) -> Answer:
+    labels, route = Labels(granted.target), clean_route(address)
+    return {
+        "target": granted.target.name,
+        "canLabel": granted.user.has_role(Role.OPERATOR),
+        "maxLength": MAX_LABEL,
+        "route": route,
+        "everywhere": labels,
+        "here": {control: text for (control, at), text in labels.by_route.items() if at == route},
+    }

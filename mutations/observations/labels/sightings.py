@@ -1,0 +1,82 @@
+"""Which controls people used lately, and where. It reads a bounded number of events."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from django.db.models import Count, Q
+
+from mutations.observations.labels.naming import can_be_opened, is_generated
+from mutations.observations.labels.services import Labels
+from mutations.observations.models import Cohort, Event
+from mutations.observations.store import in_chunks
+
+MAX_EVENTS = 20_000
+MAX_SESSIONS = 2_000
+
+
+@dataclass
+class Control:
+    id: str
+    label: str = ""
+    own_labels: dict[str, str] = field(default_factory=dict)
+    """By route, for pages that have their own."""
+    clicks: Counter[str] = field(default_factory=Counter)
+    """By route. A control that was only hovered or dragged has a route with none."""
+
+    @property
+    def needs_label(self) -> bool:
+        unlabelled = self.clicks.keys() - self.own_labels.keys()
+        return is_generated(self.id) and not self.label and bool(unlabelled)
+
+    @property
+    def routes(self) -> list[str]:
+        return [route for route, _ in self.clicks.most_common()]
+
+    @property
+    def best_route(self) -> str:
+        """Where the overlay is most likely to find it."""
+        return max(self.routes, key=can_be_opened, default="")
+
+
+def recent_sessions(cohorts: Sequence[Cohort]) -> list[int]:
+    """The latest sessions of the first of these cohorts, then of the next, within the limits."""
+    chosen: list[int] = []
+    events = 0
+    for session, count in _latest_first(cohorts):
+        chosen.append(session)
+        events += count
+        if events >= MAX_EVENTS or len(chosen) == MAX_SESSIONS:
+            break
+    return chosen
+
+
+def controls_in(sessions: Sequence[int], labels: Labels) -> list[Control]:
+    """Those seen or labelled. Ids that mean nothing to a reader come first, then the most used."""
+    clicks: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for chunk in in_chunks(sessions):
+        rows = Event.objects.filter(session__in=chunk).exclude(control="")
+        counted = Count("pk", filter=Q(type="element_clicked"))
+        for control, route, count in rows.values_list("control", "route").annotate(n=counted):
+            clicks[control][route] += count
+    own: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for (control, route), text in labels.by_route.items():
+        own[control][route] = text
+    controls = (
+        Control(name, labels.get(name, ""), own[name], clicks[name])
+        for name in {*clicks, *labels, *own}
+    )
+    return sorted(controls, key=lambda c: (not c.needs_label, -c.clicks.total(), c.id))
+
+
+def matching(controls: Iterable[Control], words: str) -> list[Control]:
+    def text(control: Control) -> str:
+        return " ".join([control.id, control.label, *control.own_labels.values(), *control.clicks])
+
+    return [control for control in controls if words.casefold() in text(control).casefold()]
+
+
+def _latest_first(cohorts: Sequence[Cohort]) -> Iterator[tuple[int, int]]:
+    for cohort in cohorts:
+        latest = cohort.sessions.order_by("-last_ms")[:MAX_SESSIONS]
+        yield from latest.values_list("pk", "event_count")

@@ -1,0 +1,151 @@
+// The overlay: it shows the ids of a page's controls and lets the team label them. The tracker
+// loads it on request, and lends it its own naming and storage. See docs/tracker.md.
+import { connect } from "./darwin.js";
+import { createLayer } from "./layer.js";
+import { createPanel } from "./panel.js";
+import { createPins } from "./pins.js";
+import { accessibleName, focusedElement, scan } from "./page.js";
+
+const SCAN_EVERY_MS = 500;
+
+export async function start(tracker) {
+  const darwin = connect(tracker);
+  const route = () => tracker.toRoute(tracker.address());
+  let controls = new Map(); // from an id to the elements that have it
+  let labels, labelledRoute, selected, pointedAt, timer;
+
+  const layer = await createLayer();
+  const pins = createPins(layer, { select });
+  const panel = createPanel(layer, {
+    select,
+    save,
+    close,
+    point(id) {
+      pointedAt = id;
+      draw();
+    },
+    excluded: tracker.get("consent") === false,
+    exclude: (wanted) => (wanted ? window.darwin.optOut() : window.darwin.optIn()),
+  });
+
+  function labelOf(id) {
+    const scope = [labels?.here, labels?.everywhere].find((scope) => Object.hasOwn(scope ?? {}, id));
+    return scope?.[id];
+  }
+
+  function draw() {
+    const rows = [...controls].map(([id, elements]) => ({
+      id,
+      elements,
+      label: labelOf(id),
+      name: accessibleName(elements[0]),
+      selected: id === selected,
+      marked: id === selected || id === pointedAt,
+    }));
+    pins.draw(rows);
+    panel.list(rows);
+  }
+
+  function select(id) {
+    const [element] = controls.get(id) ?? [];
+    selected = element && labels ? id : null;
+    if (selected) {
+      element.scrollIntoView({ block: "nearest", inline: "nearest" });
+      panel.keepClearOf(element);
+      const onlyHere = Object.hasOwn(labels.here, id);
+      panel.edit({ ...labels, id, onlyHere, label: labelOf(id), name: accessibleName(element) });
+    } else {
+      panel.edit(null);
+    }
+    draw();
+  }
+
+  async function save(text, onlyHere) {
+    const call = { route: route(), control: selected };
+    try {
+      labels = await darwin.call("write", { ...call, text, onlyHere });
+      // A page's own label would go on hiding the one that was just given to every page.
+      if (!onlyHere && Object.hasOwn(labels.here, call.control)) {
+        labels = await darwin.call("write", { ...call, text: "", onlyHere: true });
+      }
+    } catch (error) {
+      return fail(error);
+    }
+    select(null);
+    panel.say(text.trim() ? `Saved the label of ${call.control}.` : `${call.control} has no label.`);
+  }
+
+  async function refresh() {
+    if (!darwin.isOpen()) return close(); // in another tab
+    if (document.hidden) return;
+    layer.stayOnTop();
+    if (labelledRoute !== route()) {
+      labelledRoute = route();
+      if (selected) select(null);
+      await darwin.call("read", { route: labelledRoute }).then((answer) => {
+        labels = answer;
+        panel.name(labels.target);
+      }, fail);
+      if (!timer) return;
+    }
+    const sought = darwin.sought();
+    controls = scan(tracker, layer.host, sought?.control ?? selected);
+    if (sought && labels) seek(sought);
+    draw();
+  }
+
+  function seek({ control, route: seenOn }) {
+    if (controls.has(control)) {
+      darwin.found();
+      select(control);
+      const elsewhere = seenOn && seenOn !== labels.route;
+      panel.say(`Found ${control}.${elsewhere ? ` It was seen on ${seenOn}, where another control may have its place.` : ""}`);
+    } else {
+      panel.seeking(`${control} is not on screen${seenOn ? `. It was seen on ${seenOn}` : ""}. ` +
+        "Go there or open its menu or dialog, and it will be pointed out.");
+    }
+  }
+
+  function fail(error) {
+    panel.say(error.message, "bad");
+    if (!darwin.isOpen()) {
+      stop();
+      select(null);
+      draw();
+      panel.retire();
+    }
+  }
+
+  function stop() {
+    timer = clearInterval(timer);
+    controls = new Map();
+    removeEventListener("keydown", shortcut, true);
+  }
+
+  function close() {
+    stop();
+    layer.host.remove();
+    darwin.end();
+  }
+
+  function shortcut(event) {
+    if (!(event.altKey && event.shiftKey && event.code === "KeyL")) return;
+    event.preventDefault();
+    event.stopPropagation();
+    const element = focusedElement();
+    if (layer.root.contains(element)) return layer.giveFocusBack();
+    controls = scan(tracker, layer.host);
+    const id = tracker.nameOf(element);
+    if (controls.has(id)) select(id);
+    else panel.focus();
+  }
+
+  try {
+    await darwin.started;
+  } catch (error) {
+    return fail(error);
+  }
+  addEventListener("keydown", shortcut, true);
+  timer = setInterval(refresh, SCAN_EVERY_MS);
+  await refresh();
+}

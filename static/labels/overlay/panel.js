@@ -1,0 +1,129 @@
+// The overlay's panel: the page's controls, the form for a label, and the browser's exclusion.
+import { element } from "./layer.js";
+
+const button = (text, onclick, properties) => element("button", { type: "button", onclick, ...properties }, text);
+
+export function createPanel(layer, actions) {
+  const title = element("h2", {}, "Darwin");
+  const status = element("p", { className: "status", role: "status" });
+  const search = element("input", { type: "search", placeholder: "Id or name", ariaLabel: "Search controls", oninput: fill });
+  const list = element("ul", { ariaLabel: "Controls on this page" });
+  const browser = element("div", { className: "browser" }, search, list);
+  const editor = element("div");
+  const exclusion = element("input", {
+    type: "checkbox",
+    checked: actions.excluded,
+    onchange: () => actions.exclude(exclusion.checked),
+  });
+  const body = element("div", { className: "body" }, browser, editor,
+    element("footer", {},
+      element("label", { className: "check" }, exclusion, "Exclude this browser from now on"),
+      element("p", {}, "Nothing is recorded while this is open. Alt+Shift+L picks the focused control.")));
+  const fold = button("Hide", () => show(body.hidden), { ariaExpanded: "true" });
+  const panel = element("section", { className: "panel", ariaLabel: "Darwin overlay" },
+    element("header", {}, title, fold, button("Close", actions.close)), status, body);
+  layer.surface.append(panel);
+
+  let rows = [];
+  let listed, editing, lastSought;
+
+  // The browser's own answer to Escape would close the application's dialog.
+  panel.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    event.preventDefault();
+    if (editing) actions.select(null);
+    else layer.giveFocusBack();
+  });
+
+  function show(wanted) {
+    body.hidden = !wanted;
+    fold.textContent = wanted ? "Hide" : "Show";
+    fold.ariaExpanded = String(wanted);
+  }
+
+  function say(text, tone = "") {
+    status.textContent = text;
+    status.className = `status ${tone}`;
+  }
+
+  const rowOf = (id) => [...list.querySelectorAll("button")].find((row) => row.value === id);
+
+  function fill() {
+    const words = search.value.trim().toLowerCase();
+    const shown = rows
+      .map(({ id, label, name }) => [id, label, name])
+      .filter((texts) => texts.join(" ").toLowerCase().includes(words));
+    if (listed === JSON.stringify(shown)) return;
+    listed = JSON.stringify(shown);
+    const focused = list.querySelector(":focus")?.value;
+    const items = shown.map(([id, label, name]) => {
+      const point = () => actions.point(id);
+      const away = () => actions.point(null);
+      const row = element("button",
+        { value: id, onclick: () => actions.select(id), onfocus: point, onpointerenter: point, onblur: away, onpointerleave: away },
+        element("bdi", { className: label ? "label" : "" }, label ?? (name || "No name")),
+        element("code", {}, id));
+      return element("li", {}, row);
+    });
+    list.replaceChildren(...(items.length ? items : [element("li", { className: "none" }, "No controls here.")]));
+    rowOf(focused)?.focus();
+  }
+
+  function form({ id, label, name, onlyHere, route, canLabel, maxLength }) {
+    const text = element("input", { value: label ?? name, maxLength, readOnly: !canLabel, autocomplete: "off" });
+    const scope = element("input", { type: "checkbox", checked: onlyHere, disabled: !canLabel });
+    const onsubmit = (event) => {
+      event.preventDefault();
+      actions.save(text.value, scope.checked);
+    };
+    let help = label ? "Empty it to remove the label." : "Taken from the page, and not stored until you save.";
+    if (!canLabel) help = "Changing a label needs the operator role.";
+    return element("form", { onsubmit },
+      element("label", {}, element("span", {}, "Label of ", element("code", {}, id)), text),
+      element("p", {}, help),
+      element("label", { className: "check" }, scope, element("span", {}, "Only on ", element("code", {}, route))),
+      element("div", { className: "buttons" },
+        element("button", { className: "primary", disabled: !canLabel }, "Save"),
+        button("Back", () => actions.select(null))));
+  }
+
+  return {
+    say,
+    name: (target) => (title.textContent = `Darwin · ${target}`),
+    list(newRows) {
+      rows = newRows;
+      fill();
+    },
+    /** Shows the form for one control, or given null, the list. */
+    edit(control) {
+      const hadFocus = editor.matches(":focus-within");
+      editor.replaceChildren(...(control ? [form(control)] : []));
+      browser.hidden = Boolean(control);
+      if (control) {
+        say("");
+        show(true);
+        editor.querySelector("input").focus();
+        editor.querySelector("input").select();
+      } else if (hadFocus) {
+        (rowOf(editing) ?? search).focus();
+      }
+      editing = control?.id;
+    },
+    /** Says once that a control is being looked for, so that other messages can follow. */
+    seeking(text) {
+      if (text !== lastSought) say((lastSought = text), "warn");
+    },
+    focus() {
+      show(true);
+      body.querySelector(editing ? "form input" : "input").focus();
+    },
+    keepClearOf(control) {
+      const { x, width } = control.getBoundingClientRect();
+      panel.classList.toggle("left", x + width / 2 > innerWidth / 2);
+    },
+    /** Leaves only the message and Close. */
+    retire() {
+      body.hidden = fold.hidden = true;
+    },
+  };
+}

@@ -1,0 +1,121 @@
+import pytest
+from django.template import Context, Template
+from django.urls import reverse
+from django.utils import timezone
+from hypothesis import given
+from hypothesis import strategies as st
+
+from darwin_site.access.actors import System
+from darwin_site.errors import Refusal
+from mutations.observations.imports import import_events
+from mutations.observations.labels import services, sightings
+from mutations.observations.labels.naming import MAX_LABEL, clean_label
+from mutations.observations.labels.services import Labels, set_label
+from tests.observations.sessions import START, Visit
+from tests.support.refusals import refused
+from tests.support.site import audited, signed_in
+
+BUTTON = "button-1k3x9zq"
+
+
+def load(target, *visits):
+    events = [event for visit in visits for event in visit.events]
+    import_events(System.COMMAND_LINE, target, events, now=timezone.now())
+
+
+def listed(user, target, query=""):
+    return signed_in(user).get(reverse("labels:list", args=[target.slug]) + query)
+
+
+def test_a_label_is_set_changed_and_removed_and_the_audit_log_never_holds_its_text(
+    operator, target
+):
+    for text in ("Pay", "Pay", " Pay\n now "):
+        set_label(operator, target, BUTTON, text)
+    assert Labels(target) == {BUTTON: "Pay now"}
+    label = target.labels.get()
+    set_label(operator, target, BUTTON, "")
+    assert Labels(target) == {}
+    entries = audited("label.set") + audited("label.removed")
+    assert [entry["objectId"] for entry in entries] == [label.public_id] * 3
+    assert "Pay" not in repr(entries)
+
+
+def test_bad_labels_are_refused_with_the_cause(operator, viewer, target, monkeypatch):
+    monkeypatch.setattr(services, "MAX_LABELS", 1)
+    set_label(operator, target, BUTTON, "Pay")
+    with refused("forbidden", "operator"):
+        set_label(viewer, target, BUTTON, "Mine")
+    with refused("label_too_long", "80"):
+        set_label(operator, target, BUTTON, "x" * 81)
+    with refused("invalid_label"):
+        set_label(operator, target, BUTTON, "a\0b")
+    with refused("invalid_control"):
+        set_label(operator, target, "<b>", "Pay")
+    with refused("too_many_labels"):
+        set_label(operator, target, "other", "Back")
+    set_label(operator, target, BUTTON, "Pay now")
+    assert Labels(target) == {BUTTON: "Pay now"}
+
+
+@given(st.text(st.characters(exclude_categories=()) | st.sampled_from("\n\u202e "), max_size=90))
+def test_any_text_is_refused_or_becomes_one_short_line(text):
+    try:
+        label = clean_label(text)
+    except Refusal:
+        return
+    assert len(label) <= MAX_LABEL
+    assert len(label.splitlines()) <= 1
+    assert "\u202e" not in label
+    assert clean_label(label.encode().decode()) == label
+
+
+def test_pages_show_a_label_as_text_and_offer_to_find_only_a_generated_id(operator, target):
+    def show(control, route=""):
+        source = "{% load labels %}{% control_labels target as labels %}{% control id labels at %}"
+        return Template(source).render(Context({"target": target, "id": control, "at": route}))
+
+    assert f"find/?control={BUTTON}" in show(BUTTON)
+    assert show("checkout") == "<code>checkout</code>"
+    set_label(operator, target, BUTTON, "<i>Pay</i>")
+    set_label(operator, target, BUTTON, "Refund", route="/orders/48213")
+    assert "&lt;i&gt;Pay" in show(BUTTON, "/cart")
+    assert "Refund" in show(BUTTON, "/orders/:id")
+
+
+def test_the_page_lists_unlabelled_generated_ids_first_and_keeps_classes_apart(operator, target):
+    real = Visit().click("checkout", times=3).click(BUTTON).go("/cart").click(BUTTON)
+    load(target, real, Visit("robot", source="automated").click("checkout"))
+    set_label(operator, target, "gone", "Old banner")
+    page = listed(operator, target, "?class=measured").context["page"]
+    assert [(control.id, control.clicks) for control in page] == [
+        (BUTTON, {"/home": 1, "/cart": 1}),
+        ("checkout", {"/home": 3}),
+        ("gone", {}),
+    ]
+    set_label(operator, target, BUTTON, "Pay")
+    assert listed(operator, target).context["page"][0].id == "checkout"
+    assert [control.id for control in listed(operator, target, "?q=PAY").context["page"]] == [
+        BUTTON
+    ]
+
+
+def test_the_page_reads_only_the_latest_sessions(viewer, target, monkeypatch):
+    monkeypatch.setattr(sightings, "MAX_EVENTS", 4)
+    days = [Visit(f"{n}", start=START.replace(day=n)).click(f"day-{n}") for n in (3, 4, 5)]
+    load(target, *days)
+    response = listed(viewer, target)
+    assert [control.id for control in response.context["page"]] == ["day-4", "day-5"]
+    assert "latest 2 sessions" in response.text
+
+
+@pytest.mark.parametrize("headers", [{}, {"HX-Request": "true"}])
+def test_an_operator_can_save_from_the_page_and_a_viewer_cannot(operator, viewer, target, headers):
+    def save(user, text):
+        url = reverse("labels:save", args=[target.slug])
+        return signed_in(user).post(url, {"control": BUTTON, "text": text}, headers=headers)
+
+    assert save(operator, "Pay").status_code in (200, 302)
+    assert save(viewer, "Mine").status_code == 403
+    assert "up to 80 characters" in save(operator, "x" * 81).text
+    assert Labels(target) == {BUTTON: "Pay"}
