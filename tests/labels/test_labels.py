@@ -87,7 +87,9 @@ def test_the_page_lists_unlabelled_generated_ids_first_and_keeps_classes_apart(o
     real = Visit().click("checkout", times=3).click(BUTTON).go("/cart").click(BUTTON)
     load(target, real, Visit("robot", source="automated").click("checkout"))
     set_label(operator, target, "gone", "Old banner")
-    page = listed(operator, target, "?class=measured").context["page"]
+    response = listed(operator, target, "?class=measured")
+    assert "3 clicks on" in response.text
+    page = response.context["page"]
     assert [(control.id, control.clicks) for control in page] == [
         (BUTTON, {"/home": 1, "/cart": 1}),
         ("checkout", {"/home": 3}),

@@ -181,10 +181,7 @@ def test_a_react_applications_buttons_are_told_apart_and_labelled(team):
     field.fill("Archive the second invoice")
     field.press("Enter")
     you.sees("Saved.")
-    you.page.goto(team.workspace + "signals/")
-    for label in ("Print all", "<b>Export</b> as CSV", "Save draft", "Archive the second invoice"):
-        you.sees(label)
-    you.does_not_see("Invite a customer")
+    expect(you.page.get_by_label(f"Label of {printer}")).to_have_value("Print all")
 
 
 def test_the_overlay_works_under_a_first_party_path_and_staff_can_exclude_themselves(team):

@@ -30,6 +30,10 @@ class Control:
         return is_generated(self.id) and not self.label and bool(unlabelled)
 
     @property
+    def total(self) -> int:
+        return self.clicks.total()
+
+    @property
     def routes(self) -> list[str]:
         return [route for route, _ in self.clicks.most_common()]
 
@@ -66,7 +70,7 @@ def controls_in(sessions: Sequence[int], labels: Labels) -> list[Control]:
         Control(name, labels.get(name, ""), own[name], clicks[name])
         for name in {*clicks, *labels, *own}
     )
-    return sorted(controls, key=lambda c: (not c.needs_label, -c.clicks.total(), c.id))
+    return sorted(controls, key=lambda c: (not c.needs_label, -c.total, c.id))
 
 
 def matching(controls: Iterable[Control], words: str) -> list[Control]:

@@ -118,8 +118,9 @@ export function createPanel(layer, actions) {
       body.querySelector(editing ? "form input" : "input").focus();
     },
     keepClearOf(control) {
-      const { x, width } = control.getBoundingClientRect();
+      const { x, y, width, height } = control.getBoundingClientRect();
       panel.classList.toggle("left", x + width / 2 > innerWidth / 2);
+      panel.classList.toggle("top", y + height / 2 > innerHeight / 2);
     },
     /** Leaves only the message and Close. */
     retire() {

@@ -31,7 +31,8 @@ export function createPins(layer, { select }) {
       const pin = pinFor(control);
       gone.delete(control);
       pin.dataset.id = id;
-      pin.firstChild.textContent = label ?? id;
+      // A narrow control has room for only the hash that ends a generated id.
+      pin.firstChild.textContent = label ?? (marked ? id : id.replace(/.+-(1[0-9a-z]{6})$/, "$1"));
       pin.classList.toggle("labelled", Boolean(label));
       pin.classList.toggle("marked", marked);
       pin.classList.toggle("at-the-top", y < TAG_HEIGHT);
