@@ -23,6 +23,10 @@ class Labels(dict[str, str]):
         return self.by_route.get((control, route)) or self.get(control)
 
 
+def labels_of(target: Target) -> Labels:
+    return Labels(target)
+
+
 def set_label(actor: Actor, target: Target, control: str, text: str, *, route: str = "") -> None:
     """Label the control on every page, or only on `route`. An empty text removes the label."""
     require(actor, Role.OPERATOR, "label a control")
