@@ -1,13 +1,14 @@
 """Where people reach Darwin, and the other host name that code under review is given."""
 
-import os
 from urllib.parse import urlsplit
 
 from django.conf import settings
 
+DEFAULT_PORT = 8000
+
 
 def dashboard_url(path: str = "") -> str:
-    return (settings.DARWIN_PUBLIC_URL or f"http://127.0.0.1:{settings.DARWIN_PORT}") + path
+    return (settings.DARWIN_PUBLIC_URL or f"http://127.0.0.1:{_last_port()}") + path
 
 
 def ingest_url(path: str = "") -> str:
@@ -29,6 +30,13 @@ def preview_host() -> str:
 
 
 def use_port(port: int) -> None:
-    """Make this process, and those that it starts, give out addresses on `port`."""
-    settings.DARWIN_PORT = port
-    os.environ["DARWIN_PORT"] = str(port)
+    """Make every process on this home, commands included, give out addresses on `port`."""
+    if port != _last_port():
+        (settings.DARWIN_HOME / "port").write_text(str(port))
+
+
+def _last_port() -> int:
+    try:
+        return int((settings.DARWIN_HOME / "port").read_text())
+    except (FileNotFoundError, ValueError):
+        return DEFAULT_PORT

@@ -1,5 +1,6 @@
 """The `darwin` command, which is Django's own command line with a shorter help."""
 
+import json
 import os
 import sys
 from importlib.metadata import version
@@ -8,6 +9,8 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 
+from darwin_site.core.lifeline import end_with_supervisor
+
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "darwin_site.settings"
@@ -15,14 +18,25 @@ def main() -> None:
     if arguments == ["--version"]:
         sys.stdout.write(f"{version('darwin-dashboard')}\n")
         return
+    end_with_supervisor()
     try:
+        _require_text(arguments)
         django.setup()
     except ImproperlyConfigured as error:
+        if "--json" in arguments:
+            failure = {"code": "cannot_start", "message": str(error)}
+            sys.stdout.write(json.dumps({"error": failure}) + "\n")
         sys.exit(str(error))
     if arguments in ([], ["help"], ["--help"], ["-h"]):
         sys.stdout.write(_overview())
     else:
         execute_from_command_line(["darwin", *arguments])
+
+
+def _require_text(arguments: list[str]) -> None:
+    for argument in arguments:
+        if argument != argument.encode(errors="replace").decode():
+            raise ImproperlyConfigured(f"The argument {argument!a} is not UTF-8 text.")
 
 
 def _overview() -> str:

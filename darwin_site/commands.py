@@ -2,10 +2,10 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
-from django.db import OperationalError
+from django.db import DatabaseError
 
 from darwin_site.core.installation import prepare
 from darwin_site.errors import Refusal
@@ -25,12 +25,16 @@ class DarwinCommand(BaseCommand):
                 prepare()
             return super().execute(*args, **options)
         except Refusal as refusal:
-            if options.get("json"):
-                self.print_json({"error": {"code": refusal.code, "message": refusal.message}})
-            raise CommandError(f"{refusal.message} ({refusal.code})") from refusal
-        except OperationalError as error:
+            self._fail(refusal, options)
+        except DatabaseError as error:
             cause = str(error).partition("\n")[0]
-            raise CommandError(f"The database failed: {cause}. Run `darwin doctor`.") from error
+            message = f"The database failed: {cause}. Run `darwin doctor`."
+            self._fail(Refusal("database_failed", message), options)
+
+    def _fail(self, refusal: Refusal, options: dict[str, Any]) -> NoReturn:
+        if options.get("json"):
+            self.print_json({"error": {"code": refusal.code, "message": refusal.message}})
+        raise CommandError(f"{refusal.message} ({refusal.code})")
 
     def print_json(self, document: Any) -> None:
         self.stdout.write(json.dumps(document, indent=2))

@@ -30,7 +30,6 @@ _assets = _package if (_package / "templates").is_dir() else _package.parent
 
 DARWIN_HOME = home.locate()
 DARWIN_KEYS = home.load_keys(DARWIN_HOME)
-DARWIN_PORT: int = env.int("DARWIN_PORT", default=8000)
 DARWIN_PUBLIC_URL = _address("DARWIN_PUBLIC_URL")
 DARWIN_INGEST_URL = _address("DARWIN_INGEST_URL")
 

@@ -1,6 +1,7 @@
 """Running the web server, the workers and the scheduler together on one machine."""
 
 import logging
+import os
 import signal
 import socket
 import subprocess
@@ -12,6 +13,7 @@ from collections.abc import Callable
 from django.db import connections
 
 from darwin_site import outbound
+from darwin_site.core.lifeline import VARIABLE as LIFELINE
 from darwin_site.errors import Refusal
 from darwin_site.jobs.models import Queue
 from darwin_site.jobs.processes import run_scheduler
@@ -43,7 +45,8 @@ def serve(host: str, port: int, *, on_ready: Callable[[], None]) -> None:
         ("web", "--host", host, "--port", str(port)),
         *(("worker", "--queue", queue) for queue in Queue.values),
     ]
-    children = {command: _start(command) for command in commands}
+    lifeline, _held_until_this_process_ends = os.pipe()
+    children = {command: _start(command, lifeline) for command in commands}
     threading.Thread(target=run_scheduler, name="scheduler", daemon=True).start()
     try:
         if _wait_until_healthy(host, port, children[commands[0]], stopping):
@@ -53,15 +56,20 @@ def serve(host: str, port: int, *, on_ready: Callable[[], None]) -> None:
             for command, child in children.items():
                 if child.poll() is not None:
                     logger.warning("`darwin %s` ended; starting it again", " ".join(command))
-                    children[command] = _start(command)
+                    children[command] = _start(command, lifeline)
     finally:
         _stop(list(children.values()))
 
 
-def _start(command: tuple[str, ...]) -> subprocess.Popen[bytes]:
+def _start(command: tuple[str, ...], lifeline: int) -> subprocess.Popen[bytes]:
     # -P keeps a package in the current folder from standing in for one of Darwin's.
     program = [sys.executable, "-P", "-m", "darwin_site"]
-    return subprocess.Popen([*program, *command], stdin=subprocess.DEVNULL)
+    return subprocess.Popen(
+        [*program, *command],
+        stdin=subprocess.DEVNULL,
+        pass_fds=[lifeline],
+        env={**os.environ, LIFELINE: str(lifeline)},
+    )
 
 
 def _wait_until_healthy(

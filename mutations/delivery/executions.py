@@ -4,11 +4,18 @@ from darwin_site.access.actors import Actor, person, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
+from darwin_site.jobs.models import Job
 from mutations.delivery import rounds
 from mutations.delivery.models import Execution, Implementer
-from mutations.delivery.states import IN_REVIEW, WORKING, State
+from mutations.delivery.release import release_key
+from mutations.delivery.states import IN_REVIEW, MERGED, SHIPPING, WORKING, State
 from mutations.portfolio.models import Manifest
 from mutations.targets.models import Target
+
+_GIVEN_UP = {
+    State.RELEASING: "The merge was interrupted. Look at the default branch to see if it happened.",
+    State.DEPLOYMENT_VERIFYING: "It was merged, but production never reported it.",
+}
 
 
 def start_execution(actor: Actor, manifest: Manifest, *, patch: str | None) -> Execution:
@@ -19,7 +26,7 @@ def start_execution(actor: Actor, manifest: Manifest, *, patch: str | None) -> E
     require(actor, Role.OPERATOR, "start an execution")
     implementer, instruction = _choose_implementer(manifest.target, patch)
     changes = manifest.executions.live().filter(reverts=None)
-    if not changes.exists():
+    if not changes.exclude(state=State.FAILED).exists():
         require_current_base(manifest)
     with audit.atomic():
         execution, _ = changes.get_or_create(
@@ -39,15 +46,15 @@ def require_current_base(manifest: Manifest) -> None:
         raise Refusal(
             "base_moved",
             f"This manifest was made for {manifest.base_sha[:12]}, but {branch} is now at "
-            f"{tip[:12]}. Create the manifest again from its analysis.",
+            f"{tip[:12]}. Renew it on the present base, from the manifest's page.",
         )
 
 
 def prepare_rollback(actor: Actor, execution: Execution) -> Execution:
     """Open the inverse change for review. Asking again retries a rollback that failed."""
     require(actor, Role.REVIEWER, "roll back")
-    if execution.reverts_id or execution.state != State.RELEASED:
-        raise Refusal("not_released", "Only a released change can be rolled back.")
+    if execution.reverts_id or execution.state not in MERGED:
+        raise Refusal("not_released", "Only a merged change can be rolled back.")
     with audit.atomic():
         rollback, _ = execution.rollbacks.live().get_or_create(
             reverts=execution,
@@ -64,7 +71,9 @@ def restart_preview(actor: Actor, execution: Execution) -> None:
     require(actor, Role.OPERATOR, "start a preview")
     if execution.state not in IN_REVIEW:
         raise Refusal("not_in_review", "Only a change in review has a preview.")
-    rounds.queue_preview(actor, execution.current_round)
+    with audit.atomic():
+        rounds.queue_preview(actor, execution.current_round)
+        audit.record(actor, "execution.preview_requested", execution)
 
 
 def reject(actor: Actor, execution: Execution, reason: str) -> None:
@@ -73,8 +82,16 @@ def reject(actor: Actor, execution: Execution, reason: str) -> None:
 
 
 def cancel(actor: Actor, execution: Execution) -> None:
-    require(actor, Role.REVIEWER if execution.reverts_id else Role.OPERATOR, "cancel this")
-    _drop(actor, execution, State.CANCELLED, "")
+    """Withdraw a change, or give up on a release that has stalled."""
+    with audit.atomic():
+        # Locked, so that a release cannot be approved between the check and the move.
+        state = Execution.objects.select_for_update(no_key=True).get(pk=execution.pk).state
+        is_shipping = state in SHIPPING
+        role = Role.REVIEWER if execution.reverts_id or is_shipping else Role.OPERATOR
+        require(actor, role, "cancel this")
+        if is_shipping and Job.objects.active().filter(key=release_key(execution)).exists():
+            raise Refusal("wrong_state", "It is being released, so it cannot be cancelled now.")
+        _drop(actor, execution, State.CANCELLED, _GIVEN_UP.get(State(state), ""))
 
 
 def unfinished_work(target: Target) -> str:

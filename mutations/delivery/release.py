@@ -1,5 +1,6 @@
 """Releasing: merge exactly what was reviewed, then wait until production reports it."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.utils import timezone
@@ -19,6 +20,7 @@ from mutations.targets.models import Deployment
 VERIFY_FOR = timedelta(minutes=30)
 POLL_FASTEST, POLL_SLOWEST = timedelta(seconds=2), timedelta(seconds=30)
 
+_UNDONE = "It was merged, then rolled back before production reported it."
 _MOVED = ("head_moved", "base_moved")
 _NOT_MERGED = ("merge_conflict", "nothing_to_merge", "unknown_branch", "working_tree_busy")
 
@@ -109,9 +111,9 @@ def ship(run: Run, *, execution_id: str) -> None:
 
 
 def _merge(execution: Execution, now: datetime) -> None:
-    reviewed = execution.current_round
+    reviewed, forge = execution.current_round, rounds.forge_of(execution.target)
     try:
-        sha = rounds.forge_of(execution.target).squash_merge(
+        sha = forge.squash_merge(
             reviewed.branch,
             expected_head=reviewed.head_sha,
             expected_base=reviewed.base_sha,
@@ -129,6 +131,8 @@ def _merge(execution: Execution, now: datetime) -> None:
         if execution.move(State.DEPLOYMENT_VERIFYING, merged_sha=sha, merged_at=now):
             rounds.end_previews(execution)
             audit.record(System.DARWIN, "execution.merged", execution, commit=sha)
+    with suppress(Refusal):  # only tidying: the round keeps the patch
+        forge.delete_branch(reviewed.branch, reviewed.head_sha)
 
 
 def _back_to_review(execution: Execution, branch: str, refusal: Refusal) -> None:
@@ -173,6 +177,8 @@ def _is_its_version(deployment: Deployment) -> bool:
 def _mark_released(actor: Actor, execution: Execution, deployment: Deployment) -> None:
     with audit.atomic():
         if execution.move(State.RELEASED, deployment=deployment):
+            if (undone := execution.reverts) and undone.move(State.CANCELLED, problem=_UNDONE):
+                audit.record(actor, "execution.cancelled", undone)
             for hook in hooks.on_released:
                 hook(execution)
             audit.record(actor, "execution.released", execution, commit=deployment.commit_sha)

@@ -37,6 +37,11 @@ class Review:
         return self.execution.state in states.SHIPPING and not self.is_busy
 
     @property
+    def can_roll_back(self) -> bool:
+        is_merged_change = self.execution.state in states.MERGED and not self.execution.reverts_id
+        return is_merged_change and not self.rollback
+
+    @property
     def is_busy(self) -> bool:
         return bool(self.job and self.job.is_active)
 

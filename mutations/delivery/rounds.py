@@ -18,7 +18,8 @@ from mutations.delivery.forges.local import LocalForge
 from mutations.delivery.models import Execution, Implementer, Round
 from mutations.delivery.states import State
 from mutations.targets.contract import read_contract
-from mutations.targets.models import Target
+from mutations.targets.models import Purpose, Target
+from mutations.targets.variables import variables_for
 
 PREVIEW_SECONDS = 2 * 60 * 60
 MAX_ROUNDS = 50
@@ -121,6 +122,8 @@ def _run_runner(run: Run, round_: Round, execution: Execution) -> running.RunRes
         manifest_hash=execution.manifest.hash,
         implementer=_source(round_, execution),
         hide=[settings.DARWIN_HOME],
+        implementer_variables=variables_for(execution.target, Purpose.IMPLEMENTER),
+        validation_variables=variables_for(execution.target, Purpose.VALIDATION),
     )
     result = running.run(request, on_stage=on_stage, pulse=pulse)
     round_.base_sha, round_.patch = result.base_sha, result.patch
@@ -183,6 +186,7 @@ def start_preview(run: Run, *, round_id: str) -> None:
         host=host,
         hide=[settings.DARWIN_HOME],
         seconds=PREVIEW_SECONDS,
+        variables=variables_for(execution.target, Purpose.VALIDATION),
     )
     with audit.atomic():
         if execution.move(State.PREVIEW_READY):

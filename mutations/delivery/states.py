@@ -36,7 +36,7 @@ REACHED_FROM: dict[State, tuple[State, ...]] = {
     State.RELEASED: (State.DEPLOYMENT_VERIFYING,),
     State.FAILED: WORKING,
     State.REJECTED: IN_REVIEW,
-    State.CANCELLED: (*WORKING, State.FAILED),
+    State.CANCELLED: (*WORKING, *IN_REVIEW, *SHIPPING, State.FAILED),
 }
 
 LABELS = {

@@ -15,6 +15,7 @@ from mutations.delivery.forms import PatchForm, RejectForm
 from mutations.delivery.models import Execution, Implementer
 from mutations.delivery.review import Review
 from mutations.delivery.states import State
+from mutations.portfolio.approval import newer_base
 from mutations.portfolio.models import Manifest
 from mutations.targets.views import get_target
 
@@ -40,9 +41,9 @@ def start(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse
     if "agent" in request.POST:
         return redirect(executions.start_execution(request.user, manifest, patch=None))
 
+    suggested = "".join(suggest(manifest) for suggest in hooks.suggested_patch)
     tried = earlier.rounds.filter(implementer=Implementer.PATCH).first() if earlier else None
-    suggested = "" if tried else "".join(suggest(manifest) for suggest in hooks.suggested_patch)
-    initial = {"patch": tried.instruction if tried else suggested}
+    initial = {"patch": tried.instruction if tried and "afresh" not in request.GET else suggested}
     form = PatchForm(request.POST or None, request.FILES or None, initial=initial)
     if form.is_valid():
         with refusals_on(form, request):
@@ -52,7 +53,8 @@ def start(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse
         "manifest": manifest,
         "earlier": earlier,
         "form": form,
-        "suggested": bool(suggested),
+        "suggested": suggested,
+        "newer_base": newer_base(manifest),
     }
     return render(request, "delivery/start.html", context)
 

@@ -77,6 +77,11 @@ class Manifest(HashedRecord):
     def get_absolute_url(self) -> str:
         return reverse("portfolio:manifest", args=[self.target.slug, self.public_id])
 
+    @property
+    def has_deployed_base(self) -> bool:
+        """Only then can there be a baseline cohort."""
+        return self.target.deployments.filter(commit_sha=self.base_sha).exists()
+
     @cached_property
     def contents(self) -> ManifestDocument:
         return ManifestDocument.model_validate_json(self.canonical)

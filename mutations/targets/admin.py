@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from darwin_site.audit.admin import ReadOnlyAdmin
-from mutations.targets.models import Deployment, Study, Target
+from mutations.targets.models import Deployment, Study, Target, Variable
 
 
 @admin.register(Target)
@@ -23,3 +23,10 @@ class DeploymentAdmin(ReadOnlyAdmin[Deployment]):
     list_display = ["app_version", "target", "commit_sha", "verified_at"]
     list_filter = ["target"]
     search_fields = ["app_version", "commit_sha"]
+
+
+@admin.register(Variable)
+class VariableAdmin(ReadOnlyAdmin[Variable]):
+    list_display = ["name", "target", "purpose"]
+    list_filter = ["target"]
+    exclude = ["encrypted_value"]

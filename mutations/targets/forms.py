@@ -1,6 +1,6 @@
 from django import forms
 
-from mutations.targets.models import Target
+from mutations.targets.models import Purpose, Target
 from mutations.targets.study import MAX_TASKS_BYTES
 
 
@@ -33,3 +33,17 @@ class TasksForm(forms.Form):
         help_text="Tasks apply to past events too. Packs that are already built keep theirs.",
     )
     seen = forms.CharField(required=False, widget=forms.HiddenInput)
+
+
+class VariableForm(forms.Form):
+    name = forms.RegexField(
+        r"^[A-Za-z_][A-Za-z0-9_]*$",
+        max_length=80,
+        error_messages={"invalid": "Use letters, digits and underscores."},
+    )
+    value = forms.CharField(
+        max_length=10_000,
+        widget=forms.PasswordInput({"autocomplete": "off"}),
+        help_text="It is not shown again. Saving a name again replaces its value.",
+    )
+    purpose = forms.ChoiceField(label="Given to", choices=Purpose.choices)

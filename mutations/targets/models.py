@@ -58,7 +58,7 @@ class Target(Record):
     implementer_command = models.CharField(
         max_length=1_000,
         blank=True,
-        help_text="A coding agent's shell command. It runs in a checkout, with the brief on stdin.",
+        help_text="A coding agent's shell command, given the brief on stdin. Keys go in Variables.",
     )
     needs_second_person = models.BooleanField(
         "somebody else must release",
@@ -115,6 +115,27 @@ class Study(Record):
     @property
     def task_set_hash(self) -> str:
         return task_set_hash(self.tasks)
+
+
+class Purpose(models.TextChoices):
+    IMPLEMENTER = "implementer", "The coding agent"
+    VALIDATION = "validation", "Set-up and validation commands"
+
+
+class Variable(Record):
+    target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="variables")
+    purpose = models.CharField(max_length=12, choices=Purpose)
+    name = models.CharField(max_length=80)
+    encrypted_value = models.TextField(editable=False)
+
+    class Meta:
+        ordering = ["purpose", "name"]
+        constraints = [
+            models.UniqueConstraint(fields=["target", "purpose", "name"], name="one_variable")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class DeploymentQuerySet(models.QuerySet["Deployment"]):

@@ -1,5 +1,6 @@
 """Adding a target, and changing its settings, tasks and route patterns."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -142,4 +143,4 @@ def _local_path(location: str) -> Path:
             "unsupported_forge",
             "Darwin works with a git repository on this machine. Clone it, and give that path.",
         )
-    return Path(location).expanduser().resolve()
+    return Path(os.path.expanduser(location)).resolve()  # noqa: PTH111  (Path raises on ~nobody)

@@ -11,5 +11,11 @@ urlpatterns = [
     path("t/<slug:slug>/setup/", views.detail, name="detail"),
     path("t/<slug:slug>/setup/edit/", views.edit, name="edit"),
     path("t/<slug:slug>/setup/tasks/", views.edit_tasks, name="tasks"),
+    path("t/<slug:slug>/setup/variables/", views.edit_variables, name="variables"),
+    path(
+        "t/<slug:slug>/setup/variables/<slug:variable_id>/remove/",
+        views.remove_variable,
+        name="remove_variable",
+    ),
     path("t/<slug:slug>/setup/check/", views.check_production, name="check_production"),
 ]

@@ -5,13 +5,14 @@ from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
-from mutations.targets import deployments, health, services, workspaces
-from mutations.targets.forms import NewTargetForm, TargetForm, TasksForm
+from mutations.targets import deployments, health, services, variables, workspaces
+from mutations.targets.forms import NewTargetForm, TargetForm, TasksForm, VariableForm
 from mutations.targets.models import Deployment, Target
 from mutations.targets.study import parse_tasks
 
@@ -93,3 +94,22 @@ def check_production(request: SignedInRequest, slug: str) -> HttpResponse:
     deployment = deployments.check_production(request.user, get_target(slug), now=timezone.now())
     messages.success(request, f"Production reports version {deployment}.")
     return redirect("targets:detail", slug)
+
+
+@role_required(Role.ADMIN)
+@sensitive_post_parameters("value")
+def edit_variables(request: SignedInRequest, slug: str) -> HttpResponse:
+    target, form = get_target(slug), VariableForm(request.POST or None)
+    if form.is_valid():
+        with refusals_on(form, request):
+            variables.set_variable(request.user, target, **form.cleaned_data)
+            return redirect("targets:variables", slug)
+    context = {"target": target, "form": form, "variables": target.variables.all()}
+    return render(request, "targets/variables.html", context)
+
+
+@require_POST
+def remove_variable(request: SignedInRequest, slug: str, variable_id: str) -> HttpResponse:
+    variable = get_object_or_404(get_target(slug).variables, public_id=variable_id)
+    variables.remove_variable(request.user, variable)
+    return redirect("targets:variables", slug)

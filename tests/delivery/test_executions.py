@@ -103,11 +103,37 @@ def test_a_refused_patch_opens_no_review_and_is_kept_for_another_try(
     assert cause in signed_in(operator).get(first).text
 
 
-def test_a_manifest_on_an_old_base_is_refused(shop):
+@pytest.mark.parametrize("is_retry", [False, True])
+def test_a_manifest_on_an_old_base_is_refused_and_can_be_renewed(shop, operator, is_retry):
+    if is_retry:
+        shop.implement({"src/cart.js": "BROKEN\n"})
     shop.clone.commit({"README.md": "# Our shop\n"})
 
-    with refused("base_moved", "Create the manifest again"):
+    with refused("base_moved", "Renew it"):
         shop.implement()
+    assert "Renew on the present base" in signed_in(operator).get(start_url(shop)).text
+
+
+def test_a_base_that_was_never_deployed_is_warned_of(shop, operator):
+    session, warning = signed_in(operator), "Production has never reported"
+    assert warning in session.get(start_url(shop)).text
+
+    session.post("/t/shop/setup/check/")
+    assert warning not in session.get(start_url(shop)).text
+
+
+def test_the_agent_gets_its_key_and_nobody_sees_it(shop, admin, reviewer):
+    key = {"name": "AGENT_KEY", "value": "correct-horse", "purpose": "implementer"}
+    agent = 'echo "my key is $AGENT_KEY"; echo ${#AGENT_KEY} > src/length.txt'
+    change_target(admin, shop.target, implementer_command=agent)
+    assert signed_in(reviewer).post("/t/shop/setup/variables/", key).status_code == 403
+    page = signed_in(admin).post("/t/shop/setup/variables/", key, follow=True).text
+
+    done = settled(executions.start_execution(admin, shop.manifest, patch=None)).current_round
+
+    assert "+13" in done.patch
+    assert "AGENT_KEY" in page
+    assert "correct-horse" not in page + done.report + str(shop.target.variables.values())
 
 
 def test_a_cancelled_execution_opens_no_review_and_frees_its_manifest(shop, operator):

@@ -45,7 +45,7 @@ def review(shop):
 def test_publishing_makes_one_commit_and_touches_no_working_tree(shop, review):
     assert shop.git("rev-list", f"main..{BRANCH}") == review.forge.head(BRANCH) == review.head
     assert (shop.head, shop.git("status", "--porcelain")) == (review.base, "")
-    assert "+clearer" in review.forge.diff(review.base, review.head)
+    assert "+clearer" in shop.git("diff", review.base, review.head)
     shop.git("fsck", "--strict")
 
 
@@ -76,9 +76,12 @@ def test_what_the_runner_validated_is_published_byte_for_byte(shop):
     assert contents == [b"caf\xe9\n", b"\0\1", b"x\r\n"]
 
 
-def test_the_diff_leaves_out_what_the_default_branch_gained(shop, review):
-    tip = shop.commit({"README.md": "since\n"})
-    assert review.forge.diff(tip, review.head) == review.forge.diff(review.base, review.head)
+def test_a_branch_is_deleted_only_at_the_expected_head(shop, review):
+    review.forge.delete_branch(BRANCH, review.base)
+    assert shop.git("branch", "--list", BRANCH)
+
+    review.forge.delete_branch(BRANCH, review.head)
+    assert not shop.git("branch", "--list", BRANCH)
 
 
 @pytest.mark.parametrize("bare", [False, True])
@@ -180,6 +183,5 @@ def test_the_owners_settings_and_hooks_change_nothing(shop, tmp_path, monkeypatc
     for name in ("reference-transaction", "post-merge"):
         shop.write({f".git/hooks/{name}": f"#!/bin/sh\ntouch {tmp_path}/hooked\n"})
         (shop.path / ".git/hooks" / name).chmod(0o755)
-    assert "+++ b/src/cart.js" in review.forge.diff(review.base, review.head)
     assert shop.git("diff", review.release(), review.head) == ""
     assert not (tmp_path / "hooked").exists()

@@ -37,6 +37,7 @@ def test_a_release_merges_the_reviewed_head_once_and_verifies_it(shop, reviewer)
     assert execution.deployment.commit_sha == execution.merged_sha == shop.clone.head
     assert shop.clone.git("diff", head, "main") == ""
     assert commits_on_main(shop) == 2
+    assert shop.clone.git("branch", "--list", "darwin/*") == ""
     assert len(audited("execution.release_approved")) == 1
     verify_chain()
 
@@ -183,3 +184,32 @@ def test_a_rollback_that_conflicts_names_the_files(shop, reviewer):
 
     assert rollback.state == "failed"
     assert "src/cart.js" in rollback.problem
+
+
+def test_a_change_that_never_deploys_can_still_be_rolled_back(shop, reviewer):
+    shop.deployed = shop.clone.head
+    execution = shop.release(shop.implement())
+    assert "Prepare rollback" in signed_in(reviewer).get(execution.get_absolute_url()).text
+
+    rollback = shop.release(settled(executions.prepare_rollback(reviewer, execution)))
+    shop.deployed = None
+
+    assert settled(rollback).state == "released"
+    assert settled(execution).state == "cancelled"
+    assert "Rolled back" in signed_in(reviewer).get(f"/t/shop/genome/{execution.public_id}/").text
+    assert not Job.objects.active().exists()
+
+
+def test_only_a_reviewer_gives_up_a_release_and_only_once_it_has_stalled(shop, reviewer, operator):
+    execution = shop.implement()
+    release.release(reviewer, execution, head=execution.current_round.head_sha)
+    with refused("wrong_state", "being released"):
+        executions.cancel(reviewer, execution)
+
+    shop.clone.path.rename(shop.clone.path.with_name("moved"))
+    assert settled(execution).state == "releasing"
+    with pytest.raises(Forbidden):
+        executions.cancel(operator, execution)
+    executions.cancel(reviewer, execution)
+
+    assert execution.state == "cancelled"

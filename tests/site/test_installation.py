@@ -62,3 +62,25 @@ def test_serve_replaces_a_worker_that_dies_and_leaves_nothing_running(installati
 
         assert darwin.process.wait(30) == 0
         assert not workers()
+
+
+def test_serve_takes_its_children_with_it_even_when_killed(installation):
+    with installation.serving() as darwin:
+        group = ["pgrep", "-g", str(darwin.process.pid), "-f", "darwin_site"]
+        assert darwin.url in darwin.run("user", "add", "designer", "--role", "viewer").stdout
+
+        darwin.process.kill()
+
+        wait_for(lambda: not subprocess.run(group, capture_output=True).stdout, "them to end")
+
+
+def test_a_failure_to_start_is_one_line_and_one_json_document(installation):
+    def failure():
+        done = installation.run("audit", "verify", "--json", check=False)
+        assert len(done.stderr.splitlines()) == 1
+        return json.loads(done.stdout)["error"]["code"]
+
+    installation.env["DATABASE_URL"] = f"postgres://darwin@127.0.0.1:{free_port()}/darwin"
+    assert failure() == "database_failed"
+    installation.env["DARWIN_PUBLIC_URL"] = "darwin.example"
+    assert failure() == "cannot_start"

@@ -35,7 +35,6 @@ class Installation:
     def serving(self, command="serve", port=None):
         port = port or free_port()
         self.url = f"http://127.0.0.1:{port}"
-        self.env["DARWIN_PORT"] = str(port)
         log = self.folder / f"{command}.log"
         with log.open("w") as output:
             self.process = subprocess.Popen(

@@ -12,8 +12,8 @@ class Forge(Protocol):
     def head(self, branch: str) -> str:
         """The branch's newest commit."""
 
-    def diff(self, base: str, head: str) -> str:
-        """What `head` has changed since it parted from `base`, as a patch."""
+    def delete_branch(self, branch: str, expected_head: str) -> None:
+        """Remove a merged branch, unless somebody has moved it or is working on it."""
 
     def squash_merge(
         self,

@@ -9,7 +9,6 @@ from pathlib import Path
 from darwin_site.errors import Refusal
 from mutations.delivery.forges.working_trees import fast_forward, working_tree_of
 from mutations.targets.git import Repository, refusing
-from mutations.targets.runner.changes import make_patch
 from mutations.targets.runner.store import AUTHOR, Store, scratch_folder
 
 BRANCH_PREFIX = "darwin/"
@@ -48,11 +47,9 @@ class LocalForge:
         return self._repository.tip(branch)
 
     @refusing()
-    def diff(self, base: str, head: str) -> str:
-        base, head = self._repository.resolve(base), self._repository.resolve(head)
-        with self._store() as store:
-            parted_at = store.git.text("merge-base", base, head, accept=(0, 1))
-            return make_patch(store, parted_at or base, head)
+    def delete_branch(self, branch: str, expected_head: str) -> None:
+        if not working_tree_of(self._git, branch):
+            self._git.attempt("update-ref", "-d", f"refs/heads/{branch}", expected_head)
 
     @refusing()
     def squash_merge(

@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.conf import settings
 from django.core.management.base import CommandParser
 from django.core.wsgi import get_wsgi_application
 from django.db import connections
@@ -13,7 +12,7 @@ class Command(DarwinCommand):
     help = "Run the web server alone."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--port", type=int, default=settings.DARWIN_PORT)
+        parser.add_argument("--port", type=int, default=addresses.DEFAULT_PORT)
         parser.add_argument("--host", default="127.0.0.1", help="the address to listen on")
         parser.add_argument("--processes", type=int, default=1)
 
