@@ -1,12 +1,12 @@
 """Bringing in events that happened elsewhere. Each batch commits, so a rerun picks up the rest."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
@@ -21,40 +21,102 @@ from mutations.observations.events import (
 )
 from mutations.observations.evidence import source_named
 from mutations.observations.fields import InvalidEvent
-from mutations.observations.formats import native
-from mutations.observations.formats.files import Row
-from mutations.observations.store import pseudonym, store
+from mutations.observations.store import bulk_writing, pseudonym, store
 from mutations.targets.models import Target
+
+T = TypeVar("T")
 
 BATCH = 20_000
 MAX_LISTED = 100
 
+Place = tuple[str, int]
+"""A sheet or a file in an archive (else nothing), and a line of it."""
+Rows = Iterable[tuple[int, Any, str]]
+"""Each row's line, what it holds, and the reason if it could not be read."""
+
 
 @dataclass
 class Report:
+    format: str = ""
     accepted: int = 0
     duplicates: int = 0
     rejected: int = 0
+    skipped: int = 0
+    """Another tool's housekeeping, which says nothing of what people did."""
     rejections: list[dict[str, Any]] = field(default_factory=list)
-    """The `line` and `reason` of the first `MAX_LISTED`."""
+    """The `line`, `reason` and any `file` of the first `MAX_LISTED`."""
+    ignored: list[str] = field(default_factory=list)
 
-    def reject(self, line: int, reason: str) -> None:
+    def reject(self, place: Place, reason: str) -> None:
         self.rejected += 1
         if len(self.rejections) < MAX_LISTED:
-            self.rejections.append({"line": line, "reason": reason})
+            file, line = place
+            self.rejections.append(
+                {"line": line, "reason": reason, **({"file": file} if file else {})}
+            )
+
+    def valid(self, file: str, rows: Rows, read: Callable[[Any], T]) -> Iterator[tuple[Place, T]]:
+        for line, raw, problem in rows:
+            try:
+                if problem:
+                    raise InvalidEvent(problem)
+                yield (file, line), read(raw)
+            except InvalidEvent as invalid:
+                self.reject((file, line), str(invalid))
 
 
-def import_file(
-    actor: Actor,
-    target: Target,
-    path: Path,
-    *,
-    now: datetime,
-    app_version: str | None = None,
-    source: str | None = None,
-) -> Report:
-    """`app_version` and `source` apply to events that name none."""
-    return _import(actor, target, native.read(path), now, app_version, source)
+class Import:
+    """One run. `app_version` and `source` apply to events that name none."""
+
+    def __init__(
+        self,
+        actor: Actor,
+        target: Target,
+        now: datetime,
+        app_version: str | None,
+        source: str | None,
+    ) -> None:
+        require(actor, Role.OPERATOR, "import events")
+        version = app_version or UNVERSIONED
+        if not is_version(version):
+            raise Refusal("invalid_version", f"A version is {VERSION_RULE}")
+        self._actor, self._target, self._now = actor, target, now
+        self.study = target.study
+        self.report = Report()
+        self.reader = EventReader(
+            studies={self.study.slug},
+            pseudonym=partial(pseudonym, target.slug),
+            version_at=lambda _: version,
+            default_source=source_named(source or "real_user"),
+        )
+
+    @contextmanager
+    def in_bulk(self) -> Iterator[None]:
+        try:
+            with bulk_writing():
+                yield
+        except Refusal as refusal:
+            if not (kept := self.report.accepted):
+                raise
+            sequel = f"{kept:,} events were kept; importing a sound copy adds only the rest."
+            raise Refusal(refusal.code, f"{refusal.message} {sequel}") from None
+
+    def add_native(self, file: str, rows: Rows) -> Iterator[None]:
+        """Pauses after each batch."""
+        valid = self.report.valid(file, rows, self.reader.read)
+        while batch := list(islice(valid, BATCH)):
+            self.add(*zip(*batch, strict=True))
+            yield
+
+    def add(self, places: Sequence[Place], arrivals: Sequence[Arrival]) -> None:
+        with audit.atomic():
+            added, refused = store(self.study, arrivals, now=self._now, imported=True)
+            if added:
+                audit.record(self._actor, "events.imported", self._target, events=added)
+        for index, reason in refused.items():
+            self.report.reject(places[index], reason)
+        self.report.accepted += added
+        self.report.duplicates += len(arrivals) - added - len(refused)
 
 
 def import_events(
@@ -66,52 +128,8 @@ def import_events(
     app_version: str | None = None,
     source: str | None = None,
 ) -> Report:
-    rows = (Row(number, event) for number, event in enumerate(events, 1))
-    return _import(actor, target, rows, now, app_version, source)
-
-
-def _import(
-    actor: Actor,
-    target: Target,
-    rows: Iterable[Row],
-    now: datetime,
-    app_version: str | None,
-    source: str | None,
-) -> Report:
-    require(actor, Role.OPERATOR, "import events")
-    version = app_version or UNVERSIONED
-    if not is_version(version):
-        raise Refusal("invalid_version", f"A version is {VERSION_RULE}")
-    study = target.study
-    reader = EventReader(
-        studies={study.slug},
-        pseudonym=partial(pseudonym, target.slug),
-        version_at=lambda _: version,
-        default_source=source_named(source or "real_user"),
-    )
-    report = Report()
-    arrivals = _valid(rows, reader, report)
-    try:
-        while batch := list(islice(arrivals, BATCH)):
-            with audit.atomic():
-                if added := store(study, batch, now=now, imported=True):
-                    audit.record(actor, "events.imported", target, events=added)
-            report.accepted += added
-            report.duplicates += len(batch) - added
-    except Refusal as refusal:
-        if not report.accepted:
-            raise
-        kept = f"{report.accepted:,} events were kept; importing a sound copy adds only the rest."
-        raise Refusal(refusal.code, f"{refusal.message} {kept}") from None
-    return report
-
-
-def _valid(rows: Iterable[Row], reader: EventReader, report: Report) -> Iterator[Arrival]:
-    for line, event, problem in rows:
-        if problem:
-            report.reject(line, problem)
-            continue
-        try:
-            yield reader.read(event)
-        except InvalidEvent as invalid:
-            report.reject(line, str(invalid))
+    run = Import(actor, target, now, app_version, source)
+    with run.in_bulk():
+        for _ in run.add_native("", ((line, event, "") for line, event in enumerate(events, 1))):
+            pass
+    return run.report

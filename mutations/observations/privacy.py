@@ -4,14 +4,17 @@ Traffic repeats a few names and routes endlessly, so each check remembers its an
 """
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import Annotated
 from urllib.parse import unquote
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from darwin_site.hashing import sha256
 from mutations.targets.study import Name
 
+MAX_NAME = 80
 MAX_ROUTE = 200
 MAX_ADDRESS = 2_048
 
@@ -28,6 +31,8 @@ _ID = re.compile(
       | (?-i:^[A-Z]+-\d+$)                  # PROJ-12, but not step-2""",
     re.IGNORECASE | re.VERBOSE,
 )
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_LONG_NUMBER = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}|\d{5,}")
 _UNBROKEN = re.compile(r"[A-Za-z0-9]{8,}")
 _SWITCH = re.compile(r"(?=[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z])")
 
@@ -35,6 +40,15 @@ _SWITCH = re.compile(r"(?=[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z])")
 @lru_cache(maxsize=8_192)
 def is_name(text: str) -> bool:
     return _fits(_NAME, text)
+
+
+@lru_cache(maxsize=8_192)
+def to_name(text: str) -> str:
+    """Any text in the narrow alphabet, as the tracker writes it: "Added to Cart" gains hyphens."""
+    words = " ".join(map(_clean_word, text[:MAX_ADDRESS].split()))
+    kept = "".join(character if _is_in_names(character) else " " for character in words)
+    name = "-".join(kept.split()).lstrip(".:/-")[:MAX_NAME]
+    return name if is_name(name) else f"unnamed-{sha256(ascii(text))[:6]}"
 
 
 @lru_cache(maxsize=8_192)
@@ -47,6 +61,26 @@ def clean_route(address: str) -> str:
     if len(route) > MAX_ROUTE:
         route = route[: route.rindex("/", 0, MAX_ROUTE)].rstrip("#").rstrip("/") or "/"
     return route
+
+
+def _is_in_names(character: str) -> bool:
+    return character in "_$.:/-" or unicodedata.category(character).startswith(("L", "M", "Nd"))
+
+
+def _clean_word(word: str) -> str:
+    if "://" in word or word.startswith("/"):
+        return clean_route(re.sub(r"^.*?://[^/?#]*", "", word))
+    if "@" in word[1:]:
+        return ":email"
+    word = re.split(r"\?(?=.)", word, maxsplit=1)[0]
+    word = _UUID.sub(":id", word)
+    word = _UNBROKEN.sub(lambda run: ":token" if _is_token(run[0]) else run[0], word)
+    return _LONG_NUMBER.sub(":id", word)
+
+
+def _is_token(run: str) -> bool:
+    """Teams write names such as goToMyCart and checkoutStep2Viewed, which a path would not keep."""
+    return len(re.findall(r"[A-Za-z]\d", run)) >= 2 and _looks_random(run)
 
 
 def _clean_path(path: str) -> str:

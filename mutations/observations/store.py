@@ -1,29 +1,41 @@
 """The one writer of events. It uses raw SQL, as building model instances would triple its time."""
 
 import hmac
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Model
 from pydantic_core import to_json
 
-from mutations.observations.events import Arrival, Origin, to_ms
+from mutations.observations.events import UNVERSIONED, Arrival, Origin, to_ms
 from mutations.observations.models import Cohort, Event, Session
 from mutations.targets.models import Study, Target
 
 T = TypeVar("T")
 
+MAX_SESSION_EVENTS = 50_000
+MAX_VERSIONS = 1_000
+"""Verified deployments do not count, so a stranger with the public key cannot lock them out."""
 ROWS_PER_STATEMENT = 500
+_BULK_CACHE_KIB = 65_536
 _SESSION_COLUMNS = "cohort_id, journey, event_count, last_ms, received_ms, imported"
 _EVENT_COLUMNS = (
     "target_id, session_id, received_ms, version_inferred, details, sequence, occurred_ms, "
     "event_id, type, route, control, task, attempt, participant, viewport"
 )
+
+
+class Stored(NamedTuple):
+    added: int
+    refused: dict[int, str]
+    """Why an arrival was over a limit, by its index. The rest were there already."""
 
 
 @lru_cache(maxsize=8_192)
@@ -33,23 +45,38 @@ def pseudonym(target_slug: str, user: str) -> str:
     return "u" + hmac.digest(key, f"{target_slug} {user}".encode(), "sha256").hex()[:24]
 
 
+@contextmanager
+def bulk_writing() -> Iterator[None]:
+    """Event ids are random, so an import touches all of their index. Let SQLite keep it at hand."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    with connection.cursor() as cursor:
+        [usual] = cursor.execute("PRAGMA cache_size").fetchone()
+        cursor.execute(f"PRAGMA cache_size = -{_BULK_CACHE_KIB}")
+        try:
+            yield
+        finally:
+            cursor.execute(f"PRAGMA cache_size = {usual}")
+
+
 @transaction.atomic
-def store(study: Study, arrivals: Sequence[Arrival], *, now: datetime, imported: bool) -> int:
-    """Add the events that are new, and say how many were.
+def store(study: Study, arrivals: Sequence[Arrival], *, now: datetime, imported: bool) -> Stored:
+    """Add the events that are new.
 
     Their sessions' counts rise in the same transaction, which is what marks summaries stale.
     """
     # One writer for each target at a time, so that counts are exact and batches cannot deadlock.
     Target.objects.select_for_update(no_key=True).values("pk").get(pk=study.target_id)
-    origins = dict.fromkeys(arrival.origin for arrival in arrivals)
-    cohorts = {
-        (source, version): Cohort.objects.get_or_create(
-            study=study, source=source, app_version=version
-        )[0]
-        for source, version in {(origin.source, origin.app_version) for origin in origins}
-    }
-    cohort_of = {origin: cohorts[origin.source, origin.app_version] for origin in origins}
-    session_of, created = _sessions(cohort_of)
+    origins = Counter(arrival.origin for arrival in arrivals)
+    cohorts = _cohorts(study, list(dict.fromkeys(origin[1:3] for origin in origins)))
+    cohort_of = {origin: cohorts[origin[1:3]] for origin in origins if origin[1:3] in cohorts}
+    session_of, sizes, created = _sessions(cohort_of)
+    room = {origin: MAX_SESSION_EVENTS - sizes.get(pk, 0) for origin, pk in session_of.items()}
+    refused = {}
+    if tight := {origin for origin, count in origins.items() if count > room.get(origin, 0)}:
+        refused = _over_limits(study, arrivals, tight, room)
+        arrivals = [a for i, a in enumerate(arrivals) if i not in refused and a.origin in room]
     added = _add_events(study.target_id, arrivals, session_of, to_ms(now))
     _count_in_sessions(added, to_ms(now), imported)
 
@@ -66,7 +93,7 @@ def store(study: Study, arrivals: Sequence[Arrival], *, now: datetime, imported:
             cohort.save()
         else:
             cohort.delete()
-    return sum(map(len, added.values()))
+    return Stored(sum(map(len, added.values())), refused)
 
 
 def in_chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
@@ -74,12 +101,56 @@ def in_chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
         yield items[start : start + ROWS_PER_STATEMENT]
 
 
-def _sessions(cohort_of: dict[Origin, Cohort]) -> tuple[dict[Origin, int], set[int]]:
-    """The key of each origin's session, and the keys of those that had to be made."""
+def _cohorts(study: Study, wanted: list[tuple[str, ...]]) -> dict[tuple[str, ...], Cohort]:
+    """By source and version. One that would be a version too many is left out."""
+    cohorts: dict[tuple[str, ...], Cohort] = {}
+    for chunk in in_chunks(wanted):
+        for cohort in study.cohorts.filter(app_version__in=[version for _, version in chunk]):
+            cohorts[cohort.source, cohort.app_version] = cohort
+    if missing := [key for key in wanted if key not in cohorts]:
+        free = {UNVERSIONED, *(d.app_version for d in study.target.deployments.all())}
+        counted = set(study.cohorts.values_list("app_version", flat=True)) - free
+        for source, version in missing:
+            if version not in free and len(counted) < MAX_VERSIONS:
+                counted.add(version)
+            if version in free or version in counted:
+                cohorts[source, version] = study.cohorts.create(source=source, app_version=version)
+    return {key: cohorts[key] for key in wanted if key in cohorts}
+
+
+def _over_limits(
+    study: Study, arrivals: Sequence[Arrival], tight: set[Origin], room: dict[Origin, int]
+) -> dict[int, str]:
+    """An event that is already stored takes no room, so a retry reads as it did before."""
+    at_risk = {index: arrival for index, arrival in enumerate(arrivals) if arrival.origin in tight}
+    seen: set[str] = set()
+    for ids in in_chunks([arrival.event.id for arrival in at_risk.values()]):
+        stored = Event.objects.filter(target=study.target_id, event_id__in=ids)
+        seen.update(event_id.hex for event_id in stored.values_list("event_id", flat=True))
+    refused = {}
+    for index, (origin, event, _) in at_risk.items():
+        if event.id in seen:
+            continue
+        if origin not in room:
+            refused[index] = f"a target may have up to {MAX_VERSIONS:,} unverified versions"
+        elif room[origin] <= 0:
+            refused[index] = f"a session may hold up to {MAX_SESSION_EVENTS:,} events"
+        else:
+            room[origin] -= 1
+            seen.add(event.id)
+    return refused
+
+
+def _sessions(
+    cohort_of: dict[Origin, Cohort],
+) -> tuple[dict[Origin, int], dict[int, int], set[int]]:
+    """The key of each origin's session, the sizes of the old ones, and the keys of the new."""
     known: dict[tuple[Any, ...], int] = {}
+    sizes = {}
     for journeys in in_chunks([origin.journey for origin in cohort_of]):
-        rows = Session.objects.filter(journey__in=journeys).values_list("cohort", "journey", "pk")
-        known.update(((cohort, journey), pk) for cohort, journey, pk in rows)
+        rows = Session.objects.filter(journey__in=journeys)
+        for cohort, journey, pk, size in rows.values_list("cohort", "journey", "pk", "event_count"):
+            known[cohort, journey], sizes[pk] = pk, size
     wanted = {origin: (cohort.pk, origin.journey) for origin, cohort in cohort_of.items()}
     missing = [(*key, 0, 0, 0, False) for key in wanted.values() if key not in known]
     created = set()
@@ -88,7 +159,7 @@ def _sessions(cohort_of: dict[Origin, Cohort]) -> tuple[dict[Origin, int], set[i
     ):
         known[cohort, journey] = pk
         created.add(pk)
-    return {origin: known[key] for origin, key in wanted.items()}, created
+    return {origin: known[key] for origin, key in wanted.items()}, sizes, created
 
 
 def _add_events(

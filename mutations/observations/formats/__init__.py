@@ -1,1 +1,0 @@
-"""Readers of event files. Each yields `Row`s that hold native events."""

@@ -1,0 +1,88 @@
+"""One flat shape for every record: `context.page.url` and `Context Page URL` are one column."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+Cells = dict[str, Any]
+"""The values that are not blank, by their column's key."""
+
+MAX_NESTING = 4
+
+_PADDING = " \t\r\n\ufeff\xa0\u200b"
+_BLANKS = frozenset(
+    {"", "-", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "\\n", "undefined", "(not set)"}
+)
+_HOLD_JSON = frozenset(
+    {"properties", "eventproperties", "eventparams", "context", "device", "appinfo"}
+)
+_WHOLE = re.compile(r"(\d+)\.0")
+
+
+@lru_cache(maxsize=8_192)
+def key_of(name: str) -> str:
+    return re.sub(r"[^\w$]|_", "", unicodedata.normalize("NFKC", name[:200]).casefold())
+
+
+def flatten(record: dict[str, Any]) -> Cells:
+    cells: Cells = {}
+    _add(cells, "", record, 1)
+    return cells
+
+
+def column_names(record: dict[str, Any], depth: int = 1) -> Iterator[str]:
+    """As a person would write them, blank ones included."""
+    for name, value in record.items():
+        if depth < MAX_NESTING and (inner := _opened(key_of(name), value)):
+            yield from (f"{name}.{rest}" for rest in column_names(inner, depth + 1))
+        elif key_of(name):
+            yield name
+
+
+def as_text(value: Any) -> str:
+    """A spreadsheet or a data frame turns the id 42 into 42.0."""
+    if type(value) is str:
+        whole = value.endswith(".0") and _WHOLE.fullmatch(value)
+        return whole[1] if whole else value
+    if type(value) is float and value.is_integer():
+        return str(int(value))
+    return "" if value is None or type(value) in (list, dict) else str(value)
+
+
+def _add(cells: Cells, prefix: str, record: dict[str, Any], depth: int) -> None:
+    for name, value in record.items():
+        if value is None or not (key := key_of(name)):
+            continue
+        if type(value) is dict or key in _HOLD_JSON:
+            if depth < MAX_NESTING and (inner := _opened(key, value)):
+                _add(cells, prefix + key, inner, depth + 1)
+            if type(value) is not str or value.startswith(("{", "[")):
+                continue
+        if type(value) is str:
+            value = value.strip(_PADDING)
+            if len(value) < 10 and value.lower() in _BLANKS:
+                continue
+            if not value.isascii():
+                value = unicodedata.normalize("NFC", value.encode(errors="replace").decode())
+        cells.setdefault(prefix + key, value)
+
+
+def _opened(key: str, value: Any) -> dict[str, Any] | None:
+    """The object in a cell: itself, JSON in a table's cell, or GA4's list of keys and values."""
+    if key in _HOLD_JSON and type(value) is str and value.startswith(("{", "[")):
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            return None
+    if type(value) is dict and key == "eventparams":
+        value = value.get("event_params", value)  # BigQuery's CSV wraps it in its own name.
+    if type(value) is list and key == "eventparams":
+        return {
+            str(item.get("key")): next((v for v in item["value"].values() if v is not None), None)
+            for item in value
+            if type(item) is dict and type(item.get("value")) is dict
+        }
+    return value if type(value) is dict else None

@@ -1,0 +1,1 @@
+"""Files, however they were packed and saved, as streams of records."""

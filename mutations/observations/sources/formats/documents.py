@@ -1,0 +1,135 @@
+"""JSON: one object on each line, or a list of any length, bare or inside an object."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import from_json
+
+from darwin_site.errors import Refusal
+from mutations.observations.sources.formats.text import MAX_RECORD, PADDING, TOO_LONG, Record, lines
+
+_LISTS = frozenset({"events", "batch", "results", "data", "rows", "records", "items", "logs"})
+_EVENT_KEYS = frozenset({"event", "event_name", "event_type", "eventType", "timestamp"})
+_BLANK = re.compile(f"[{PADDING},]*")
+_MAX_WRAPPERS = 3
+
+
+def read_json(start: str, text: io.TextIOWrapper) -> Iterator[Record] | None:
+    """The records of a text that begins with `start`, or None if it is not JSON."""
+    start = start.lstrip(PADDING)
+    if re.match(r"\[\s*[{\]]", start):
+        return _Document(text).records()
+    first_lines = [_parse(0, line).fields for line in start.split("\n", 20)[:20] if line[:1] == "{"]
+    whole = [fields for fields in first_lines if type(fields) is dict]
+    opens_a_document = re.match(r"\{\s*\n|\{[^\n]*\[\s*\n", start)
+    if whole and not opens_a_document and not _wraps_events(whole[0]):
+        return _json_lines(text)
+    return _Document(text).records() if start.startswith("{") else None
+
+
+def _wraps_events(fields: dict[str, Any]) -> bool:
+    return not _EVENT_KEYS & fields.keys() and any(
+        type(value) is list or (type(value) is dict and _wraps_events(value))
+        for key, value in fields.items()
+        if key.lower() in _LISTS
+    )
+
+
+def _json_lines(text: io.TextIOWrapper) -> Iterator[Record]:
+    for number, line in lines(text):
+        if line is None:
+            yield Record(number, None, TOO_LONG)
+        elif line := line.strip(PADDING):
+            yield _parse(number, line)
+
+
+def _parse(number: int, line: str) -> Record:
+    try:
+        return Record(number, from_json(line.removesuffix(",")))
+    except ValueError as error:
+        cause = str(error).replace("line 1 ", "")
+    try:  # Analytics tools cut text in the middle of an emoji, which only this parser forgives.
+        return Record(number, json.loads(line))
+    except (ValueError, RecursionError):
+        return Record(number, None, f"not valid JSON: {cause}")
+
+
+class _Document:
+    """Walks the lists and objects around the events, and decodes one event at a time."""
+
+    def __init__(self, text: io.TextIOWrapper) -> None:
+        self._text, self._buffer, self._at, self._line = text, "", 0, 1
+        self._decoder = json.JSONDecoder(strict=False)
+
+    def records(self) -> Iterator[Record]:
+        while opening := self._peek():
+            if opening == "[":
+                yield from self._list()
+                continue
+            line, fields = self._line, dict[str, Any]()
+            wrapped = False
+            for record in self._object(fields, 1):
+                wrapped = True
+                yield record
+            if not wrapped:
+                yield Record(line, fields)
+
+    def _list(self) -> Iterator[Record]:
+        self._take("[")
+        while self._peek() != "]":
+            yield Record(self._line, self._value())
+        self._take("]")
+
+    def _object(self, fields: dict[str, Any], depth: int) -> Iterator[Record]:
+        """Yield the events that it wraps, and put everything else into `fields`."""
+        self._take("{")
+        while self._peek() != "}":
+            key = str(self._value())
+            self._take(":")
+            wraps = key.lower() in _LISTS and not _EVENT_KEYS & fields.keys()
+            if wraps and self._peek() == "[":
+                yield from self._list()
+            elif wraps and self._peek() == "{" and depth < _MAX_WRAPPERS:
+                yield from self._object(fields.setdefault(key, {}), depth + 1)
+            elif len(fields) < 1_000:
+                fields[key] = self._value()
+            else:
+                raise self._broken("it is not a list of events")
+        self._take("}")
+
+    def _value(self) -> Any:
+        self._peek()
+        try:
+            value, end = self._decoder.raw_decode(self._buffer, self._at)
+        except (ValueError, RecursionError):
+            raise self._broken(
+                f"a value is not valid, nests too deep or is over {MAX_RECORD:,} characters"
+            ) from None
+        self._advance(end)
+        return value
+
+    def _take(self, mark: str) -> None:
+        if self._peek() != mark:
+            raise self._broken(f"{mark} is missing")
+        self._advance(self._at + 1)
+
+    def _peek(self) -> str:
+        """The next character that matters, with a whole record's worth of text behind it."""
+        while True:
+            if blank := _BLANK.match(self._buffer, self._at):
+                self._advance(blank.end())
+            if len(self._buffer) - self._at >= MAX_RECORD or not (
+                more := self._text.read(MAX_RECORD)
+            ):
+                return self._buffer[self._at : self._at + 1]
+            self._buffer, self._at = self._buffer[self._at :] + more, 0
+
+    def _advance(self, to: int) -> None:
+        self._line += self._buffer.count("\n", self._at, to)
+        self._at = to
+
+    def _broken(self, cause: str) -> Refusal:
+        return Refusal("damaged_file", f"The JSON breaks off at line {self._line:,}: {cause}.")
