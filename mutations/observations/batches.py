@@ -10,7 +10,7 @@ from mutations.observations.fields import InvalidEvent
 
 MAX_BYTES = 1_048_576
 MAX_EVENTS = 500
-MAX_DEPTH = 10
+MAX_DEPTH = 20
 TRUSTED_CLOCK_MS = 10_000
 
 
@@ -29,33 +29,39 @@ class Batch(NamedTuple):
 
 
 def open_batch(body: bytes) -> Batch:
-    """Gzip is told by its first bytes, as a header that said so would cost browsers a preflight."""
-    if len(body) <= MAX_BYTES and body.startswith(b"\x1f\x8b"):
-        body = _gunzip(body)
-    if len(body) > MAX_BYTES:
-        raise TooLarge(
-            "batch_too_large", f"A batch may be up to {MAX_BYTES:,} bytes after decompression."
-        )
-    document = _parse(body)
+    document = parse(unpack(body))
     if not isinstance(document, dict) or not isinstance(document.get("events"), list):
         raise Refusal("invalid_batch", 'The body must be a JSON object like {"events": [...]}.')
-    if len(document["events"]) > MAX_EVENTS:
-        raise TooLarge("too_many_events", f"A batch may hold up to {MAX_EVENTS} events.")
     sent_at = document.get("sentAt")
     try:
-        return Batch(document["events"], None if sent_at is None else parse_time("sentAt", sent_at))
+        return batch_of(
+            document["events"], None if sent_at is None else parse_time("sentAt", sent_at)
+        )
     except InvalidEvent as problem:
         raise Refusal("invalid_batch", f"{problem}.") from None
 
 
-def _gunzip(body: bytes) -> bytes:
-    try:
-        return zlib.decompressobj(wbits=31).decompress(body, MAX_BYTES + 1)
-    except zlib.error:
-        raise Refusal("invalid_batch", "The body is damaged gzip.") from None
+def batch_of(events: list[Any], sent_at: int | None) -> Batch:
+    if len(events) > MAX_EVENTS:
+        raise TooLarge("too_many_events", f"A batch may hold up to {MAX_EVENTS} events.")
+    return Batch(events, sent_at)
 
 
-def _parse(body: bytes) -> Any:
+def unpack(body: bytes) -> bytes:
+    """Gzip and deflate are told by their first bytes: a header would cost browsers a preflight."""
+    if len(body) <= MAX_BYTES and body.startswith((b"\x1f\x8b", b"\x78")):
+        try:
+            body = zlib.decompressobj(wbits=47).decompress(body, MAX_BYTES + 1)
+        except zlib.error:
+            raise Refusal("invalid_batch", "The body is damaged gzip or deflate.") from None
+    if len(body) > MAX_BYTES:
+        raise TooLarge(
+            "batch_too_large", f"A batch may be up to {MAX_BYTES:,} bytes after decompression."
+        )
+    return body
+
+
+def parse(body: bytes) -> Any:
     too_deep = TooLarge("batch_too_deep", f"A batch may nest up to {MAX_DEPTH} levels.")
     try:
         document = json.loads(body)

@@ -26,17 +26,14 @@ throttle = Throttle(per_second=50, burst=500)
 @vary_on_headers("Origin")
 def events(request: HttpRequest) -> HttpResponse:
     try:
-        target = _sender(request)
+        target = sender(request, request.GET.get("key", ""))
     except Refusal as refusal:
-        return _refused(refusal)
+        return refused(refusal)
     try:
-        response = _preflight() if request.method == "OPTIONS" else _receive(request, target)
+        response = preflight() if request.method == "OPTIONS" else _receive(request, target)
     except Refusal as refusal:
-        response = _refused(refusal)
-    if origin := request.headers.get("Origin"):
-        response["Access-Control-Allow-Origin"] = origin
-        response["Access-Control-Expose-Headers"] = "Retry-After"
-    return response
+        response = refused(refusal)
+    return readable_by_its_page(request, response)
 
 
 @open_to_visitors
@@ -56,12 +53,11 @@ def tracker(request: HttpRequest) -> HttpResponse:
     return HttpResponse(plain, headers=headers)
 
 
-def _sender(request: HttpRequest) -> Target:
+def sender(request: HttpRequest, key: str) -> Target:
     """Browsers always name their origin in a POST, so a request with none is from a server."""
-    key = request.GET.get("key", "")
     target = Target.objects.filter(ingest_key=key).first() if key.isprintable() else None
     if target is None:
-        raise Forbidden("unknown_key", "Give the target's ingest key as ?key=. Its snippet has it.")
+        raise Forbidden("unknown_key", "Send the target's ingest key. Its snippet has it.")
     origin = request.headers.get("Origin")
     if origin is not None and origin not in target.production_origins:
         raise Forbidden(
@@ -71,19 +67,31 @@ def _sender(request: HttpRequest) -> Target:
     return target
 
 
-def _receive(request: HttpRequest, target: Target) -> HttpResponse:
+def admit(target: Target) -> None:
+    """Every route that takes events draws on the same allowance."""
     throttle.admit(target.ingest_key, time.monotonic())
+
+
+def _receive(request: HttpRequest, target: Target) -> HttpResponse:
+    admit(target)
     batch = open_batch(request.read(MAX_BYTES + 1))
     return JsonResponse(telemetry.receive(target, batch, now=timezone.now()))
 
 
-def _preflight() -> HttpResponse:
+def preflight() -> HttpResponse:
     """The tracker never asks, but a page's own code may send JSON as JSON."""
-    allowed = {"Access-Control-Allow-Headers": "Content-Type, Content-Encoding"}
+    allowed = {"Access-Control-Allow-Headers": "Authorization, Content-Type, Content-Encoding"}
     return HttpResponse(status=204, headers={**allowed, "Access-Control-Max-Age": "7200"})
 
 
-def _refused(refusal: Refusal) -> HttpResponse:
+def readable_by_its_page(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+    if origin := request.headers.get("Origin"):
+        response["Access-Control-Allow-Origin"] = origin
+        response["Access-Control-Expose-Headers"] = "Retry-After"
+    return response
+
+
+def refused(refusal: Refusal) -> HttpResponse:
     error = {"code": refusal.code, "message": refusal.message}
     response = JsonResponse({"error": error}, status=refusal.status)
     if isinstance(refusal, TooManyRequests):

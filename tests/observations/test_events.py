@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mutations.observations.fields import OWN_FIELDS, InvalidEvent
-from mutations.observations.privacy import MAX_ROUTE, clean_route
+from mutations.observations.privacy import MAX_ROUTE, clean_route, is_name, to_name
 from tests.observations.sessions import one_event
 from tests.support.evidence import READER
 
@@ -45,6 +45,29 @@ def test_any_address_gives_a_short_route_that_needs_no_more_cleaning(address):
     assert len(route) <= MAX_ROUTE
     assert not set(route) & set(" \n\0<>\"'?&=@%{}")
     assert clean_route(route) == route
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("Added to Cart", "Added-to-Cart"),
+        ("$pageview", "$pageview"),
+        ("[Shop] Step 2: pay (card)", "Shop-Step-2:-pay-card"),
+        ("goToMyCartStep2Viewed", "goToMyCartStep2Viewed"),
+        ("कार्ट में जोड़ा", "कार्ट-में-जोड़ा"),
+        ("Invited someone@example.com", "Invited-:email"),
+        ("order_1234567_paid", "order_:id_paid"),
+        ("Used key a8Kd92LmQ7xZ", "Used-key-:token"),
+        ("Opened https://shop.example/cart?coupon=secret", "Opened-/cart"),
+    ],
+)
+def test_a_name_keeps_its_words_and_loses_its_secrets(text, name):
+    assert to_name(text) == name
+
+
+@given(st.text())
+def test_any_text_gives_a_name(text):
+    assert is_name(to_name(text))
 
 
 def test_a_whole_number_may_be_written_with_a_point():

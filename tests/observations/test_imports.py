@@ -22,6 +22,11 @@ SAVED_AS = {
     "UTF-16": TEXT.encode("utf-16"),
     "UTF-16 with no mark": TEXT.encode("utf-16-be"),
     "gzipped UTF-16": gzip.compress(TEXT.encode("utf-16-le")),
+    "Windows code page": TEXT.encode("cp1252"),
+    "a list": f"[{','.join(LINES)}]".encode(),
+    "a list with an event on each line": ("[\n" + ",\n".join(LINES) + "\n]").encode(),
+    "a batch": f'{{"sentAt": null, "events": [{",".join(LINES)}], "more": false}}'.encode(),
+    "indented": "\n".join(json.dumps(json.loads(line), indent=2) for line in LINES).encode(),
     "CRLF and blank lines": ("\r\n" + "\r\n \r\n".join(LINES)).encode(),
 }
 
@@ -38,42 +43,30 @@ def import_bytes(target, tmp_path):
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_a_file_reads_the_same_however_it_was_saved(import_bytes, way):
     report = import_bytes(SAVED_AS[way])
-    assert report == {"accepted": 2, "duplicates": 0, "rejected": 0, "rejections": []}
+    assert (report["format"], report["accepted"], report["rejected"]) == ("Darwin", 2, 0)
     assert Event.objects.get(sequence=1).control == "größe"
 
 
 def test_the_report_gives_line_numbers_and_causes(import_bytes):
-    lines = [LINES[0], "", "{oops", "[" * 5_000, "x" * 70_000, json.dumps(one_event(route=1))]
-    report = import_bytes("\n".join(lines).encode() + b'\n"\xff"\n' + LINES[1].encode())
+    lines = [LINES[0], "", "{oops", "[" * 5_000, "x" * 2**21, json.dumps(one_event(route=1)), "7"]
+    report = import_bytes("\n".join([*lines, LINES[1]]).encode())
     assert (report["accepted"], report["rejected"]) == (2, 5)
-    causes = {3: "not valid JSON", 4: "not valid JSON", 5: "65,536", 6: "route", 7: "UTF-8"}
+    causes = {3: "not valid JSON", 4: "not valid JSON", 5: "1,048,576", 6: "route", 7: "object"}
     assert [r["line"] for r in report["rejections"] if causes[r["line"]] in r["reason"]] == [
         *causes
     ]
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"", "Found no events"),
-        (b"time,event\n1,click\n", "JSON Lines"),
-        (json.dumps([one_event()], indent=2).encode(), "no list around them"),
-        (b"PK\x03\x04", "zip archive"),
-        (gzip.compress(b"0" * 20_000_000), "Line 1 runs past"),
-        (b'{"event": "click"}', "Every event was rejected. Line 1: schemaVersion"),
-    ],
-    ids=["empty", "CSV", "array", "zip", "endless line", "other events"],
-)
-def test_a_file_of_another_kind_fails_with_its_cause(import_bytes, content, cause):
-    with pytest.raises(CommandError, match=cause):
-        import_bytes(content)
+def test_a_file_with_no_valid_event_fails_with_the_first_cause(import_bytes):
+    with pytest.raises(CommandError, match=r"Every event was rejected\. Line 1: schemaVersion"):
+        import_bytes(json.dumps(one_event(schemaVersion=2)).encode())
 
 
 def test_an_import_that_breaks_off_is_completed_by_running_it_again(import_bytes, monkeypatch):
     monkeypatch.setattr(imports, "BATCH", 100)
     events = simulated_events()
-    whole = gzip.compress("\n".join(map(json.dumps, events)).encode())
-    with pytest.raises(CommandError, match=r"cut off after line .* events were kept"):
+    whole = json.dumps(events).encode()
+    with pytest.raises(CommandError, match=r"breaks off at line .* events were kept"):
         import_bytes(whole[: len(whole) // 2])
     kept = Event.objects.count()
     report = import_bytes(whole)

@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from mutations.observations import public, telemetry
+from mutations.observations import public, store, telemetry
 from mutations.observations.batches import MAX_BYTES, Batch
 from mutations.observations.events import from_ms
 from mutations.observations.models import Cohort, Event, Session
@@ -68,7 +68,7 @@ REFUSED = {
     "oversized": (b" " * (MAX_BYTES + 1), 413, "batch_too_large"),
     "bomb": (gzip.compress(b" " * 20 * MAX_BYTES), 413, "batch_too_large"),
     "too many": (json.dumps({"events": [{}] * 501}).encode(), 413, "too_many_events"),
-    "deep": (b'{"events":' + b"[" * 10 + b"]" * 10 + b"}", 413, "batch_too_deep"),
+    "deep": (b'{"events":' + b"[" * 20 + b"]" * 20 + b"}", 413, "batch_too_deep"),
     "very deep": (b"[" * 200_000, 413, "batch_too_deep"),
     "damaged gzip": (b"\x1f\x8b and so on", 400, "invalid_batch"),
     "not UTF-8": (b'{"events": ["\xff"]}', 400, "invalid_batch"),
@@ -131,6 +131,31 @@ def test_a_repeated_id_under_another_version_leaves_nothing_behind(post):
     post([one_event()])
     assert post([one_event(appVersion="2")]).json()["duplicates"] == 1
     assert (Cohort.objects.count(), Session.objects.count()) == (1, 1)
+
+
+def test_a_full_session_takes_no_more_and_a_retry_reads_the_same(post, monkeypatch):
+    monkeypatch.setattr(store, "MAX_SESSION_EVENTS", 3)
+    events = Visit().click("buy", times=4).events
+    post(events[:2])
+    answers = [post(events + Visit("other").events).json() for _ in range(2)]
+    assert [(a["accepted"], a["duplicates"], a["rejected"]) for a in answers] == [
+        (2, 2, 2),
+        (0, 4, 2),
+    ]
+    assert answers[0]["rejections"][0] == {
+        "index": 3,
+        "reason": "a session may hold up to 3 events",
+    }
+
+
+def test_invented_versions_run_out_but_never_lock_out_a_deployment(post, target, monkeypatch):
+    monkeypatch.setattr(store, "MAX_VERSIONS", 2)
+    target.deployments.create(app_version="real", verified_at=START)
+    answer = post([Visit(appVersion=v).events[0] for v in ("a", "b", "c", "real")]).json()
+    assert answer["rejections"] == [
+        {"index": 2, "reason": "a target may have up to 2 unverified versions"}
+    ]
+    assert {cohort.app_version for cohort in Cohort.objects.all()} == {"a", "b", "real"}
 
 
 def test_a_batch_takes_the_same_few_queries_whatever_its_size(post, django_assert_num_queries):

@@ -283,9 +283,9 @@ def guess(present: Collection[str]) -> Dialect:
         return POSTHOG
     if has(MIXPANEL, "participant", "event", "time") and (marked or any_of("propertiestime")):
         return MIXPANEL
-    if has(SEGMENT, "event", "time") and any_of("messageid", "contextlibraryname", "anonymousid"):
-        if any_of("type", "contextlibraryname") and not any_of("sessionid"):
-            return SEGMENT
+    called = any_of("contextlibraryname") or (any_of("type") and any_of("messageid", "anonymousid"))
+    if has(SEGMENT, "event", "time") and called and not any_of("sessionid"):
+        return SEGMENT
     # One column each: where the event is blank, a column called "name" may hold a person's.
     single = {name: (LOG.column_for(name, present),) for name in ("event", "time", "participant")}
     return replace(LOG, columns={**LOG.columns, **single})

@@ -1,6 +1,6 @@
 """What a file holds: its tables, the dialect of each, and how their rows are to be read."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, islice
@@ -59,7 +59,7 @@ class Reading:
         self._known = dialects.KNOWN_COLUMNS | set(map(key_of, options.mapping.values())) - {""}
         self._date_order: Callable[[], str] = cache(self._settle_date_order)
 
-    def tables(self) -> Iterator[Table]:
+    def tables(self) -> Generator[Table, None, None]:
         refusals: list[NotEvents] = []
         found = False
         for member in self.file.members():

@@ -108,7 +108,7 @@ class Clock:
         if months and len(numbers) == 2:
             day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
             return date(_year(year), months[-1], int(day))  # A weekday may look like a month.
-        if len(numbers) != 3 or months:
+        if len(numbers) != 3 or months or not (len(numbers[0]) == 4 or _SHORT_DATE.match(text)):
             raise ValueError
         order = "ymd" if len(numbers[0]) == 4 else self.date_order()
         part = dict(zip(order, numbers, strict=True))

@@ -97,41 +97,39 @@ def _rows(text: io.TextIOWrapper, delimiter: str) -> Iterator[Record]:
     """A quote that never closes costs its own row, and not the rest of the file."""
     source = lines(text)
     ahead: deque[tuple[int, str | None]] = deque()
-
-    def continuation() -> Iterator[str]:
-        size = 0
-        for index in range(MAX_LINES_IN_A_ROW):
-            if index == len(ahead):
-                ahead.extend(islice(source, 1))
-            line = ahead[index][1] if index < len(ahead) else None
-            if line is None or (size := size + len(line)) > MAX_RECORD:
-                return
-            yield line
-
     while entry := ahead.popleft() if ahead else next(source, None):
         number, line = entry
         if line is None:
             yield Record(number, None, TOO_LONG)
-        elif '"' not in line:
-            yield Record(number, line.rstrip("\n").lstrip("\ufeff").split(delimiter))
+            continue
+        line = line.lstrip("\ufeff")
+        if '"' not in line:
+            yield Record(number, line.rstrip("\n").split(delimiter))
+            continue
+        row = chain([line], _looking_ahead(source, ahead))
+        reader = csv.reader(row, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            yield Record(number, next(reader))
+        except csv.Error:
+            unclosed = "a quote opens and does not close" if line.count('"') % 2 else ""
+            yield Record(number, _split(line, delimiter), unclosed)
         else:
-            first = [line.lstrip("\ufeff")]
-            reader = csv.reader(
-                chain(first, continuation()),
-                delimiter=delimiter,
-                skipinitialspace=True,
-                strict=True,
-            )
-            try:
-                yield Record(number, next(reader))
-            except csv.Error:
-                if line.count('"') % 2:
-                    yield Record(number, None, "a quote opens and does not close")
-                else:
-                    yield Record(number, _split(line, delimiter))
-            else:
-                for _ in range(reader.line_num - 1):
-                    ahead.popleft()
+            for _ in range(reader.line_num - 1):
+                ahead.popleft()
+
+
+def _looking_ahead(
+    source: Iterator[tuple[int, str | None]], ahead: deque[tuple[int, str | None]]
+) -> Iterator[str]:
+    """The lines that a quoted cell may run on to. They stay in `ahead`."""
+    size = 0
+    for index in range(MAX_LINES_IN_A_ROW):
+        if index == len(ahead):
+            ahead.extend(islice(source, 1))
+        line = ahead[index][1] if index < len(ahead) else None
+        if line is None or (size := size + len(line)) > MAX_RECORD:
+            return
+        yield line
 
 
 def _split(line: str, delimiter: str) -> list[str]:

@@ -1,0 +1,97 @@
+from typing import Any
+
+from django import forms
+
+from mutations.observations.sources.dialects import FIELDS
+from mutations.observations.sources.formats.files import printable
+from mutations.observations.sources.preview import Preview
+from mutations.observations.sources.reading import Options
+
+_OFF = "-"
+_WITHOUT = {
+    "session": "None: split at 30 idle minutes",
+    "route": "None: use the event's name",
+    "version": "None: use the default version",
+}
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(label="File of events")
+
+
+class ReadingForm(forms.Form):
+    """Which columns exist is known only once the file has been read with these choices."""
+
+    use_required_attribute = False
+
+    timezone = forms.CharField(
+        label="Time zone",
+        required=False,
+        max_length=60,
+        help_text="For times that name none, such as Europe/Berlin.",
+        widget=forms.TextInput({"placeholder": "UTC"}),
+    )
+    date_order = forms.ChoiceField(
+        required=False,
+        choices=[
+            ("", "Tell from the file"),
+            ("dmy", "Day first: 31/01/2026"),
+            ("mdy", "Month first: 01/31/2026"),
+            ("ymd", "Year first: 26/01/31"),
+        ],
+    )
+    app_version = forms.CharField(
+        label="Default version",
+        required=False,
+        max_length=80,
+        help_text="For rows that name none.",
+        widget=forms.TextInput({"placeholder": "unversioned"}),
+    )
+    source = forms.ChoiceField(
+        label="Class",
+        required=False,
+        help_text="Only measured events can prove a change.",
+        choices=[
+            ("real_user", "Measured: real people"),
+            ("automated", "Automated: a browser robot"),
+            ("synthetic", "Synthetic: made up"),
+        ],
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in FIELDS:
+            label = {"route": "Route or URL", "target": "Control"}.get(name, name.capitalize())
+            self.fields[name] = forms.CharField(
+                label=label, required=False, max_length=200, widget=forms.Select
+            )
+
+    @classmethod
+    def showing(cls, options: Options) -> "ReadingForm":
+        mapping = {name: column or _OFF for name, column in options.mapping.items()}
+        return cls({**vars(options), **mapping})
+
+    def options(self) -> Options:
+        chosen = self.cleaned_data
+        mapping = {name: chosen[name] for name in FIELDS if chosen.get(name)}
+        return Options(
+            chosen.get("app_version") or None,
+            chosen.get("source") or None,
+            {name: "" if column == _OFF else column for name, column in mapping.items()},
+            chosen.get("timezone") or None,
+            chosen.get("date_order") or None,
+        )
+
+    def offer(self, shown: Preview) -> None:
+        columns = [(column, printable(column)) for column in shown.columns[:500]]
+        for name in FIELDS:
+            none = _WITHOUT.get(name, "None")
+            found = shown.found[name]
+            first = [("", f"{printable(found)} (found)"), (_OFF, none)] if found else [("", none)]
+            self.fields[name].widget.choices = first + columns
+
+    def column_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in FIELDS]
+
+    def other_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in FIELDS]

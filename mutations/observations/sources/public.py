@@ -1,0 +1,120 @@
+"""The routes of PostHog's and Segment's SDKs, under the rules of Darwin's own."""
+
+import json
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils import timezone
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_http_methods
+from django.views.decorators.vary import vary_on_headers
+
+from darwin_site.access.http import open_to_visitors
+from darwin_site.errors import Refusal
+from mutations.observations import public
+from mutations.observations.batches import MAX_BYTES, Batch
+from mutations.observations.sources import dialects, envelopes, live
+from mutations.observations.sources.envelopes import Envelope
+
+View = Callable[..., HttpResponse]
+
+SEGMENT_CALLS = ("track", "page", "screen", "identify", "group", "alias")
+
+# Clicks are wanted. Whatever records the page, or loads a script into it, stays off.
+_CONFIG = {
+    "supportedCompression": ["gzip", "gzip-js"],
+    "autocapture_opt_out": False,
+    "elementsChainAsString": True,
+    "hasFeatureFlags": False,
+    "sessionRecording": False,
+    "surveys": False,
+    "heatmaps": False,
+    "capturePerformance": False,
+    "autocaptureExceptions": False,
+    "captureDeadClicks": False,
+    "siteApps": [],
+}
+_NO_FLAGS: dict[str, Any] = {"flags": {}, "featureFlags": {}, "errorsWhileComputingFlags": False}
+
+
+def _for_sdks(*methods: str) -> Callable[[View], View]:
+    """A key may be in the body, so any page may ask. Only production's events are kept."""
+
+    def decorate(view: View) -> View:
+        @open_to_visitors
+        @csrf_exempt
+        @require_http_methods([*methods, "OPTIONS"])
+        @vary_on_headers("Origin")
+        @wraps(view)
+        def route(request: HttpRequest, **arguments: str) -> HttpResponse:
+            try:
+                asking = request.method == "OPTIONS"
+                response = public.preflight() if asking else view(request, **arguments)
+            except Refusal as refusal:
+                response = public.refused(refusal)
+            # A beacon always offers cookies, and fails without this. None is ever read here.
+            response["Access-Control-Allow-Credentials"] = "true"
+            return public.readable_by_its_page(request, response)
+
+        return route
+
+    return decorate
+
+
+@_for_sdks("POST")
+def posthog(request: HttpRequest) -> HttpResponse:
+    sent_at = request.headers.get("PostHog-Request-Timestamp")
+    opener = partial(envelopes.open_posthog, query=request.GET, sent_at=sent_at)
+    batch, answer = _receive(request, dialects.POSTHOG, opener)
+    dropped = (
+        (event.get("uuid"), rejection["reason"])
+        for rejection in answer["rejections"]
+        if type(event := batch.events[rejection["index"]]) is dict
+    )
+    # Newer clients take an event that `results` does not list as delivered.
+    results = {
+        uuid: {"result": "drop", "details": why} for uuid, why in dropped if type(uuid) is str
+    }
+    return JsonResponse({"status": 1, "results": results, **answer})
+
+
+@_for_sdks("POST")
+def segment(request: HttpRequest, call: str) -> HttpResponse:
+    single = next((name for name in SEGMENT_CALLS if call in (name, name[0])), None)
+    _, answer = _receive(request, dialects.SEGMENT, partial(envelopes.open_segment, call=single))
+    return JsonResponse({"success": True, **answer})
+
+
+@_for_sdks("GET", "POST")
+def posthog_config(request: HttpRequest, key: str = "") -> HttpResponse:
+    """The same for every key, so it tells nothing and costs no query."""
+    return JsonResponse(_CONFIG | _NO_FLAGS)
+
+
+@_for_sdks("GET")
+def posthog_config_script(request: HttpRequest, key: str) -> HttpResponse:
+    entry = json.dumps({key: {"config": _CONFIG, "siteApps": []}})
+    return HttpResponse(
+        f"window._POSTHOG_REMOTE_CONFIG = Object.assign({entry}, window._POSTHOG_REMOTE_CONFIG);",
+        content_type="text/javascript; charset=utf-8",
+    )
+
+
+@_for_sdks("GET")
+def posthog_surveys(request: HttpRequest) -> HttpResponse:
+    return JsonResponse({"surveys": []})
+
+
+def _receive(
+    request: HttpRequest, dialect: dialects.Dialect, opener: Callable[[bytes], Envelope]
+) -> tuple[Batch, dict[str, Any]]:
+    envelope = None
+    if not (key := envelopes.key_in(request.headers.get("Authorization", ""))):
+        envelope = opener(request.read(MAX_BYTES + 1))
+        key = envelope.key
+    target = public.sender(request, key)
+    public.admit(target)
+    batch = (envelope or opener(request.read(MAX_BYTES + 1))).batch
+    return batch, live.receive(target, dialect, batch, now=timezone.now())

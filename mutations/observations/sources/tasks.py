@@ -1,0 +1,47 @@
+from dataclasses import asdict
+from datetime import timedelta
+
+from django.utils import timezone
+
+from darwin_site.access.actors import Actor, require
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.errors import Refusal
+from darwin_site.jobs.kinds import job, periodic
+from darwin_site.jobs.lifecycle import Run
+from darwin_site.jobs.models import Queue
+from mutations.observations.sources import uploads
+from mutations.observations.sources.models import Upload
+from mutations.observations.sources.reading import Options
+
+
+@job("sources.import_upload", queue=Queue.LONG)
+def import_upload(run: Run, *, upload_id: str) -> str:
+    upload = Upload.objects.filter(public_id=upload_id).first()
+    if upload is None:
+        raise Refusal("upload_gone", "The upload was deleted with its target's data.")
+    uploads.carry_out(run.actor, upload, now=timezone.now(), progress=run.progress)
+    return upload.get_absolute_url()
+
+
+@periodic("sources.sweep_uploads", every=timedelta(minutes=10))
+def sweep_uploads() -> None:
+    uploads.sweep(timezone.now())
+
+
+def start_import(actor: Actor, upload: Upload, options: Options) -> None:
+    require(actor, Role.OPERATOR, "import events")
+    with audit.atomic():
+        upload.refresh_from_db(from_queryset=Upload.objects.select_for_update())
+        if upload.is_running:
+            return
+        uploads.check_is_kept(upload)
+        upload.options = asdict(options)
+        upload.job = import_upload.enqueue(
+            actor,
+            key=f"upload:{upload.public_id}",
+            title="Importing events",
+            upload_id=upload.public_id,
+        )
+        upload.save(update_fields=["options", "job"])
+        audit.record(actor, "upload.started", upload)

@@ -1,0 +1,68 @@
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.refusals import refusals_on
+from darwin_site.access.roles import Role
+from mutations.observations.sources import tasks, uploads
+from mutations.observations.sources.forms import ReadingForm, UploadForm
+from mutations.observations.sources.models import Upload
+from mutations.observations.sources.preview import preview
+from mutations.observations.sources.reading import Options
+from mutations.targets.views import get_target
+
+RECENT = 20
+
+
+@role_required(Role.OPERATOR)
+def upload(request: SignedInRequest, slug: str) -> HttpResponse:
+    target = get_target(slug)
+    form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
+    if form.is_valid():
+        file = form.cleaned_data["file"]
+        with refusals_on(form, request):
+            return redirect(uploads.keep(request.user, target, file.name, file.size, file.chunks()))
+    context = {
+        "target": target,
+        "form": form,
+        "uploads": target.uploads.select_related("job", "uploaded_by")[:RECENT],
+        "max_bytes": uploads.MAX_BYTES,
+        "hours_kept": uploads.KEPT_FOR.seconds // 3_600,
+    }
+    return render(request, "sources/upload.html", context)
+
+
+@role_required(Role.OPERATOR)
+@never_cache
+def detail(request: SignedInRequest, slug: str, upload_id: str) -> HttpResponse:
+    upload = _get_upload(slug, upload_id)
+    context: dict[str, Any] = {"target": upload.target, "upload": upload}
+    if not upload.is_waiting:
+        if request.method == "POST":
+            return redirect(upload)
+        return render(request, "sources/report.html", context)
+    posted = request.method == "POST"
+    form = ReadingForm(request.POST) if posted else ReadingForm.showing(Options(**upload.options))
+    is_valid = form.is_valid()
+    shown = preview(request.user, upload.target, upload.path, form.options(), now=timezone.now())
+    if is_valid and "start" in request.POST and not shown.refusal:
+        tasks.start_import(request.user, upload, form.options())
+        return redirect(upload)
+    form.offer(shown)
+    return render(request, "sources/preview.html", context | {"form": form, "preview": shown})
+
+
+@role_required(Role.OPERATOR)
+@require_POST
+def discard(request: SignedInRequest, slug: str, upload_id: str) -> HttpResponse:
+    uploads.discard(request.user, _get_upload(slug, upload_id))
+    return redirect("sources:upload", slug)
+
+
+def _get_upload(slug: str, upload_id: str) -> Upload:
+    return get_object_or_404(get_target(slug).uploads, public_id=upload_id)

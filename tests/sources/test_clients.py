@@ -1,0 +1,141 @@
+"""The tools' own clients, with nothing changed but their host and key."""
+
+import json
+import sqlite3
+import subprocess
+import tarfile
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+import pytest
+from platformdirs import user_cache_path
+
+from tests.support.installation import Installation
+from tests.support.programs import find_program, missing, wait_for
+
+POSTHOG_JS = "1.455.2"
+PAGE = """<!doctype html><title>MARKER</title><script src="/posthog.js"></script>
+<input id="coupon"> <button id="pay"><span>MARKER</span></button> <button>MARKER too</button>"""
+# posthog-js stays silent in a browser that says it is a robot.
+AS_A_PERSON = """for (const [name, value] of Object.entries(
+  {webdriver: false, userAgentData: undefined, userAgent: "Mozilla/5.0 Chrome/140.0"}
+)) Object.defineProperty(navigator, name, {value})"""
+
+
+def posthog_js():
+    folder = user_cache_path("darwin-tests")
+    package = folder / f"posthog-js-{POSTHOG_JS}.tgz"
+    if not package.exists():
+        npm = find_program("npm", hint="install Node.js, which fetches posthog-js")
+        folder.mkdir(parents=True, exist_ok=True)
+        pack = [npm, "pack", "--silent", "--ignore-scripts", f"posthog-js@{POSTHOG_JS}"]
+        if subprocess.run(pack, cwd=folder, capture_output=True, timeout=120).returncode:
+            missing("npm could not fetch posthog-js: check its registry")
+    with tarfile.open(package) as archive:
+        return archive.extractfile("package/dist/array.js").read()
+
+
+class Shop(BaseHTTPRequestHandler):
+    def do_GET(self):
+        script = self.path == "/posthog.js"
+        self.send_response(200)
+        self.send_header("Content-Type", "text/javascript" if script else "text/html")
+        self.end_headers()
+        self.wfile.write(self.server.script if script else PAGE.encode())
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture(scope="module")
+def shop():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Shop) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def darwin(tmp_path_factory, shop):
+    installation = Installation(tmp_path_factory.mktemp("clients"), DATABASE_URL="", REDIS_URL="")
+    added = installation.run("target", "add", "shop", "--production-url", shop.url, "--json")
+    installation.key = json.loads(added.stdout)["ingest_key"]
+    with installation.serving("web"):
+        yield installation
+
+
+def stored(darwin, route):
+    with closing(sqlite3.connect(darwin.home / "darwin.sqlite3")) as database:
+        return database.execute(
+            "SELECT type, control, details FROM observations_event WHERE route = ? "
+            "ORDER BY occurred_ms",
+            [route],
+        ).fetchall()
+
+
+def test_posthogs_python_client_delivers(darwin):
+    from posthog import Posthog
+
+    errors = []
+    client = Posthog(
+        darwin.key, host=darwin.url, app_host=darwin.url, on_error=lambda e, _: errors.append(e)
+    )
+    client.capture("Invoice Paid", distinct_id="ops", properties={"amount": 3})
+    client.shutdown()
+    assert errors == []
+    assert stored(darwin, "/Invoice-Paid") == [("custom", "", '{"name":"Invoice-Paid"}')]
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_segments_python_client_delivers(darwin, zipped):
+    from segment.analytics import Client
+
+    errors, route = [], f"/plans/{zipped}"
+    client = Client(darwin.key, darwin.url, gzip=zipped, on_error=lambda e, _: errors.append(e))
+    client.page("ops", name="Plans", properties={"path": route})
+    client.track("ops", "Plan Chosen", context={"page": {"path": route}})
+    client.shutdown()
+    assert errors == []
+    assert sorted(stored(darwin, route)) == [
+        ("custom", "", '{"name":"Plan-Chosen"}'),
+        ("page_view", "", ""),
+    ]
+
+
+def test_posthog_js_delivers_views_clicks_and_events_and_loads_no_script(darwin, shop, page):
+    shop.script = posthog_js()
+    asked, failed = [], []
+    page.context.route(
+        lambda url: not url.startswith((f"{darwin.url}/", f"{shop.url}/")),
+        lambda route: (failed.append(route.request.url), route.abort()),
+    )
+    page.on("response", lambda answer: answer.ok or failed.append(answer.url))
+    page.on("request", lambda request: asked.append((request.resource_type, request.url)))
+    page.add_init_script(AS_A_PERSON)
+    page.goto(f"{shop.url}/orders/1234567?q=MARKER#MARKER")
+    hosts = dict.fromkeys(["api_host", "ui_host", "flags_api_host", "asset_host"], darwin.url)
+    with page.expect_response("**/config*"):
+        page.evaluate("([key, hosts]) => void posthog.init(key, hosts)", [darwin.key, hosts])
+    page.wait_for_function("posthog.autocapture.isEnabled")
+    page.fill("#coupon", "MARKER")
+    page.click("#pay span", click_count=3)
+    page.click("text=too")
+    page.evaluate("posthog.capture('Added to Cart', {typed: 'MARKER'})")
+
+    def arrived():
+        page.wait_for_timeout(100)
+        events = stored(darwin, "/orders/:id")
+        return any("Added-to-Cart" in details for *_, details in events) and events
+
+    events = wait_for(arrived, "posthog-js to flush")
+    assert {
+        ("page_view", "", ""),
+        ("element_clicked", "pay", ""),
+        ("interaction_signal", "pay", '{"signal":"rage_click"}'),
+    } <= set(events)
+    assert any(control.startswith("button-") for _, control, _ in events)
+    assert failed == []
+    assert [url for kind, url in asked if kind == "script"] == [f"{shop.url}/posthog.js"]
+    assert not any(b"MARKER" in file.read_bytes() for file in darwin.home.glob("darwin.sqlite3*"))

@@ -1,0 +1,100 @@
+from contextlib import suppress
+
+import pytest
+from django.core.management import CommandError
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from darwin_site.hashing import sha256
+from mutations.observations.events import to_ms
+from mutations.observations.fields import InvalidEvent
+from mutations.observations.models import Event, Session
+from mutations.observations.privacy import is_name
+from mutations.observations.sources import dialects
+from mutations.observations.sources.columns import flatten
+from mutations.observations.sources.elements import control_id
+from mutations.observations.sources.times import Clock
+from mutations.observations.sources.translation import Translator
+from mutations.observations.store import pseudonym
+from tests.observations.test_events import JSON
+from tests.sources import exports
+from tests.sources.exports import FILES, ROUTE, START, as_lines, stored
+
+VIEW, CLICK = f"page_view {ROUTE}", f"element_clicked {ROUTE} pay"
+ERROR, RAGE, DEAD = (f"interaction_signal {ROUTE} pay {s}_click" for s in ("error", "rage", "dead"))
+ADDED = f"custom {ROUTE} Added-to-Cart"
+MEANING = {
+    "PostHog": [VIEW, CLICK, ERROR, RAGE, DEAD, ADDED],
+    "Segment": [VIEW, ADDED],
+    "Amplitude": [VIEW, CLICK, RAGE, ADDED],
+    "Mixpanel": [VIEW, CLICK, DEAD, ADDED],
+    "GA4": [f"custom {ROUTE} session_start", VIEW, f"custom {ROUTE} add_to_cart"],
+    "Umami": [VIEW, ADDED],
+}
+
+
+@pytest.mark.parametrize("export", FILES)
+def test_an_export_is_recognised_and_read_as_one_visit_once(bring, export):
+    tool = export.split()[0]
+    report = bring(FILES[export])
+    assert (report["format"], report["rejections"]) == (tool, [])
+    assert stored() == MEANING[tool]
+    assert Session.objects.count() == 1
+    first = Event.objects.earliest("occurred_ms")
+    assert (first.occurred_ms, first.viewport) == (to_ms(START), "mobile")
+    assert bring(FILES[export])["duplicates"] == report["accepted"]
+
+
+def test_posthogs_formats_name_the_same_events_and_skip_its_housekeeping(bring):
+    assert bring(FILES["PostHog"])["skipped"] == 1
+    assert bring(FILES["PostHog CSV"])["accepted"] == 0
+    assert {event.participant for event in Event.objects.all()} == {pseudonym("shop", exports.USER)}
+
+
+def test_the_report_names_what_an_archive_holds_besides_events(bring):
+    assert bring(FILES["Umami"])["ignored"] == ["event_data.csv"]
+
+
+@pytest.mark.parametrize(("export", "hours"), [("Mixpanel", -1), ("Amplitude", 0), ("GA4", 0)])
+def test_a_time_zone_moves_only_the_times_that_are_local(bring, export, hours):
+    bring(FILES[export], "--timezone", "Europe/Berlin")
+    assert Event.objects.earliest("occurred_ms").occurred_ms == to_ms(START) + hours * 3_600_000
+
+
+def test_two_visitors_whose_sessions_began_in_the_same_second_stay_apart(bring):
+    bring(as_lines([*exports.ga4(), {**exports.ga4()[0], "user_pseudo_id": "other"}]))
+    assert Session.objects.count() == 2
+
+
+def test_an_exception_that_follows_no_click_is_no_error_click(bring):
+    bring(as_lines(event for event in exports.posthog()[:3] if event["event"] != "$autocapture"))
+    assert stored() == [VIEW, f"custom {ROUTE} $exception"]
+
+
+def test_a_dashboards_totals_are_refused(bring):
+    totals = exports.as_zip({"pages.csv": "x,y\n/cart,12\n", "events.csv": "x,y\nbuy,3\n"})
+    with pytest.raises(CommandError, match=r"totals, not events.*website_event\.csv"):
+        bring(totals)
+
+
+def test_a_control_with_no_stable_id_is_named_by_its_place_and_never_its_text():
+    def button(nth, text, generated):
+        own = f'attr__id="{generated}"nth-of-type="{nth}"text="{text}"'
+        return control_id(f'button:{own};body:nth-of-type="1"')
+
+    assert button(1, "Pay", ":r1:") == button(1, "Zahlen", "radix-7") != button(2, "Pay", ":r1:")
+    assert button(1, "Pay", ":r1:").startswith("button-")
+
+
+@pytest.mark.parametrize(
+    "dialect", [dialects.POSTHOG, dialects.SEGMENT, dialects.LOG], ids=lambda d: d.name
+)
+@settings(max_examples=30)
+@given(data=st.data())
+def test_any_value_in_any_column_is_read_or_rejected(dialect, data):
+    columns = [keys[0] for keys in dialect.columns.values()]
+    sound = {dialect.columns[f][0]: "2026-03-02" for f in ("participant", "event", "time")}
+    record = sound | data.draw(st.dictionaries(st.sampled_from(columns), JSON, max_size=4))
+    with suppress(InvalidEvent):
+        hit = Translator(dialect, Clock(), sha256, lambda _: "1").read(flatten(record))
+        assert hit is None or (is_name(hit.event.control or "none") and len(hit.event.id) == 32)

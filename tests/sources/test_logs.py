@@ -1,0 +1,206 @@
+import gzip
+import json
+import random
+import signal
+import subprocess
+from datetime import datetime, timedelta
+
+import pytest
+from django.core.management import CommandError
+
+from mutations.observations import imports
+from mutations.observations.models import Event, Session
+from tests.sources.exports import as_csv, as_lines, as_workbook, as_zip, stored
+from tests.support.installation import PROGRAM
+from tests.support.programs import wait_for
+
+HEADER = ["user_id", "event", "timestamp", "note"]
+NOON = datetime.fromisoformat("2026-03-13 12:00")
+
+
+def visits(people):
+    """Everyone reaches the cart twice, 30 minutes apart. Every third then buys."""
+    for person in range(people):
+        steps = [("Übersicht", 0), ("help", 0), ("cart", 60), ("cart", 1_860), ("pay", 3_659)]
+        for name, second in steps + [("purchase", 3_700)] * (person % 3 == 0):
+            yield [str(100 + person), name, NOON + timedelta(seconds=second), 'a "b",\n c']
+
+
+ROWS = list(visits(6))
+CLEAN = as_csv([HEADER, *ROWS])
+
+
+def with_times(spell):
+    return as_csv([HEADER, *([user, name, spell(at), note] for user, name, at, note in ROWS)])
+
+
+SAVED_AS = {
+    "semicolons and a hint": "sep=;\n" + as_csv([HEADER, *ROWS], delimiter=";"),
+    "UTF-16 with tabs": as_csv([HEADER, *ROWS], delimiter="\t").encode("utf-16"),
+    "a BOM and capitals": as_csv([[name.upper() for name in HEADER], *ROWS]).encode("utf-8-sig"),
+    "a Windows code page": CLEAN.encode("cp1252"),
+    "a title and blank rows": as_csv([["Events, March"], [], HEADER, ["", "", "", ""], *ROWS, []]),
+    "a data frame": as_csv(
+        [["", *HEADER], *([i, f"{r[0]}.0", *r[1:]] for i, r in enumerate(ROWS))]
+    ),
+    "two files joined": as_csv([HEADER, *ROWS[:9], HEADER, *ROWS[9:]]),
+    "other column order": as_csv(row[::-1] for row in [HEADER, *ROWS]),
+    "shuffled": as_csv([HEADER, *random.Random(1).sample(ROWS, len(ROWS))]),
+    "American dates": with_times(lambda at: f"{at:%m/%d/%Y %I:%M:%S %p}"),
+    "epochs": with_times(
+        lambda at: int((at - datetime.fromisoformat("1970-01-01")).total_seconds())
+    ),
+    "a workbook": as_workbook(About=[["Exported for review"]], Events=[["Title"], HEADER, *ROWS]),
+    "JSON": json.dumps([dict(zip(HEADER, map(str, row), strict=True)) for row in ROWS], indent=1),
+    "gzip in a zip": as_zip({"a/e.gz": gzip.compress(CLEAN.encode()), "__MACOSX/._e": b"\0\5"}),
+}
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_a_log_gives_the_same_evidence_however_it_was_saved(evidence_of, way):
+    assert evidence_of(SAVED_AS[way]).canonical() == evidence_of(CLEAN).canonical()
+
+
+def test_thirty_idle_minutes_split_sessions_wherever_a_batch_ends(evidence_of, monkeypatch):
+    monkeypatch.setattr(imports, "BATCH", 4)
+    evidence = evidence_of(CLEAN)
+    assert (evidence.participants, evidence.sessions) == (6, 12)
+    assert (evidence.tasks[0].attempts, evidence.tasks[0].successes) == (12, 2)
+
+
+def test_a_later_file_carries_on_the_sessions_that_are_stored(evidence_of):
+    cut = NOON + timedelta(minutes=45)
+    early, late = ([row for row in ROWS if (row[2] < cut) == side] for side in (True, False))
+    files = as_csv([HEADER, *early]), as_csv([HEADER, *late])
+    assert evidence_of(*files).canonical() == evidence_of(CLEAN).canonical()
+    assert evidence_of(*reversed(files)).sessions == 12
+
+
+def test_a_row_is_identified_by_all_that_it_holds(bring):
+    report = bring(as_csv([HEADER, ROWS[0], ROWS[0], [*ROWS[0][:3], "another product"]]))
+    assert (report["accepted"], report["duplicates"]) == (2, 1)
+
+
+def test_row_numbers_that_start_again_are_not_taken_for_duplicates(bring):
+    for row in ROWS[:2]:
+        assert bring(as_csv([["id", *HEADER], [1, *row]]))["accepted"] == 1
+
+
+def test_rows_from_before_a_sign_in_join_their_session(bring):
+    bring("session,user,event,time\n7,,home,2026-03-13 12:00\n7,ops,cart,2026-03-13 12:01\n")
+    assert (Session.objects.count(), len({e.participant for e in Event.objects.all()})) == (1, 1)
+
+
+def test_names_and_addresses_become_events(bring):
+    rows = [
+        ["Added to Cart", "", ""],
+        ["page_view", "", ""],
+        ["", "www.shop.example/cart?x=1", ""],
+        ["Page View", "Order History", ""],
+        ["click", "/cart", "pay"],
+    ]
+    timed = (["ops", "2026-03-13", f"12:0{i}", *row] for i, row in enumerate(rows))
+    bring(as_csv([["user", "date", "time", "event", "page", "target"], *timed]))
+    assert stored() == [
+        "custom /Added-to-Cart Added-to-Cart",
+        "custom /page_view page_view",
+        "page_view /cart",
+        "page_view /Order-History",
+        "element_clicked /cart pay",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "code_page"), [("Добавить в корзину", "cp1251"), ("カートに追加する", "cp932")]
+)
+def test_other_scripts_survive_their_code_pages(bring, name, code_page):
+    bring(as_csv([HEADER, *([user, name, NOON, ""] for user in "abc")]).encode(code_page))
+    assert stored()[0].endswith(" " + name.replace(" ", "-"))
+
+
+def test_unknown_columns_are_listed_and_can_be_mapped(bring):
+    log = as_lines([{"wer": {"Nr": 1}, "was": "Kauf", "wann": "13.03.2026 12:00"}])
+    with pytest.raises(CommandError, match=r"--map time=COLUMN\. Its columns: wer\.Nr, was, wann"):
+        bring(log)
+    bring(log, "--map", "participant=wer.nr", "event=was", "--map", "time=WANN")
+    assert stored() == ["custom /Kauf Kauf"]
+
+
+def test_an_ambiguous_date_order_is_refused_until_a_row_or_the_option_settles_it(bring):
+    log = "user,event,time\nops,cart,01/02/2026 10:00\n"
+    with pytest.raises(CommandError, match=r"line 2 reads two ways\. Give --date-order"):
+        bring(log)
+    assert bring(log, "--date-order", "mdy")["accepted"] == 1
+    assert bring(log + "ops,cart,01/13/2026 10:00\n")["duplicates"] == 1
+
+
+def test_a_bad_row_costs_only_itself_and_is_reported_by_line(bring):
+    bad = [
+        '1,"cart,2026-03-13,',
+        "1,cart,soon,",
+        ",cart,2026-03-13,",
+        "1,,2026-03-13,",
+        "1,2,3,4,5",
+    ]
+    report = bring("\n".join(["Title", ",".join(HEADER), *bad, "1,cart,2026-03-13,"]))
+    causes = ["quote", "time", "no participant", "no event name", "5 cells"]
+    assert report["accepted"] == 1
+    for line, (rejection, cause) in enumerate(zip(report["rejections"], causes, strict=True), 3):
+        assert rejection["line"] == line
+        assert cause in rejection["reason"]
+
+
+BROKEN = {
+    "empty": (b"", "Found no events"),
+    "a header alone": (",".join(HEADER), "Found no events"),
+    "binary": (bytes(range(256)), "not text"),
+    "cut gzip": (gzip.compress(CLEAN.encode())[:-20], "damaged or cut off"),
+    "cut zip": (as_zip({"a.csv": CLEAN})[:-30], "damaged or cut off"),
+    "cut JSON": ('[\n{"event": "a"},\n{"eve', "breaks off at line 3"),
+    "not a workbook": (as_zip({"xl/workbook.xml": "<"}), "workbook is damaged"),
+    "deep JSON": ("[" + '{"a":' * 100_000, "nests too deep"),
+    "endless line": (gzip.compress(b"0" * 20_000_000, 1), "Line 1 runs past"),
+    "bomb": (as_zip({"a": (b" " * 10**6 + b"\n") * 40}), "over 300 times its size"),
+    "nested archives": (as_zip({"a": as_zip({"b": as_zip({"c": as_zip({"d": ""})})})}), "3 deep"),
+}
+
+
+@pytest.mark.parametrize("case", BROKEN)
+def test_a_broken_file_is_refused_with_its_cause_and_nothing_is_stored(bring, case):
+    content, cause = BROKEN[case]
+    with pytest.raises(CommandError, match=cause):
+        bring(content)
+    assert not Event.objects.exists()
+
+
+def test_an_import_that_is_killed_midway_is_completed_by_running_it_again(installation, tmp_path):
+    rows = list(visits(300))
+    (log := tmp_path / "log.csv").write_text(as_csv([HEADER, *rows]))
+    installation.run("target", "add", "shop")
+    # The real program, which waits to be killed inside the transaction of its third small batch.
+    stalling = f"""
+import django, os, pathlib, signal
+os.environ["DJANGO_SETTINGS_MODULE"] = "darwin_site.settings"
+django.setup()
+from django.core.management import call_command
+from mutations.observations import imports
+imports.BATCH, batches, store = 101, iter(range(99)), imports.store
+def stall(*args, **kwargs):
+    stored = store(*args, **kwargs)
+    if next(batches) == 2:
+        pathlib.Path({str(tmp_path / "midway")!r}).touch()
+        signal.pause()
+    return stored
+imports.store = stall
+call_command("events", "import", "shop", {str(log)!r})
+"""
+    with subprocess.Popen([PROGRAM[0], "-c", stalling], env=installation.env) as process:
+        try:
+            wait_for((tmp_path / "midway").exists, "the third batch")
+        finally:
+            process.kill()
+    assert process.returncode == -signal.SIGKILL
+    report = json.loads(installation.run("events", "import", "shop", log, "--json").stdout)
+    assert (report["duplicates"], report["accepted"]) == (202, len(rows) - 202)
+    pack = json.loads(installation.run("evidence", "build", "shop", "--json").stdout)
+    assert (pack["events"], pack["sessions"], pack["participants"]) == (len(rows), 600, 300)
