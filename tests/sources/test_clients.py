@@ -1,6 +1,7 @@
 """The tools' own clients, with nothing changed but their host and key."""
 
 import json
+import socket
 import sqlite3
 import subprocess
 import tarfile
@@ -11,8 +12,8 @@ from threading import Thread
 import pytest
 from platformdirs import user_cache_path
 
-from tests.support.installation import Installation
-from tests.support.programs import find_program, missing, wait_for
+from tests.support.installation import PROGRAM, Installation
+from tests.support.programs import find_program, free_port, missing, wait_for
 
 POSTHOG_JS = "1.455.2"
 PAGE = """<!doctype html><title>MARKER</title><script src="/posthog.js"></script>
@@ -62,8 +63,19 @@ def darwin(tmp_path_factory, shop):
     installation = Installation(tmp_path_factory.mktemp("clients"), DATABASE_URL="", REDIS_URL="")
     added = installation.run("target", "add", "shop", "--production-url", shop.url, "--json")
     installation.key = json.loads(added.stdout)["ingest_key"]
-    with installation.serving("web"):
-        yield installation
+    port = free_port()
+    installation.url = f"http://127.0.0.1:{port}"
+
+    def is_listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen([*PROGRAM, "web", "--port", str(port)], env=installation.env) as web:
+        try:
+            wait_for(is_listening, "the web server")
+            yield installation
+        finally:
+            web.terminate()
 
 
 def stored(darwin, route):
@@ -129,7 +141,7 @@ def test_posthog_js_delivers_views_clicks_and_events_and_loads_no_script(darwin,
         events = stored(darwin, "/orders/:id")
         return any("Added-to-Cart" in details for *_, details in events) and events
 
-    events = wait_for(arrived, "posthog-js to flush")
+    events = wait_for(arrived, "posthog-js to flush", seconds=30)
     assert {
         ("page_view", "", ""),
         ("element_clicked", "pay", ""),
