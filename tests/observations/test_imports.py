@@ -26,6 +26,7 @@ SAVED_AS = {
     "a list": f"[{','.join(LINES)}]".encode(),
     "a list with an event on each line": ("[\n" + ",\n".join(LINES) + "\n]").encode(),
     "a batch": f'{{"sentAt": null, "events": [{",".join(LINES)}], "more": false}}'.encode(),
+    "a comment and a fence": f"// March\n```json\n[{','.join(LINES)}]\n```".encode(),
     "indented": "\n".join(json.dumps(json.loads(line), indent=2) for line in LINES).encode(),
     "CRLF and blank lines": ("\r\n" + "\r\n \r\n".join(LINES)).encode(),
 }

@@ -115,4 +115,4 @@ def test_single_calls_join_one_session_until_it_lies_idle(send, target):
 def test_posthog_is_told_to_record_nothing_and_load_nothing(client, route):
     response = client.get(route, headers={"Origin": "https://shop.example"})
     assert response["Access-Control-Allow-Origin"] == "https://shop.example"
-    assert not any(response.json()[name] for name in ("sessionRecording", "surveys", "siteApps"))
+    assert not any(response.json()[name] for name in ("sessionRecording", "heatmaps", "siteApps"))

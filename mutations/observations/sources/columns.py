@@ -12,7 +12,7 @@ Cells = dict[str, Any]
 
 MAX_NESTING = 4
 
-_PADDING = " \t\r\n\ufeff\xa0\u200b"
+_PADDING = " \t\r\n\ufeff\xa0\u200b\0"
 _BLANKS = frozenset(
     {"", "-", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "\\n", "undefined", "(not set)"}
 )

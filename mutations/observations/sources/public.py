@@ -23,13 +23,13 @@ View = Callable[..., HttpResponse]
 SEGMENT_CALLS = ("track", "page", "screen", "identify", "group", "alias")
 
 # Clicks are wanted. Whatever records the page, or loads a script into it, stays off.
+# Surveys go unmentioned: posthog-js fetches their script even when told that there are none.
 _CONFIG = {
     "supportedCompression": ["gzip", "gzip-js"],
     "autocapture_opt_out": False,
     "elementsChainAsString": True,
     "hasFeatureFlags": False,
     "sessionRecording": False,
-    "surveys": False,
     "heatmaps": False,
     "capturePerformance": False,
     "autocaptureExceptions": False,

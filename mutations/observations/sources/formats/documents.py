@@ -13,13 +13,14 @@ from mutations.observations.sources.formats.text import MAX_RECORD, PADDING, TOO
 
 _LISTS = frozenset({"events", "batch", "results", "data", "rows", "records", "items", "logs"})
 _EVENT_KEYS = frozenset({"event", "event_name", "event_type", "eventType", "timestamp"})
-_BLANK = re.compile(f"[{PADDING},]*")
+_ASIDES = ("//", "#", "```")
+_BLANK = re.compile(f"(?:[{PADDING},]+|(?:{'|'.join(_ASIDES)}).*)*+")
 _MAX_WRAPPERS = 3
 
 
 def read_json(start: str, text: io.TextIOWrapper) -> Iterator[Record] | None:
     """The records of a text that begins with `start`, or None if it is not JSON."""
-    start = start.lstrip(PADDING)
+    start = _BLANK.sub("", start, count=1)
     if re.match(r"\[\s*[{\]]", start):
         return _Document(text).records()
     first_lines = [_parse(0, line).fields for line in start.split("\n", 20)[:20] if line[:1] == "{"]
@@ -42,7 +43,7 @@ def _json_lines(text: io.TextIOWrapper) -> Iterator[Record]:
     for number, line in lines(text):
         if line is None:
             yield Record(number, None, TOO_LONG)
-        elif line := line.strip(PADDING):
+        elif (line := line.strip(PADDING)) and not line.startswith(_ASIDES):
             yield _parse(number, line)
 
 

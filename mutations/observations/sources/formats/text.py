@@ -18,6 +18,7 @@ _CODE_PAGES = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp12
 _CODE_PAGES += ["cp932", "gb18030", "cp949", "cp950"]
 # Western text has few accents in a row, and no symbols inside its words.
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[a-z][\xa3\xa5\xaf\xb3\xb9\xbf\x9f\x8f\x9d][a-z]")
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x19]")
 _OTHER_FILES = {
     b"\xd0\xcf\x11\xe0": "an old or locked Excel workbook",
     b"PAR1": "Parquet",
@@ -56,7 +57,7 @@ def decode(member: Member) -> tuple[str, io.TextIOWrapper]:
     errors = "western" if encoding == "utf-8-sig" else "replace"
     start = member.head.decode(encoding, errors)
     kind = next((kind for mark, kind in _OTHER_FILES.items() if member.head.startswith(mark)), "")
-    if kind or "\0" in start[:1_000].rstrip("\0"):
+    if kind or len(_CONTROL.findall(top := start[:1_000].rstrip("\0"))) > len(top) / 20:
         raise NotEvents(
             "unknown_format", f"This is {kind or 'not text'}. Export CSV, xlsx or JSON instead."
         )
