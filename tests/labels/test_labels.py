@@ -52,6 +52,8 @@ def test_bad_labels_are_refused_with_the_cause(operator, viewer, target, monkeyp
         set_label(operator, target, BUTTON, "a\0b")
     with refused("invalid_control"):
         set_label(operator, target, "<b>", "Pay")
+    with refused("invalid_route"):
+        set_label(operator, target, BUTTON, "Pay", route="/cart?coupon=1")
     with refused("too_many_labels"):
         set_label(operator, target, "other", "Back")
     set_label(operator, target, BUTTON, "Pay now")
@@ -78,9 +80,11 @@ def test_pages_show_a_label_as_text_and_offer_to_find_only_a_generated_id(operat
     assert f"find/?control={BUTTON}" in show(BUTTON)
     assert show("checkout") == "<code>checkout</code>"
     set_label(operator, target, BUTTON, "<i>Pay</i>")
-    set_label(operator, target, BUTTON, "Refund", route="/orders/48213")
+    set_label(operator, target, BUTTON, "Refund", route="/:org/orders")
+    target.studies.update(route_patterns=["/:org/orders"])
     assert "&lt;i&gt;Pay" in show(BUTTON, "/cart")
-    assert "Refund" in show(BUTTON, "/orders/:id")
+    assert "Refund" in show(BUTTON, "/acme/orders")
+    assert BUTTON not in Labels(target)  # with no route to go by, either label might be wrong
 
 
 def test_the_page_lists_unlabelled_generated_ids_first_and_keeps_classes_apart(operator, target):

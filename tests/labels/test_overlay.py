@@ -181,7 +181,14 @@ def test_a_react_applications_buttons_are_told_apart_and_labelled(team):
     field.fill("Archive the second invoice")
     field.press("Enter")
     you.sees("Saved.")
-    expect(you.page.get_by_label(f"Label of {printer}")).to_have_value("Print all")
+    expect(you.page.get_by_label(f"Label of {export} on /customers")).to_have_value(
+        "Invite a customer"
+    )
+    you.page.goto(team.workspace + "signals/")
+    for label in ("Print all", "Save draft", "Archive the second invoice"):
+        you.sees(f"People click “{label}” on /invoices")
+    you.follow(re.compile(f"{export}|as CSV"))
+    you.sees(f"<b>Export</b> as CSV {export}")
 
 
 def test_the_overlay_works_under_a_first_party_path_and_staff_can_exclude_themselves(team):

@@ -56,6 +56,7 @@ def secret(operator, target):
         ("", f"{SHOP}/cart#"),
         ("/app#/cart", f"{SHOP}/app#/cart?"),
         ("/orders/:id", f"{SHOP}#"),
+        ("/:page", f"{SHOP}/cart#"),
         ("//other.example/cart", f"{SHOP}/other.example/cart#"),
     ],
 )

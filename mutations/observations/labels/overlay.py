@@ -89,7 +89,7 @@ def read(request: HttpRequest, call: Call) -> Answer:
 @_route
 def write(request: HttpRequest, call: Call) -> Answer:
     granted = _admit(request, call)
-    route = call.route if call.only_here else ""
+    route = Labels(granted.target).page_of(clean_route(call.route)) if call.only_here else ""
     set_label(granted.user, granted.target, call.control, call.text, route=route)
     return _page(granted, call.route)
 
@@ -118,12 +118,13 @@ def _admit(request: HttpRequest, call: Call) -> Pass:
 
 
 def _page(granted: Pass, address: str) -> Answer:
-    labels, route = Labels(granted.target), clean_route(address)
+    labels = Labels(granted.target)
+    route = labels.page_of(clean_route(address))
     return {
         "target": granted.target.name,
         "canLabel": granted.user.has_role(Role.OPERATOR),
         "maxLength": MAX_LABEL,
         "route": route,
-        "everywhere": labels,
+        "everywhere": labels.everywhere,
         "here": {control: text for (control, at), text in labels.by_route.items() if at == route},
     }

@@ -1,26 +1,40 @@
+from functools import cached_property
+
 from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from mutations.observations.labels.models import Label
-from mutations.observations.labels.naming import clean_label
-from mutations.observations.privacy import clean_route, is_name
+from mutations.observations.labels.naming import checked_route, clean_label
+from mutations.observations.privacy import is_name
+from mutations.observations.routes import Patterns, fold
 from mutations.targets.models import Target
 
 MAX_LABELS = 2_000
 
 
 class Labels(dict[str, str]):
-    """From a control's id to the label that it has on every page."""
+    """From a control's id to its label, where that is the same on every page. Else ask `on`."""
 
     def __init__(self, target: Target) -> None:
         rows = target.labels.values_list("control", "route", "text")
-        super().__init__((control, text) for control, route, text in rows if not route)
         self.target = target
+        self.everywhere = {control: text for control, route, text in rows if not route}
         self.by_route = {(control, route): text for control, route, text in rows if route}
+        varying = {control for control, _ in self.by_route}
+        super().__init__(pair for pair in self.everywhere.items() if pair[0] not in varying)
 
     def on(self, route: str, control: str) -> str | None:
-        return self.by_route.get((control, route)) or self.get(control)
+        own = self.by_route.get((control, self.page_of(route))) if self.by_route else None
+        return own or self.everywhere.get(control)
+
+    def page_of(self, route: str) -> str:
+        """The name that the route goes by under the study's patterns."""
+        return fold(route, self._patterns)
+
+    @cached_property
+    def _patterns(self) -> Patterns:
+        return tuple(self.target.study.route_patterns)
 
 
 def labels_of(target: Target) -> Labels:
@@ -33,7 +47,7 @@ def set_label(actor: Actor, target: Target, control: str, text: str, *, route: s
     if not is_name(control):
         raise Refusal("invalid_control", "That is not the id of a control.")
     text = clean_label(text)
-    place = {"control": control, "route": route and clean_route(route)}
+    place = {"control": control, "route": route and checked_route(route)}
     with audit.atomic():
         # One writer for each target at a time, so that the limit holds.
         Target.objects.select_for_update(no_key=True).values("pk").get(pk=target.pk)

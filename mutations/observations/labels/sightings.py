@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from django.db.models import Count, Q
 
 from mutations.observations.labels.naming import can_be_opened, is_generated
 from mutations.observations.labels.services import Labels
 from mutations.observations.models import Cohort, Event
+from mutations.observations.routes import route_matches
 from mutations.observations.store import in_chunks
 
 MAX_EVENTS = 20_000
@@ -18,16 +19,12 @@ MAX_SESSIONS = 2_000
 @dataclass
 class Control:
     id: str
-    label: str = ""
-    own_labels: dict[str, str] = field(default_factory=dict)
+    label: str
+    own_labels: dict[str, str]
     """By route, for pages that have their own."""
-    clicks: Counter[str] = field(default_factory=Counter)
+    clicks: Counter[str]
     """By route. A control that was only hovered or dragged has a route with none."""
-
-    @property
-    def needs_label(self) -> bool:
-        unlabelled = self.clicks.keys() - self.own_labels.keys()
-        return is_generated(self.id) and not self.label and bool(unlabelled)
+    needs_label: bool
 
     @property
     def total(self) -> int:
@@ -37,10 +34,10 @@ class Control:
     def routes(self) -> list[str]:
         return [route for route, _ in self.clicks.most_common()]
 
-    @property
-    def best_route(self) -> str:
-        """Where the overlay is most likely to find it."""
-        return max(self.routes, key=can_be_opened, default="")
+    def best_route(self, like: str = "/*") -> str:
+        """Where the overlay is most likely to find it, among the routes that match a pattern."""
+        routes = (route for route in self.routes if route_matches(like, route))
+        return max(routes, key=can_be_opened, default="")
 
 
 def recent_sessions(cohorts: Sequence[Cohort]) -> list[int]:
@@ -66,9 +63,13 @@ def controls_in(sessions: Sequence[int], labels: Labels) -> list[Control]:
     own: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for (control, route), text in labels.by_route.items():
         own[control][route] = text
+
+    def needs_label(name: str) -> bool:
+        return is_generated(name) and not all(labels.on(route, name) for route in clicks[name])
+
     controls = (
-        Control(name, labels.get(name, ""), own[name], clicks[name])
-        for name in {*clicks, *labels, *own}
+        Control(name, labels.everywhere.get(name, ""), own[name], clicks[name], needs_label(name))
+        for name in {*clicks, *labels.everywhere, *own}
     )
     return sorted(controls, key=lambda c: (not c.needs_label, -c.total, c.id))
 
@@ -82,5 +83,5 @@ def matching(controls: Iterable[Control], words: str) -> list[Control]:
 
 def _latest_first(cohorts: Sequence[Cohort]) -> Iterator[tuple[int, int]]:
     for cohort in cohorts:
-        latest = cohort.sessions.order_by("-last_ms")[:MAX_SESSIONS]
+        latest = cohort.sessions.newest_first()[:MAX_SESSIONS]
         yield from latest.values_list("pk", "event_count")

@@ -12,7 +12,7 @@ from darwin_site.errors import Refusal
 from mutations.observations import cohorts
 from mutations.observations.labels import passes, sightings
 from mutations.observations.labels.forms import LabelForm
-from mutations.observations.labels.naming import MAX_LABEL
+from mutations.observations.labels.naming import MAX_LABEL, can_be_opened
 from mutations.observations.labels.services import Labels, set_label
 from mutations.observations.models import Cohort
 from mutations.observations.privacy import MAX_ROUTE, clean_route, is_name
@@ -64,14 +64,14 @@ def save(request: SignedInRequest, slug: str) -> HttpResponse:
 def find(request: SignedInRequest, slug: str) -> HttpResponse:
     """Open the overlay on the target's site: at a control, if one is named."""
     target = get_object_or_404(Target, slug=slug)
-    control, route = request.GET.get("control", ""), request.GET.get("route", "")
+    control, route = request.GET.get("control", ""), request.GET.get("route", "")[:MAX_ROUTE]
     if control and not is_name(control):
         raise Refusal("invalid_control", "That is not the id of a control.")
-    if control and not route:
+    if control and not can_be_opened(route):
         sessions = sightings.recent_sessions(_of_one_class(cohorts.cohorts_of(target), ""))
-        seen = sightings.controls_in(sessions, Labels(target))
-        route = next((found.best_route for found in seen if found.id == control), "")
-    sought = passes.Sought(control, route and clean_route(route[:MAX_ROUTE]))
+        seen = {found.id: found for found in sightings.controls_in(sessions, Labels(target))}
+        route = (control in seen and seen[control].best_route(route or "/*")) or route
+    sought = passes.Sought(control, route and clean_route(route))
     link = passes.overlay_link(request.user, target, sought, now=timezone.now())
     return HttpResponseRedirect(link)
 

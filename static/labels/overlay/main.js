@@ -98,7 +98,7 @@ export async function start(tracker) {
     if (controls.has(control)) {
       darwin.found();
       select(control);
-      const elsewhere = seenOn && seenOn !== labels.route;
+      const elsewhere = seenOn && ![route(), labels.route].includes(seenOn);
       panel.say(`Found ${control}.${elsewhere ? ` It was seen on ${seenOn}, where another control may have its place.` : ""}`);
     } else {
       panel.seeking(`${control} is not on screen${seenOn ? `. It was seen on ${seenOn}` : ""}. ` +
