@@ -1,6 +1,5 @@
 """Task attempts: when one opens, what belongs to it and how it ends."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -139,7 +138,10 @@ class Attempts:
 
 
 def count(found: list[Finding]) -> list[Counted]:
-    return [(*finding, events) for finding, events in Counter(found).items()] if found else []
+    counts = dict.fromkeys(found, 0)  # A Counter takes longer to make than these take to count.
+    for finding in found:
+        counts[finding] += 1
+    return [(*finding, events) for finding, events in counts.items()]
 
 
 def matches(match: Match | None, event: Event, arrives: bool) -> bool:

@@ -8,6 +8,8 @@ HESITATION_MS = 700
 REPEAT_CLICKS = 3
 REPEAT_WINDOW_MS = 2_000
 
+_ORDINARY = frozenset({"element_clicked", "page_view", "route_changed", "custom"})
+"""Most events, and none that shows anything by itself."""
 _RULE_OF_SIGNAL = {
     "unexpected_double_click": "false_affordance",
     "element_indecision": "cursor_indecision",
@@ -60,8 +62,11 @@ def findings(events: list[Event]) -> dict[int, list[Finding]]:
 
 
 def _single_events(events: list[Event]) -> list[tuple[int, Finding]]:
-    shown = enumerate(map(_finding_in, events))
-    return [(position, finding) for position, finding in shown if finding]
+    return [
+        (position, finding)
+        for position, event in enumerate(events)
+        if event.type not in _ORDINARY and (finding := _finding_in(event))
+    ]
 
 
 def _repeated_clicks(events: list[Event]) -> list[tuple[int, Finding]]:

@@ -51,7 +51,8 @@ def _try_to_refresh(
     cohort: Cohort, narrowed: Filter, now: datetime, progress: Progress | None
 ) -> Overview | None:
     reader = SessionReader(cohort.study)
-    reading, survey = Reading(cohort, reader, progress), Survey(reader.tasks, to_ms(now))
+    reading = Reading(cohort, reader, progress, newest_first=True)
+    survey = Survey(reader.tasks, to_ms(now))
     admitted = ((key, session) for key, session in reading.sessions() if narrowed.admits(session))
     evidence = reading.evidence(survey.watch(admitted), Boundary(), now=now)
     breakdown = survey.breakdown(evidence)

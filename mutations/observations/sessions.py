@@ -77,9 +77,8 @@ def summarise(
         moved = navigation.is_new(event)
         arrives = moved or resumed or previous is None or event.route != previous.route
         here = found.get(position, [])
-        if not attempts.follow(
-            event, here, counts=moved or event.type in _ACTIONS, arrives=arrives
-        ):
+        counts = moved or event.type in _ACTIONS
+        if not attempts.follow(event, here, counts=counts, arrives=arrives) and here:
             unclaimed += (finding for finding in here if finding.rule not in _NEED_A_TASK)
         previous = event
     times = [event.at for event in events]

@@ -1,9 +1,13 @@
 """Reading sessions: from the cache of summaries where it is fresh, else from their events."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
+from functools import lru_cache, partial
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Case, F, QuerySet, TextField, When
@@ -21,6 +25,8 @@ from mutations.targets.study import Task
 
 Progress = Callable[[int, int], None]
 """Told how many sessions have been read, and of how many."""
+
+_event = partial(tuple.__new__, Event)  # `Event._make` without its Python frame
 
 
 class SessionReader:
@@ -85,14 +91,32 @@ class SessionReader:
         return rebuilt
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A pass makes millions of small objects. Searching them for cycles took a quarter of it."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
+
+
 class Reading:
-    """One pass over a cohort, the most recently active session first."""
+    """One pass over a cohort. It is quickest in the order in which sessions were stored."""
 
     def __init__(
-        self, cohort: models.Cohort, reader: SessionReader, progress: Progress | None = None
+        self,
+        cohort: models.Cohort,
+        reader: SessionReader,
+        progress: Progress | None = None,
+        *,
+        newest_first: bool = False,
     ) -> None:
         self._cohort, self._reader, self._progress = cohort, reader, progress
-        self._keys = list(cohort.sessions.newest_first().values_list("pk", flat=True))
+        ordered = cohort.sessions.newest_first() if newest_first else cohort.sessions.order_by("pk")
+        self._keys = list(ordered.values_list("pk", flat=True))
 
     def sessions(self) -> Iterator[tuple[int, Summary]]:
         done = 0
@@ -102,6 +126,7 @@ class Reading:
             yield from self._reader.summaries(chunk)
             done += len(chunk)
 
+    @_collector_paused()
     def evidence(
         self, sessions: Iterable[tuple[int, Summary]], boundary: Boundary, *, now: datetime
     ) -> Evidence:
@@ -141,10 +166,14 @@ def events_of(sessions: Sequence[int]) -> Iterator[tuple[int, list[Event]]]:
         )
     )
     for session, group in groupby(rows.iterator(), key=itemgetter(-1)):
-        yield (
-            session,
-            [Event._make((*row[:-2], from_json(row[-2]) if row[-2] else {})) for row in group],
-        )
+        yield session, [_event((*row[:-2], _details(row[-2]))) for row in group]
+
+
+@lru_cache(maxsize=4_096)
+def _details(text: str) -> dict[str, Any]:
+    """Most events repeat a few, so they share one object, which nothing may change."""
+    details: dict[str, Any] = from_json(text or "{}")
+    return details
 
 
 def _ended_if(imported: bool, summary: Summary) -> Summary:
