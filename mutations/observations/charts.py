@@ -53,8 +53,8 @@ def trend(points: Sequence[Point]) -> Trend:
     columns = [
         Column(
             point,
-            percent(slot * (n + 0.14)),
-            percent(slot * 0.72),
+            percent(slot * (n + 0.2)),
+            percent(slot * 0.6),
             percent(slot * (n + 0.5)),
             bar(point.total),
             bar(point.part),
