@@ -93,7 +93,7 @@ def pages() -> dict[str, float]:
     from darwin_site.jobs.models import Job
     from mutations.observations.models import EvidencePack
 
-    browser = Client(headers={"Host": "localhost"})
+    browser = Client(headers={"Host": "127.0.0.1"})
     browser.force_login(people.add_user(System.COMMAND_LINE, "operator", Role.OPERATOR))
     newest = EvidencePack.objects.latest("pk")
     signal, day = newest.outline.signals[0], newest.outline.last_event_at.date()
