@@ -75,7 +75,7 @@ class Attempts:
                 claimed = True
                 self._extend(attempt, event, found, counts, arrives)
         for task in self._ruled.values():
-            if task.id not in was_open and matches(task.start, event, arrives):
+            if task.id not in was_open and _matches(task.start, event, arrives):
                 self._start(task.id, "", task.success, event)
         marks_start = event.type == "task_started" and event.task not in self._ruled
         if marks_start and event.task not in self._open and len(self._open) < MAX_TASKS:
@@ -107,7 +107,7 @@ class Attempts:
         attempt.validation_errors += event.type == "validation_error"
         attempt.findings += found
         if not marked:
-            if matches(attempt.success, event, arrives):
+            if _matches(attempt.success, event, arrives):
                 self._close(attempt, "success")
         elif event.type == "task_completed":
             self._close(attempt, "success", event.details.get("durationMs"))
@@ -144,7 +144,7 @@ def count(found: list[Finding]) -> list[Counted]:
     return [(*finding, events) for finding, events in counts.items()]
 
 
-def matches(match: Match | None, event: Event, arrives: bool) -> bool:
+def _matches(match: Match | None, event: Event, arrives: bool) -> bool:
     if match is None:
         return False
     if match.target:

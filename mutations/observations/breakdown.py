@@ -24,6 +24,7 @@ from mutations.targets.study import DEFAULT_OPTIMAL_INTERACTIONS, Task
 
 MAX_BARS = 60
 MAX_PATHS = 8
+SUCCESSFUL_PATHS = 3
 MAX_PATH_LENGTH = 12
 OUTCOMES = ("success", "failed", "abandoned", "open")
 _ATTEMPT_BITS = 24
@@ -170,10 +171,14 @@ class Survey:
             self._daily[signal][day] += 1
 
     def _busiest_paths(self, task: str) -> list[Path]:
-        busiest = sorted(self._paths[task].items(), key=lambda item: (-item[1], item[0]))
+        """Successes take more varied paths than quitting does, so some places are theirs."""
+        ranked = sorted(self._paths[task].items(), key=lambda item: (-item[1], item[0]))
+        successful = [item for item in ranked if self._successes[task, item[0]]][:SUCCESSFUL_PATHS]
+        others = [item for item in ranked[:MAX_PATHS] if item not in successful]
+        busiest = sorted((successful + others)[:MAX_PATHS], key=ranked.index)
         return [
             Path(_path_id(routes), routes, attempts, self._successes[task, routes])
-            for routes, attempts in busiest[:MAX_PATHS]
+            for routes, attempts in busiest
         ]
 
 

@@ -1,17 +1,15 @@
 """A cohort's newest sessions: what tasks and route patterns are chosen from, and tried on."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from django.db.models import Case, Count, When
-from pydantic_core import from_json
+from django.db.models import Case, Count, QuerySet, When
+from pydantic_core import from_json, to_json
 
-from mutations.observations.attempts import matches
 from mutations.observations.events import to_ms
 from mutations.observations.models import Cohort, Event
-from mutations.observations.routes import Patterns, fold
+from mutations.observations.routes import Patterns, fold, route_matches
 from mutations.observations.sessions import summarise
 from mutations.observations.store import in_chunks
 from mutations.observations.summaries import events_of
@@ -72,37 +70,46 @@ class Sample:
 
     def seen(self) -> Seen:
         seen = Seen()
-        for chunk in self._chunks():
-            events = Event.objects.filter(session__in=chunk)
-            clicked = Case(When(type="element_clicked", then="control"))
-            named = Case(When(type="custom", then="details"))
-            groups = events.values_list("route", clicked, named).annotate(count=Count("*"))
-            for route, control, details, count in groups:
-                seen.routes[route] += count
-                if control:
-                    seen.controls[control] += count
-                if details:
-                    seen.events[from_json(details)["name"]] += count
+        clicked = Case(When(type="element_clicked", then="control"))
+        named = Case(When(type="custom", then="details"))
+        groups = self._events().values_list("route", clicked, named).annotate(count=Count("*"))
+        for route, control, details, count in groups:
+            seen.routes[route] += count
+            if control:
+                seen.controls[control] += count
+            if details:
+                seen.events[from_json(details)["name"]] += count
         return seen
 
     def try_task(
         self, start: Match | None, success: Match | None, task: Task | None, *, now: datetime
     ) -> Trial:
-        trial = Trial()
-        for chunk in self._chunks():
+        starting = self._matching(start)
+        trial = Trial(len(starting), len(self._matching(success)))
+        if task is None:
+            return trial
+        for chunk in in_chunks(sorted(starting if task.start else self._imported)):
             for key, events in events_of(chunk):
-                starts = any(matches(start, event, True) for event in events)
-                trial.starts += starts
-                trial.ends += any(matches(success, event, True) for event in events)
-                if task and (starts or not task.start):
-                    session = summarise("", events, [task])
-                    is_open = session.is_open(to_ms(now)) and not self._imported[key]
-                    trial.outcomes.update(
-                        attempt.outcome or ("open" if is_open else "abandoned")
-                        for attempt in session.attempts
-                        if attempt.task == task.id
-                    )
+                session = summarise("", events, [task])
+                unfinished = "abandoned" if self._imported[key] else session.unfinished(to_ms(now))
+                trial.outcomes.update(
+                    attempt.outcome or unfinished or "open"
+                    for attempt in session.attempts
+                    if attempt.task == task.id
+                )
         return trial
 
-    def _chunks(self) -> Iterator[Sequence[int]]:
-        return in_chunks(list(self._imported))
+    def _matching(self, match: Match | None) -> set[int]:
+        """The database picks these out, so that only their events need reading."""
+        if match is None:
+            return set()
+        events = self._events()
+        if match.target:
+            events = events.filter(type="element_clicked", control=match.target)
+        elif match.event:
+            events = events.filter(type="custom", details=to_json({"name": match.event}).decode())
+        places = events.values_list("session", "route").distinct()
+        return {key for key, route in places if route_matches(match.route or "*", route)}
+
+    def _events(self) -> QuerySet[Event]:
+        return Event.objects.filter(session__in=self._imported)

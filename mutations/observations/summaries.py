@@ -64,7 +64,7 @@ class SessionReader:
 
     def hold_off_writers(self) -> None:
         """Until the transaction ends, no session of the target is added or deleted."""
-        Target.objects.select_for_update(no_key=True).filter(pk=self.study.target_id).exists()
+        Target.objects.select_for_update(no_key=True).filter(pk=self.study.target_id).first()
 
     def _summarise(self, journey: str, events: list[Event]) -> Summary:
         return summarise(journey, events, self.tasks, self.patterns)

@@ -136,3 +136,14 @@ def test_no_text_becomes_a_formula_and_none_is_lost(text, number):
     assert not row["text"].lstrip().startswith(("=", "+", "-", "@"))
     assert row["text"].removeprefix("'") == text
     assert row["number"] == str(number)
+
+
+def test_a_rare_way_to_succeed_is_among_the_paths_and_a_long_one_is_cut(load, read):
+    winner = Visit("winner").start()
+    for step in "abcdefghijklmnop":
+        winner.go(f"/z{step}")
+    quitters = [Visit(step).start().go(f"/{step}").fail() for step in "abcdefghij"]
+    load([event for visit in (winner.succeed(), *quitters) for event in visit.events])
+    page = read("tasks/buy/")
+    assert "for 8 of 11 attempts" in page
+    assert "<span>/zk</span> <span>…</span>" in page
