@@ -32,7 +32,7 @@ from benchmarks import simulate_study
 
 T = TypeVar("T")
 
-VISITS = 40
+VISITS = 30
 ROUNDS = 3
 HOME = "/t/bench/observations/"
 
@@ -82,6 +82,16 @@ def pack() -> tuple[float, float]:
     seconds = time.process_time() - started
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+
+
+def overview() -> float:
+    """The job behind the pages, which a new filter also waits for."""
+    from mutations.observations import overviews
+    from mutations.observations.models import Cohort
+
+    started = time.process_time()
+    overviews.refresh(Cohort.objects.get(), now=timezone.now())
+    return time.process_time() - started
 
 
 def pages() -> dict[str, float]:
@@ -151,6 +161,7 @@ def measure(events: int) -> dict[str, float]:
         "First pack, in bare reads": first / bare,
         "First pack, peak MB": peak,
         "Next pack, in bare reads": median(nexts) / bare,
+        "Overview job, in bare reads": apart(overview) / bare,
         **{f"{name}, p95 ms": p95 for name, p95 in apart(pages).items()},
     }
 

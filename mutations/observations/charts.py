@@ -11,7 +11,7 @@ from mutations.observations.evidence import Signal
 MAX_CAPTIONS = 8
 MAX_DATES = 4
 _TOP, _BASE = 12, 88
-_WIDEST_SLOT = 100 / 7
+_WIDEST_BAR = 8
 
 
 class Column(NamedTuple):
@@ -43,8 +43,9 @@ def percent(value: float, of: float = 100) -> str:
 
 def trend(points: Sequence[Point]) -> Trend:
     half = _round_up(max(point.total for point in points) / 2)
-    slot = min(100 / len(points), _WIDEST_SLOT)
-    every = ceil(100 / slot / MAX_DATES)
+    slot = 100 / len(points)
+    width = min(0.6 * slot, _WIDEST_BAR)
+    every = ceil(len(points) / MAX_DATES)
 
     def bar(count: int) -> tuple[str, str]:
         height = (_BASE - _TOP) * count / (2 * half)
@@ -53,12 +54,12 @@ def trend(points: Sequence[Point]) -> Trend:
     columns = [
         Column(
             point,
-            percent(slot * (n + 0.2)),
-            percent(slot * 0.6),
+            percent(slot * (n + 0.5) - width / 2),
+            percent(width),
             percent(slot * (n + 0.5)),
             bar(point.total),
             bar(point.part),
-            n % every == min(every // 2, len(points) - 1) or len(points) <= MAX_CAPTIONS,
+            n % every == every // 2 or len(points) <= MAX_CAPTIONS,
         )
         for n, point in enumerate(points)
     ]

@@ -43,6 +43,7 @@ def snippet(request: SignedInRequest, slug: str) -> HttpResponse:
     context = {
         "target": target,
         "scope": scope,
+        "has_no_events": scope is None,
         "snippet": telemetry.snippet(target),
         "is_private": not settings.DARWIN_PUBLIC_URL,
     }
