@@ -35,6 +35,7 @@ FIELDS = (
     *("eventId", "sessionId", "participantId", "appVersion", "source", "occurredAt", "sequence"),
     *("eventType", "route", "viewport", "targetId", "taskId", "taskAttemptId"),
 )
+BLANKS = [""] * len(FIELDS)  # sqlite3 binds None slowly, which would flatter Darwin.
 
 
 class Cost(NamedTuple):
@@ -60,7 +61,7 @@ def bare_table(path: Path) -> sqlite3.Connection:
 
 def bare_row(event: dict[str, Any]) -> tuple[Any, ...]:
     properties = event.get("properties")
-    return *map(event.get, FIELDS), json.dumps(properties) if properties else ""
+    return *map(event.get, FIELDS, BLANKS), json.dumps(properties) if properties else ""
 
 
 def bare_insert(mark: str) -> str:

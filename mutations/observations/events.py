@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from darwin_site.hashing import sha256
@@ -26,10 +26,11 @@ VERSION_RULE = "up to 80 letters, digits and . _ + : / @ -"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}")
 _VERSION = re.compile(r"\w[\w.+:/@-]{0,79}")
 _RANDOM_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _TASK_EVENTS = frozenset({"task_started", "task_completed", "task_failed"})
+_new = tuple.__new__  # A named tuple's own constructor takes three times as long.
 _viewport = one_of("mobile", "tablet", "desktop")
 _source = one_of(*CLASS_OF_SOURCE)
 
@@ -94,34 +95,64 @@ class EventReader:
         control, task, attempt = get("targetId"), get("taskId"), get("taskAttemptId")
         if task is None and kind in _TASK_EVENTS:
             raise InvalidEvent(f"{kind} needs a taskId")
-        event = Event(
+        at = parse_time("occurredAt", get("occurredAt")) + self.clock_shift_ms
+        version = get("appVersion")
+        try:
+            origin, participant, viewport = self._known_senders(
+                get("studyId"),
+                get("source"),
+                version or self.version_at(at),
+                get("sessionId"),
+                get("userId"),
+                get("participantId"),
+                get("viewport"),
+            )
+        except TypeError:  # The cache cannot hash a list or an object.
+            raise InvalidEvent("an id, source, version or viewport is not text") from None
+        event = (
             sequence,
-            parse_time("occurredAt", get("occurredAt")) + self.clock_shift_ms,
+            at,
             _event_id(get("eventId")),
             kind,
             route("route", get("route")),
             "" if control is None else name("targetId", control),
             "" if task is None else name("taskId", task),
             "" if attempt is None else _short_hash(opaque("taskAttemptId", attempt)),
-            self._participant(raw),
-            _viewport("viewport", get("viewport")),
+            participant,
+            viewport,
             own_fields(kind, raw),
         )
-        study, version = get("studyId"), get("appVersion")
-        if type(study) is not str or study not in self.studies:
+        return _new(Arrival, (origin, _new(Event, event), not version))
+
+    @cached_property
+    def _known_senders(self) -> Callable[..., tuple[Origin, str, str]]:
+        """A session repeats these fields in every event, so they are checked once."""
+        return lru_cache(maxsize=8_192, typed=True)(self._sender)
+
+    def _sender(
+        self,
+        study: Any,
+        source: Any,
+        version: Any,
+        session: Any,
+        user: Any,
+        participant: Any,
+        viewport: Any,
+    ) -> tuple[Origin, str, str]:
+        if study not in self.studies:
             raise InvalidEvent(f"studyId must be one of: {', '.join(sorted(self.studies))}")
         origin = _origin(
             study,
-            _source("source", get("source") or self.default_source),
-            opaque("appVersion", version or self.version_at(event.at)),
-            opaque("sessionId", get("sessionId")),
+            _source("source", source or self.default_source),
+            opaque("appVersion", version),
+            opaque("sessionId", session),
         )
-        return Arrival(origin, event, not version)
+        return origin, self._participant(user, participant), _viewport("viewport", viewport)
 
-    def _participant(self, raw: dict[str, Any]) -> str:
-        if (user := raw.get("userId")) is not None:
+    def _participant(self, user: Any, given: Any) -> str:
+        if user is not None:
             return self.pseudonym(opaque("userId", str(user) if type(user) is int else user))
-        participant = opaque("participantId", raw.get("participantId"))
+        participant = opaque("participantId", given)
         return participant if _RANDOM_ID.fullmatch(participant) else self.pseudonym(participant)
 
 
@@ -141,7 +172,7 @@ def parse_time(field: str, value: Any) -> int:
     try:
         moment = datetime.fromisoformat(value)
         if 1970 <= moment.year < 2200:
-            return to_ms(moment)  # A time with no zone fails here.
+            return (moment - _EPOCH) // _MILLISECOND  # A time with no zone fails here.
     except (TypeError, ValueError):
         pass
     raise InvalidEvent(f"{field} must be an ISO 8601 time with a zone, as in 2026-01-31T09:30:00Z")
@@ -158,7 +189,6 @@ def _short_hash(text: str) -> str:
     return sha256(text)[:12]
 
 
-@lru_cache(maxsize=8_192)
 def _origin(study: str, source: str, version: str, session: str) -> Origin:
     """The sender's session id is not kept: it may be one that the application trusts."""
     if not is_version(version):

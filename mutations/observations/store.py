@@ -1,12 +1,14 @@
 """The one writer of events. It uses raw SQL, as building model instances would triple its time."""
 
+import gc
 import hmac
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from django.conf import settings
@@ -24,6 +26,7 @@ MAX_SESSION_EVENTS = 50_000
 MAX_VERSIONS = 1_000
 """Verified deployments do not count, so a stranger with the public key cannot lock them out."""
 ROWS_PER_STATEMENT = 500
+_BULK_GC_THRESHOLD = 500_000
 _BULK_CACHE_KIB = 65_536
 _SESSION_COLUMNS = "cohort_id, journey, event_count, last_ms, received_ms, imported"
 _EVENT_COLUMNS = (
@@ -47,20 +50,23 @@ def pseudonym(target_slug: str, user: str) -> str:
 
 @contextmanager
 def bulk_writing() -> Iterator[None]:
-    """Event ids are random, so an import touches all of their index. Let SQLite keep it at hand."""
-    if connection.vendor != "sqlite":
+    """For an import. It makes millions of objects and no cycles, so the collector can rest.
+
+    Event ids are random, so it also touches all of their index, which SQLite should keep at hand.
+    """
+    with ExitStack() as restore:
+        if (usual := gc.get_threshold())[0] < _BULK_GC_THRESHOLD:
+            restore.callback(gc.set_threshold, *usual)
+            gc.set_threshold(_BULK_GC_THRESHOLD)
+        if connection.vendor == "sqlite":
+            cursor = restore.enter_context(connection.cursor())
+            [pages] = cursor.execute("PRAGMA cache_size").fetchone()
+            restore.callback(cursor.execute, f"PRAGMA cache_size = {pages}")
+            cursor.execute(f"PRAGMA cache_size = -{_BULK_CACHE_KIB}")
         yield
-        return
-    with connection.cursor() as cursor:
-        [usual] = cursor.execute("PRAGMA cache_size").fetchone()
-        cursor.execute(f"PRAGMA cache_size = -{_BULK_CACHE_KIB}")
-        try:
-            yield
-        finally:
-            cursor.execute(f"PRAGMA cache_size = {usual}")
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def store(study: Study, arrivals: Sequence[Arrival], *, now: datetime, imported: bool) -> Stored:
     """Add the events that are new.
 
@@ -68,7 +74,7 @@ def store(study: Study, arrivals: Sequence[Arrival], *, now: datetime, imported:
     """
     # One writer for each target at a time, so that counts are exact and batches cannot deadlock.
     Target.objects.select_for_update(no_key=True).values("pk").get(pk=study.target_id)
-    origins = Counter(arrival.origin for arrival in arrivals)
+    origins = Counter(map(itemgetter(0), arrivals))
     cohorts = _cohorts(study, list(dict.fromkeys(origin[1:3] for origin in origins)))
     cohort_of = {origin: cohorts[origin[1:3]] for origin in origins if origin[1:3] in cohorts}
     session_of, sizes, created = _sessions(cohort_of)
@@ -166,12 +172,13 @@ def _add_events(
     target_id: int, arrivals: Sequence[Arrival], session_of: dict[Origin, int], received_ms: int
 ) -> dict[int, list[int]]:
     """The times of the events that were new, by session."""
+    flag = int if connection.vendor == "sqlite" else bool  # sqlite3 is slow to bind a bool.
     rows = [
         (
             target_id,
             session_of[origin],
             received_ms,
-            inferred,
+            flag(inferred),
             to_json(event.details).decode() if event.details else "",
             *event[:-1],
         )
@@ -197,13 +204,17 @@ def _count_in_sessions(added: dict[int, list[int]], received_ms: int, imported: 
 def _insert(
     model: type[Model], columns: str, rows: Sequence[tuple[Any, ...]], returning: str
 ) -> list[tuple[Any, ...]]:
+    if connection.vendor == "sqlite":  # ON CONFLICT would keep a journal of each statement.
+        mark, statement = "?", "INSERT OR IGNORE INTO {} ({}) VALUES {} RETURNING {}"
+    else:
+        mark, statement = "%s", "INSERT INTO {} ({}) VALUES {} ON CONFLICT DO NOTHING RETURNING {}"
     inserted = []
-    with connection.cursor() as cursor:
+    # The driver's own cursor: Django's would search each statement for its 7,500 placeholders.
+    with connection.wrap_database_errors, closing(connection.connection.cursor()) as cursor:
         for chunk in in_chunks(rows):
-            values = ", ".join([f"({', '.join(['%s'] * len(chunk[0]))})"] * len(chunk))
+            values = ", ".join([f"({', '.join([mark] * len(chunk[0]))})"] * len(chunk))
             cursor.execute(
-                f"INSERT INTO {model._meta.db_table} ({columns}) VALUES {values} "
-                f"ON CONFLICT DO NOTHING RETURNING {returning}",
+                statement.format(model._meta.db_table, columns, values, returning),
                 list(chain.from_iterable(chunk)),
             )
             inserted += cursor.fetchall()

@@ -10,6 +10,7 @@ from django.core.management import CommandError
 
 from mutations.observations import imports
 from mutations.observations.models import Event, Session
+from mutations.observations.store import pseudonym
 from tests.sources.exports import as_csv, as_lines, as_workbook, as_zip, stored
 from tests.support.installation import PROGRAM
 from tests.support.programs import wait_for
@@ -89,6 +90,12 @@ def test_row_numbers_that_start_again_are_not_taken_for_duplicates(bring):
 def test_rows_from_before_a_sign_in_join_their_session(bring):
     bring("session,user,event,time\n7,,home,2026-03-13 12:00\n7,ops,cart,2026-03-13 12:01\n")
     assert (Session.objects.count(), len({e.participant for e in Event.objects.all()})) == (1, 1)
+
+
+def test_a_user_id_counts_even_if_it_first_appears_late_in_the_file(bring):
+    anonymous = {"visitor": "v", "event": "home", "time": "2026-03-13 12:00"}
+    bring(as_lines([*[anonymous] * 300, {**anonymous, "user_id": "ops"}]))
+    assert Event.objects.filter(participant=pseudonym("shop", "ops")).exists()
 
 
 def test_names_and_addresses_become_events(bring):

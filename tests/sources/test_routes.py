@@ -94,6 +94,12 @@ def test_events_sent_live_are_duplicates_in_a_later_export(send, bring):
     assert bring(exports.FILES["PostHog"])["duplicates"] == 6
 
 
+def test_a_batchs_context_stands_in_for_an_events_own(send):
+    own = {**EVENT, "context": {"page": {"path": "/own"}}}
+    send("/v1/batch", {"batch": [EVENT, own], "context": {"page": {"path": "/shared"}}})
+    assert sorted(stored()) == ["custom /own cart", "custom /shared cart"]
+
+
 def test_single_calls_join_one_session_until_it_lies_idle(send, target):
     basic = "Basic " + base64.b64encode(f"{target.ingest_key}:".encode()).decode()
     start = timezone.now() - timedelta(hours=3)

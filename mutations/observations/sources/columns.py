@@ -22,9 +22,13 @@ _HOLD_JSON = frozenset(
 _WHOLE = re.compile(r"(\d+)\.0")
 
 
-@lru_cache(maxsize=8_192)
 def key_of(name: str) -> str:
-    return re.sub(r"[^\w$]|_", "", unicodedata.normalize("NFKC", name[:200]).casefold())
+    return _key_of(name[:200])
+
+
+@lru_cache(maxsize=8_192)
+def _key_of(name: str) -> str:
+    return re.sub(r"[^\w$]|_", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def flatten(record: dict[str, Any]) -> Cells:

@@ -221,9 +221,10 @@ LOG = Dialect(
         exception="exception js_error",
     ),
 )
+_LIKELIEST = 4
 _ALL = (POSTHOG, SEGMENT, AMPLITUDE, MIXPANEL, GA4, UMAMI, LOG)
 _TOTALS = frozenset(
-    {"visitors", "views", "pageviews", "visits", "bounces", "total", "eventcount", "totalusers"}
+    {"visitors", "views", "pageviews", "visits", "bounces", "eventcount", "totalusers"}
     | {"users", "sessions", "activeusers", "uniquevisitors"}
 )
 KNOWN_COLUMNS = _TOTALS.union(*(keys for one in _ALL for keys in one.columns.values()))
@@ -286,9 +287,13 @@ def guess(present: Collection[str]) -> Dialect:
     called = any_of("contextlibraryname") or (any_of("type") and any_of("messageid", "anonymousid"))
     if has(SEGMENT, "event", "time") and called and not any_of("sessionid"):
         return SEGMENT
-    # One column each: where the event is blank, a column called "name" may hold a person's.
-    single = {name: (LOG.column_for(name, present),) for name in ("event", "time", "participant")}
-    return replace(LOG, columns={**LOG.columns, **single})
+    # Nothing less likely than what the file has: beside "event", "name" may be a person's.
+    columns = dict(LOG.columns)
+    for name in ("event", "time", "participant"):
+        keys = columns[name]
+        found = LOG.column_for(name, present) or keys[_LIKELIEST]
+        columns[name] = keys[: keys.index(found) + 1]
+    return replace(LOG, columns=columns)
 
 
 def parse_mapping(pairs: Collection[str]) -> dict[str, str]:

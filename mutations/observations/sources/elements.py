@@ -44,7 +44,7 @@ def control_id(recorded: Any) -> str:
     role, attributes = path[0].role, path[0].attributes
     given = attributes.get("data-darwin-id")
     if type(given) is str and given:
-        return to_name(given)
+        return to_name(given[:200])
     for name in _NAMING:
         if stable := stable_id(attributes.get(name)):
             return stable

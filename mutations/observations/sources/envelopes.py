@@ -9,6 +9,9 @@ from urllib.parse import unquote_to_bytes
 from darwin_site.errors import Refusal
 from mutations.observations.batches import Batch, batch_of, parse, unpack
 from mutations.observations.fields import InvalidEvent
+from mutations.observations.privacy import MAX_ADDRESS
+from mutations.observations.sources.columns import as_text, flatten
+from mutations.observations.sources.dialects import KNOWN_COLUMNS
 from mutations.observations.sources.times import Clock
 
 _FORM_DATA = re.compile(rb"(?:\w+=[^&]*&){0,5}data=([^&]*)")
@@ -45,13 +48,12 @@ def open_posthog(body: bytes, query: Mapping[str, Any], sent_at: str | None) -> 
 def open_segment(body: bytes, call: str | None) -> Envelope:
     """`call` is the type of the one event that a route such as /v1/track takes."""
     outer, events = _events_in(parse(unpack(body)))
-    shared = {"type": call} if call else {}
-    context = _object(outer.get("context"))
+    # Only what is read of the batch's context, as every event gets a copy. An event's own wins.
+    context = flatten({"context": outer.get("context")})
+    shared = {key: as_text(context[key])[:MAX_ADDRESS] for key in context.keys() & KNOWN_COLUMNS}
+    shared |= {"type": call} if call else {}
     events = [
-        event | shared | {"context": context | _object(event.get("context"))}
-        if type(event) is dict
-        else event
-        for event in batch_of(events, None).events
+        event | shared if type(event) is dict else event for event in batch_of(events, None).events
     ]
     return Envelope(_first(outer, "writeKey"), Batch(events, _time(outer.get("sentAt"))))
 

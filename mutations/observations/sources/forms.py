@@ -83,7 +83,7 @@ class ReadingForm(forms.Form):
         )
 
     def offer(self, shown: Preview) -> None:
-        columns = [(column, printable(column)) for column in shown.columns[:500]]
+        columns = [(column, column) for column in map(printable, shown.columns[:500])]
         for name in FIELDS:
             none = _WITHOUT.get(name, "None")
             found = shown.found[name]

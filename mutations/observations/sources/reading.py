@@ -113,10 +113,7 @@ class Reading:
         if not objects:
             raise _empty(sample[0] if sample else None)
         columns = tuple(dict.fromkeys(chain.from_iterable(map(column_names, objects))))
-        native = not self._options.mapping and any(
-            type(fields.get("schemaVersion")) in (int, float) and "eventType" in fields
-            for fields in objects
-        )
+        native = not self._options.mapping and any(map(_is_native, objects))
         dialect = None if native else dialects.recognise(columns, self._options.mapping)
         return Table(name, dialect, columns, chain(sample, records))
 
@@ -135,6 +132,16 @@ class Reading:
             if type(fields) is dict
         )
         return settle_date_order(islice(times, self._look_ahead))
+
+
+def _is_native(fields: dict[str, object]) -> bool:
+    """Even a faulty one, which should be rejected with its cause and not read as a log's row."""
+    numbers = (type(fields.get(name)) in (int, float) for name in ("schemaVersion", "sequence"))
+    return (
+        "eventType" in fields
+        and bool({"schemaVersion", "studyId"} & fields.keys())
+        and any(numbers)
+    )
 
 
 def _empty(first: Record | None = None) -> NotEvents:

@@ -65,7 +65,7 @@ class Clock:
                 return datetime.fromisoformat(text)
             except ValueError:
                 pass
-        return self._from_words(_APACHE.sub(r"\1 \2", text))
+        return self._from_words(_APACHE.sub(r"\1 \2", " ".join(text.split())))
 
     def _from_number(self, text: str) -> datetime:
         if len(text) in (8, 12, 14) and text.isdigit() and text.startswith(("19", "20")):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from darwin_site.hashing import sha256
 from mutations.observations.events import Event
 from mutations.observations.evidence import CLASS_OF_SOURCE
-from mutations.observations.fields import InvalidEvent
+from mutations.observations.fields import MAX_ID, InvalidEvent
 from mutations.observations.privacy import MAX_ADDRESS, clean_route, to_name
 from mutations.observations.sources.columns import Cells, as_text, key_of
 from mutations.observations.sources.dialects import LOG, MIXPANEL, UMAMI, Dialect
@@ -64,7 +64,7 @@ class Translator:
             raise InvalidEvent("the row has no time")
         at = self.clock.read(_whole_time(found))
         user, device, session = (
-            as_text(found.get(field)) for field in ("participant", "visitor", "session")
+            as_text(found.get(field))[:MAX_ID] for field in ("participant", "visitor", "session")
         )
         session = "" if session == "-1" else session
         if not (user or device or session):
@@ -77,12 +77,12 @@ class Translator:
             + self._identity(cells, found, name, at),
             *(event_type, route, control, "", ""),
             self.pseudonym(user or device) if user or device else "",
-            _viewport(as_text(found.get("width")), as_text(found.get("device"))[:400]),
+            _viewport(as_text(found.get("width"))[:6], as_text(found.get("device"))[:400]),
             details,
         )
-        visitor = "" if _UNIQUE.search(session[:200]) else device or user
+        visitor = "" if _UNIQUE.search(session) else device or user
         source = "automated" if found.get("source") == "bot" else str(found.get("source"))
-        version = _version(str(found.get("version", ""))[:200])
+        version = _version(str(found.get("version", ""))[:MAX_ID])
         return Hit(
             visitor and self.pseudonym(visitor),
             session and self.pseudonym(f"session {session}"),
@@ -142,7 +142,7 @@ class Translator:
         given = as_text(found.get("id"))
         if given and self.dialect.name == MIXPANEL.name:
             content = f"{given} {name} {at} {as_text(found.get('participant'))}"
-        elif given and (self.dialect.name != LOG.name or _UNIQUE.search(given[:200])):
+        elif given and (self.dialect.name != LOG.name or _UNIQUE.search(given[:MAX_ID])):
             content = given
         else:  # A log's short ids may start again in its next file.
             times = (*self.dialect.columns["time"], *self.dialect.columns.get("date", ()))
@@ -191,6 +191,6 @@ def _version(text: str) -> str:
 
 @lru_cache(maxsize=1_024)
 def _viewport(width: str, device: str) -> str:
-    if width.isdecimal() and (pixels := int(width[:6])):
+    if width.isdecimal() and (pixels := int(width)):
         return "mobile" if pixels < 768 else "tablet" if pixels < 1_024 else "desktop"
     return "tablet" if _TABLET.search(device) else "mobile" if _MOBILE.search(device) else "desktop"

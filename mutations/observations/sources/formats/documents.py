@@ -49,7 +49,7 @@ def _json_lines(text: io.TextIOWrapper) -> Iterator[Record]:
 
 def _parse(number: int, line: str) -> Record:
     try:
-        return Record(number, from_json(line.removesuffix(",")))
+        return Record(number, from_json(line.removesuffix(","), cache_strings="keys"))
     except ValueError as error:
         cause = str(error).replace("line 1 ", "")
     try:  # Analytics tools cut text in the middle of an emoji, which only this parser forgives.
