@@ -25,7 +25,7 @@ _ATTRIBUTE = re.compile(r'([^"]*)="((?:\\.|[^"\\])*+)"', re.DOTALL)
 
 class _Element(NamedTuple):
     tag: str
-    index: int
+    position: int
     """Among its siblings of the same tag."""
     attributes: dict[str, Any]
 
@@ -60,7 +60,7 @@ def stable_id(value: Any) -> str:
 
 def _place(path: list[_Element]) -> str:
     """The tracker's hash of a place in the page, so that its overlay finds the control too."""
-    steps = "".join(f"{element.tag}{element.index}" for element in path)
+    steps = "".join(f"{element.tag}{element.position}" for element in path)
     number = 0
     for character in steps + ("html0" if path[-1].tag == "body" else ""):
         number = (number * 131 + ord(character)) % 10**9
