@@ -3,7 +3,7 @@
     uv run python -m benchmarks.packs [--events 100000 1000000]
 
 Each step runs in a process of its own, on a scratch SQLite database. Times are CPU time, and
-packs are compared with a bare ordered read and parse of the same rows.
+packs are compared with a bare ordered read and parse of the same rows: the median of three rounds.
 """
 
 import argparse
@@ -56,6 +56,12 @@ def add_events(count: int, people_seed: int) -> None:
     events = simulate_study.simulate(simulate_study.parser().parse_args(flags), Counter())
     target = find_target("bench")
     import_events(System.COMMAND_LINE, target, islice(events, count), now=timezone.now())
+
+
+def forget_summaries() -> None:
+    from mutations.observations.models import SessionSummary
+
+    SessionSummary.objects.all().delete()
 
 
 def bare_read() -> float:
@@ -149,18 +155,19 @@ def apart(step: Callable[..., T], *arguments: Any) -> T:
 def measure(events: int) -> dict[str, float]:
     apart(prepare)
     apart(add_events, events, 0)
-    first, peak = apart(pack)
-    reads, nexts = [], []
+    rounds = []
     for round_number in range(1, ROUNDS + 1):
-        reads.append(apart(bare_read))
+        apart(forget_summaries)
+        first, peak = apart(pack)
+        read = apart(bare_read)
         apart(add_events, events // 100, round_number)
-        nexts.append(apart(pack)[0])
-    bare = median(reads)
+        rounds.append((read, first / read, peak, apart(pack)[0] / read))
+    bare, first, peak, following = map(median, zip(*rounds, strict=True))
     return {
         "Bare read, s": bare,
-        "First pack, in bare reads": first / bare,
+        "First pack, in bare reads": first,
         "First pack, peak MB": peak,
-        "Next pack, in bare reads": median(nexts) / bare,
+        "Next pack, in bare reads": following,
         "Overview job, in bare reads": apart(overview) / bare,
         **{f"{name}, p95 ms": p95 for name, p95 in apart(pages).items()},
     }

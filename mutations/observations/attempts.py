@@ -14,6 +14,7 @@ from mutations.targets.study import MAX_TASKS, Match, Task
 IDLE_MS = 30 * 60 * 1_000
 VALIDATION_ERRORS = 2
 EXCESS_PATH = 1.5
+_NAMED = ("element_clicked", "custom")
 
 Counted = tuple[str, str, str, int]
 """A finding's rule, route and control, and how many events showed it."""
@@ -68,15 +69,16 @@ class Attempts:
 
         `counts` marks an interaction, and `arrives` the first event of a visit to a route.
         """
-        was_open = tuple(self._open) if self._ruled else ()
         claimed = False
-        for attempt in tuple(self._open.values()):
+        was_open = self._open.copy()
+        for attempt in was_open.values():
             if attempt.success or event.task in ("", attempt.task):
                 claimed = True
                 self._extend(attempt, event, found, counts, arrives)
-        for task in self._ruled.values():
-            if task.id not in was_open and _matches(task.start, event, arrives):
-                self._start(task.id, "", task.success, event)
+        if self._ruled and (arrives or event.type in _NAMED):
+            for task in self._ruled.values():
+                if task.id not in was_open and _matches(task.start, event, arrives):
+                    self._start(task.id, "", task.success, event)
         marks_start = event.type == "task_started" and event.task not in self._ruled
         if marks_start and event.task not in self._open and len(self._open) < MAX_TASKS:
             self._start(event.task, event.attempt, None, event)
@@ -103,9 +105,11 @@ class Attempts:
             return
         attempt.last_at, attempt.last_route = event.at, event.route
         attempt.routes[event.route] = None
-        attempt.interactions += counts
-        attempt.validation_errors += event.type == "validation_error"
-        attempt.findings += found
+        if counts:
+            attempt.interactions += 1
+            attempt.validation_errors += event.type == "validation_error"
+        if found:
+            attempt.findings += found
         if not marked:
             if _matches(attempt.success, event, arrives):
                 self._close(attempt, "success")
@@ -122,7 +126,8 @@ class Attempts:
         found = attempt.findings
         if attempt.validation_errors < VALIDATION_ERRORS:
             found = [finding for finding in found if finding.rule != "validation_friction"]
-        attempt.routes.update((finding.route, None) for finding in found)
+        for finding in found:
+            attempt.routes[finding.route] = None
         self._closed.append(
             Attempt(
                 attempt.task,

@@ -71,7 +71,7 @@ class Breakdown(BaseModel):
 
 
 def sessions_among(members: Iterable[int]) -> list[int]:
-    return list(dict.fromkeys(member >> _ATTEMPT_BITS for member in members))
+    return list({member >> _ATTEMPT_BITS: None for member in members})
 
 
 def unpack(members: bytes) -> Sequence[int]:

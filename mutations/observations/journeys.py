@@ -79,10 +79,13 @@ def find(scope: Scope, overview: Overview | None, selection: Selection) -> Found
     unwanted = f"signal {selection.without}"
     rows = overview.facets.filter(name__in=[*selection.facets, unwanted])
     facets = {name: unpack(bytes(blob)) for name, blob in rows.values_list("name", "members")}
-    shortest, *others = sorted((facets.get(name, ()) for name in selection.facets), key=len)
-    kept = set(shortest).intersection(*others).difference(facets.get(unwanted, ()))
-    sessions = sessions_among(filter(kept.__contains__, shortest))
-    return Found(sessions, len(kept) if selection.task or selection.outcome else None)
+    members, *others = sorted((facets.get(name, ()) for name in selection.facets), key=len)
+    if others or unwanted in facets:
+        kept = set(members).intersection(*others).difference(facets.get(unwanted, ()))
+        members = list(filter(kept.__contains__, members))
+    return Found(
+        sessions_among(members), len(members) if selection.task or selection.outcome else None
+    )
 
 
 def visits(study: Study, sessions: Sequence[int], now: datetime) -> Iterator[timelines.Visit]:

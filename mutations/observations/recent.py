@@ -12,7 +12,7 @@ from mutations.observations.models import Cohort, Event
 from mutations.observations.routes import Patterns, fold, route_matches
 from mutations.observations.sessions import summarise
 from mutations.observations.store import in_chunks
-from mutations.observations.summaries import events_of
+from mutations.observations.summaries import collector_paused, events_of
 from mutations.targets.study import Match, Task
 
 MAX_EVENTS = 40_000
@@ -81,6 +81,7 @@ class Sample:
                 seen.events[from_json(details)["name"]] += count
         return seen
 
+    @collector_paused()
     def try_task(
         self, start: Match | None, success: Match | None, task: Task | None, *, now: datetime
     ) -> Trial:

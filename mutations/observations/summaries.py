@@ -92,7 +92,7 @@ class SessionReader:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A pass makes millions of small objects. Searching them for cycles took a quarter of it."""
     was_running = gc.isenabled()
     gc.disable()
@@ -126,7 +126,7 @@ class Reading:
             yield from self._reader.summaries(chunk)
             done += len(chunk)
 
-    @_collector_paused()
+    @collector_paused()
     def evidence(
         self, sessions: Iterable[tuple[int, Summary]], boundary: Boundary, *, now: datetime
     ) -> Evidence:
@@ -165,15 +165,14 @@ def events_of(sessions: Sequence[int]) -> Iterator[tuple[int, list[Event]]]:
             *("control", "task", "attempt", "participant", "viewport", "details", "session_id"),
         )
     )
-    for session, group in groupby(rows.iterator(), key=itemgetter(-1)):
-        yield session, [_event((*row[:-2], _details(row[-2]))) for row in group]
+    for session, group in groupby(rows.iterator(chunk_size=100), key=itemgetter(-1)):
+        yield session, [_event(row[:-2] + _details(row[-2])) for row in group]
 
 
 @lru_cache(maxsize=4_096)
-def _details(text: str) -> dict[str, Any]:
-    """Most events repeat a few, so they share one object, which nothing may change."""
-    details: dict[str, Any] = from_json(text or "{}")
-    return details
+def _details(text: str) -> tuple[dict[str, Any]]:
+    """An event's last field. Equal ones share one object, which nothing may change."""
+    return (from_json(text or "{}"),)
 
 
 def _ended_if(imported: bool, summary: Summary) -> Summary:
