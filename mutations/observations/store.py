@@ -204,18 +204,38 @@ def _count_in_sessions(added: dict[int, list[int]], received_ms: int, imported: 
 def _insert(
     model: type[Model], columns: str, rows: Sequence[tuple[Any, ...]], returning: str
 ) -> list[tuple[Any, ...]]:
-    if connection.vendor == "sqlite":  # ON CONFLICT would keep a journal of each statement.
-        mark, statement = "?", "INSERT OR IGNORE INTO {} ({}) VALUES {} RETURNING {}"
-    else:
-        mark, statement = "%s", "INSERT INTO {} ({}) VALUES {} ON CONFLICT DO NOTHING RETURNING {}"
+    """Insert the rows that are not there yet."""
+    insert = _insert_in_sqlite if connection.vendor == "sqlite" else _insert_in_postgres
+    return insert(model._meta.db_table, columns, rows, returning) if rows else []
+
+
+def _insert_in_sqlite(
+    table: str, columns: str, rows: Sequence[tuple[Any, ...]], returning: str
+) -> list[tuple[Any, ...]]:
     inserted = []
     # The driver's own cursor: Django's would search each statement for its 7,500 placeholders.
     with connection.wrap_database_errors, closing(connection.connection.cursor()) as cursor:
         for chunk in in_chunks(rows):
-            values = ", ".join([f"({', '.join([mark] * len(chunk[0]))})"] * len(chunk))
+            values = ", ".join([f"({', '.join('?' * len(chunk[0]))})"] * len(chunk))
+            # ON CONFLICT would make SQLite keep a journal of each statement.
             cursor.execute(
-                statement.format(model._meta.db_table, columns, values, returning),
+                f"INSERT OR IGNORE INTO {table} ({columns}) VALUES {values} RETURNING {returning}",
                 list(chain.from_iterable(chunk)),
             )
             inserted += cursor.fetchall()
     return inserted
+
+
+def _insert_in_postgres(
+    table: str, columns: str, rows: Sequence[tuple[Any, ...]], returning: str
+) -> list[tuple[Any, ...]]:
+    """The rows go as one JSON parameter, since psycopg is slow to fill in thousands."""
+    names = columns.split(", ")
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"INSERT INTO {table} ({columns}) SELECT {columns} "
+            f"FROM json_populate_recordset(NULL::{table}, %s) "
+            f"ON CONFLICT DO NOTHING RETURNING {returning}",
+            [to_json([dict(zip(names, row, strict=True)) for row in rows]).decode()],
+        )
+        return list(cursor.fetchall())

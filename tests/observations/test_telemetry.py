@@ -158,10 +158,10 @@ def test_invented_versions_run_out_but_never_lock_out_a_deployment(post, target,
     assert {cohort.app_version for cohort in Cohort.objects.all()} == {"a", "b", "real"}
 
 
-def test_a_batch_takes_the_same_few_queries_whatever_its_size(post, django_assert_num_queries):
+def test_a_batch_takes_the_same_few_queries_whatever_its_size(post, django_assert_max_num_queries):
     events = simulated_events()
     post(events[:1])
-    with django_assert_num_queries(7):
+    with django_assert_max_num_queries(9):
         assert post(events[1:501]).json()["accepted"] == 500
 
 

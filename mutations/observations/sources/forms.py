@@ -9,9 +9,9 @@ from mutations.observations.sources.reading import Options
 
 _OFF = "-"
 _WITHOUT = {
-    "session": "None: split at 30 idle minutes",
-    "route": "None: use the event's name",
-    "version": "None: use the default version",
+    "session": "Split at 30 idle minutes",
+    "route": "Use the event's name",
+    "version": "Use the default version",
 }
 
 
