@@ -3,11 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from mutations.observations import rules
 from mutations.observations.evidence import Evidence
+from mutations.observations.labels.services import Labels
 from mutations.observations.timelines import Visit
 
 Cell = str | int | float | datetime | None
@@ -36,16 +37,17 @@ def as_csv(rows: Iterable[Row]) -> Iterator[str]:
     yield buffer.getvalue()
 
 
-def signal_rows(evidence: Evidence, labels: Mapping[str, str]) -> Iterator[Row]:
+def signal_rows(evidence: Evidence, labels: Labels) -> Iterator[Row]:
     yield (
         *("rank", "id", "rule", "task", "route", "target", "label", "sentence"),
         *("events", "attempts", "sessions", "participants"),
         *("lost_completions", "lost_low", "lost_high", "evidence_class", "app_version"),
     )
     for rank, signal in enumerate(evidence.signals, 1):
+        label = labels.on(signal.route, signal.target or "")
         yield (
             *(rank, signal.id, signal.rule, signal.task, signal.route, signal.target),
-            *(labels.get(signal.target or ""), rules.behaviour(signal, labels)),
+            *(label, rules.behaviour(signal, label)),
             *(signal.events, signal.attempts, signal.sessions, signal.participants),
             *(signal.lost_completions, *(signal.interval or (None, None))),
             *(evidence.evidence_class, evidence.app_version),

@@ -183,6 +183,9 @@ class EvidencePack(HashedRecord):
     participants = models.PositiveIntegerField()
     open_attempts = models.PositiveIntegerField()
     outline_data = models.TextField(editable=False)
+    requested_at = models.DateTimeField(
+        null=True, help_text="When a person last asked for it. Measuring builds packs too."
+    )
     redacted_at = models.DateTimeField(
         null=True, help_text="Once set, the text no longer gives the hash."
     )

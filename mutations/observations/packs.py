@@ -18,6 +18,23 @@ from mutations.targets.models import Deployment, Target
 from mutations.targets.study import Task
 
 
+def request_pack(
+    actor: Actor,
+    target: Target,
+    *,
+    now: datetime,
+    app_version: str | None,
+    source: str | None,
+    progress: Progress | None = None,
+) -> EvidencePack:
+    """Build a pack for a person, which makes it the one that Mutations opens on."""
+    pack = build_pack(
+        actor, target, now=now, app_version=app_version, source=source, progress=progress
+    )
+    target.packs.filter(pk=pack.pk).update(requested_at=now)
+    return pack
+
+
 def build_pack(
     actor: Actor,
     target: Target,

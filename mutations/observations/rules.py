@@ -1,6 +1,6 @@
 """The catalogue of signal rules, and how each one reads in plain words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import floor
 
@@ -109,8 +109,8 @@ def sentence(signal: Signal) -> str:
     return f"{behaviour(signal)} {cost(signal)}"
 
 
-def behaviour(signal: Signal, labels: Mapping[str, str] | None = None) -> str:
-    name = signal.target and (labels or {}).get(signal.target, signal.target)
+def behaviour(signal: Signal, label: str | None = None) -> str:
+    name = label or signal.target
     target = f"“{name}”" if name else "the page"
     return f"People {RULES[signal.rule].behaviour.format(target=target, route=signal.route)}."
 

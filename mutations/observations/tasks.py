@@ -20,7 +20,7 @@ INLINE_EVENTS = 50_000
 
 @job("observations.build_pack", queue=Queue.LONG)
 def build_pack(run: Run, *, target: str, source: str, app_version: str) -> str:
-    pack = packs.build_pack(
+    pack = packs.request_pack(
         run.actor,
         find_target(target),
         now=timezone.now(),

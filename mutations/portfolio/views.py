@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import Count
+from django.db.models import Count, F
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -26,6 +26,7 @@ from mutations.portfolio.models import Analysis
 from mutations.targets.views import get_target
 
 PACKS_OFFERED = 30
+ASKED_FOR_FIRST = F("requested_at").desc(nulls_last=True)
 JUST_STARTED = "portfolio.just_started"
 
 
@@ -35,7 +36,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
     started = Job.objects.filter(public_id=request.session.pop(JUST_STARTED, "")).first()
     if started and started.result_url:
         return redirect(started.result_url)
-    packs = list(target.packs.light()[:PACKS_OFFERED])
+    packs = list(target.packs.light().order_by(ASKED_FOR_FIRST, "-pk")[:PACKS_OFFERED])
     chosen = request.GET.get("pack", "").replace("\0", "")
     pack = _get_pack(slug, chosen) if chosen else next(iter(packs), None)
     written = target.analyses.select_related("pack", "call", "created_by").defer(

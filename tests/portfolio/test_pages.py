@@ -3,10 +3,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
+from mutations.observations.labels.services import set_label
 from mutations.portfolio.models import Analysis, Manifest
 from tests.support.model_server import valid_portfolio
 from tests.support.portfolio import connect, make_manifest, make_pack
-from tests.support.site import run_jobs, signed_in
+from tests.support.site import darwin, run_jobs, signed_in
 
 pytestmark = pytest.mark.usefixtures("server")
 
@@ -160,3 +161,19 @@ def test_the_admin_shows_analyses_and_manifests_and_cannot_change_them(admin, pa
         url = reverse(f"admin:portfolio_{name}_change", args=[record.pk])
         assert record.hash in client.get(url).text
         assert client.post(url, {"title": "Other"}).status_code == 403
+
+
+def test_mutations_opens_on_the_pack_that_a_person_asked_for(target, viewer):
+    make_pack(target)
+    asked = darwin("evidence", "build", "shop", "--json")["evidence_hash"]
+    make_pack(target, app_version="2.0.0")
+
+    assert signed_in(viewer).get("/t/shop/mutations/").context["pack"].hash == asked
+
+
+def test_a_citation_names_its_control_by_the_label_it_has_now(pack, operator):
+    manifest = make_manifest(pack.target, pack)
+    [cited] = manifest.contents.citations
+    set_label(operator, pack.target, cited.target, "<Save>", route=cited.route)
+
+    assert "“&lt;Save&gt;”" in signed_in(operator).get(manifest.get_absolute_url()).text

@@ -9,10 +9,10 @@ from django.urls import reverse
 from mutations.observations import charts, rules, workspace
 from mutations.observations.breakdown import MAX_PATH_LENGTH, Path
 from mutations.observations.evidence import Signal
+from mutations.observations.labels.services import Labels
 
 register = template.Library()
 
-register.filter("behaviour", rules.behaviour)
 register.filter("cost", rules.cost)
 register.filter("is_costly", rules.is_costly)
 register.filter("whole", rules.whole)
@@ -20,6 +20,11 @@ register.filter("query", workspace.query_for)
 register.filter("share_of", charts.percent)
 register.filter("with_ranges", charts.ranges)
 register.filter("as_chart", charts.trend)
+
+
+@register.filter
+def behaviour(signal: Signal, labels: Labels) -> str:
+    return rules.behaviour(signal, labels.on(signal.route, signal.target or ""))
 
 
 @register.filter

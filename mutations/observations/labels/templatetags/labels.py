@@ -22,6 +22,13 @@ def labelled(control: str, labels: Mapping[str, str]) -> str:
     return labels.get(control, control)
 
 
+@register.simple_tag
+def relabelled(sentence: str, control: str | None, route: str, labels: Labels) -> str:
+    """A stored sentence about a control, with the label that it has now."""
+    label = control and labels.on(route, control)
+    return sentence.replace(f"“{control}”", f"“{label}”") if label else sentence
+
+
 @register.inclusion_tag("labels/_control.html")
 def control(control: str, labels: Labels, route: str = "") -> dict[str, Any]:
     """The label beside the id. Give `route` where it is known, as a page may have its own label."""

@@ -7,7 +7,7 @@ from darwin_site.access.actors import System
 from darwin_site.addresses import dashboard_url
 from darwin_site.commands import DarwinCommand, add_json_flag
 from mutations.observations.models import EvidencePack
-from mutations.observations.packs import build_pack
+from mutations.observations.packs import request_pack
 from mutations.observations.quality import Quality, judge_quality
 from mutations.observations.rules import sentence
 from mutations.targets.services import find_target
@@ -33,7 +33,7 @@ class Command(DarwinCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         now = timezone.now()
-        pack = build_pack(
+        pack = request_pack(
             System.COMMAND_LINE,
             find_target(options["name"]),
             now=now,
