@@ -88,6 +88,11 @@ class TaskSummary(_Part):
     """Ids of journeys in which the task succeeded."""
 
     @property
+    def stopped_elsewhere(self) -> int:
+        """On routes too rarely visited to be in the funnel."""
+        return self.attempts - self.successes - sum(step.stopped for step in self.funnel)
+
+    @property
     def completion(self) -> float | None:
         return self.successes / self.attempts if self.attempts else None
 

@@ -141,9 +141,10 @@ def is_costly(signal: Signal) -> bool:
 
 
 def leading(signals: Sequence[Signal], limit: int = 5) -> list[Signal]:
-    """What a page opens on: the costly signals, or while none is, the most widespread."""
+    """What a page opens on: the costly signals, else the most widespread, else the symptoms."""
     costly = [signal for signal in signals if is_costly(signal)]
-    return (costly or sorted(signals, key=lambda s: (s.symptom, -s.sessions)))[:limit]
+    widespread = sorted((s for s in signals if not s.symptom), key=lambda s: -s.sessions)
+    return (costly or [*widespread, *(s for s in signals if s.symptom)])[:limit]
 
 
 def _count(number: int, noun: str) -> str:

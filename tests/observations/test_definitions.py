@@ -168,3 +168,8 @@ def test_bad_or_overtaken_patterns_are_not_saved(browser, target):
     for text, cause in [("/a\nb c", "Line 2"), (many, "100 route"), ("/mine", "Somebody changed")]:
         assert cause in browser.post(HOME + "routes/", form | {"patterns": text}).text
     assert target.study.route_patterns == ["/theirs"]
+
+
+@pytest.mark.parametrize("name", ["a%20b", "%00"])
+def test_a_name_that_no_task_can_have_is_not_found(browser, target, name):
+    assert browser.get(f"/t/shop/observations/tasks/{name}/edit/").status_code == 404

@@ -228,3 +228,14 @@ def test_an_admin_can_look_at_every_table(admin, target, load, read, model):
     assert browser.get(address, {"q": "J-1"}).status_code == 200
     row = re.search(rf"{address}\d+/change/", browser.get(address).text)[0]
     assert browser.get(row).status_code == 200
+
+
+def test_a_funnel_counts_the_stops_on_routes_that_it_has_no_room_for(
+    target, load, read, monkeypatch
+):
+    monkeypatch.setattr(tallies, "MAX_FUNNEL_STEPS", 1)
+    load(simulated_events())
+
+    stops = re.findall(r"(\d+) stopped", read("/t/shop/observations/"))
+
+    assert sum(map(int, stops)) == sum(e["eventType"] == "task_failed" for e in simulated_events())

@@ -13,7 +13,7 @@ from mutations.genome.tasks import start_measuring
 from mutations.observations.imports import import_events
 from mutations.observations.models import Cohort, Event, Session
 from mutations.observations.packs import build_pack
-from mutations.observations.retention import erasure, expiry, tasks
+from mutations.observations.retention import deletion, erasure, expiry, tasks
 from mutations.targets.deployments import check_production
 from mutations.targets.models import Target
 from mutations.targets.services import add_target, set_tasks
@@ -83,7 +83,7 @@ def test_a_retention_of_no_days_is_refused(target, admin):
     assert expiry.policy_of(target).days == 180
 
 
-@pytest.mark.parametrize("page", ["", "erase/", "delete/"])
+@pytest.mark.parametrize("page", ["", "erase/", "delete/", "delete-events/"])
 def test_only_an_admin_removes_anything(target, reviewer, page):
     fields = {"days": 1, "participant": "p1", "confirmation": "shop"}
 
@@ -123,9 +123,36 @@ def test_a_participant_is_found_by_the_applications_own_id_in_one_target_only(ta
     assert "someone" not in everything_stored()
     run_jobs()
 
-    left = sum(event["sessionId"] != events[0]["sessionId"] for event in events)
+    left = sum(event["participantId"] != events[0]["participantId"] for event in events)
     assert Event.objects.filter(target=target).count() == left
     assert Event.objects.filter(target=other).count() == len(events)
+
+
+def test_their_browsers_anonymous_sessions_go_too_but_not_another_users(target, events):
+    def visit(first, session, user=None):
+        pair = [e | {"participantId": "browser", "sessionId": session} for e in events[first:][:2]]
+        return [pair[0], pair[1] | {"userId": user}]
+
+    bring(target, [*visit(0, "named", "u1"), *visit(2, "second-tab"), *visit(4, "shared", "u2")])
+
+    erasure.erase_participant(ACTOR, target, "u1")
+    run_jobs()
+
+    assert {str(event.event_id) for event in Event.objects.all()} == {
+        event["eventId"] for event in events[4:6]
+    }
+
+
+def test_a_wrong_import_is_undone_by_deleting_its_version(target, events, admin):
+    bring(target, events)
+    kept = make_pack(target, app_version="2.0.0")
+
+    signed_in(admin).post(
+        "/t/shop/data/delete-events/", {"cohort": "real_user 1.0.0", "sure": "on"}
+    )
+    run_jobs()
+
+    assert Event.objects.count() == Cohort.objects.get().event_count == kept.events
 
 
 def test_an_id_that_matches_nobody_is_reported(target, admin):
@@ -160,7 +187,7 @@ def test_an_outcome_stands_once_its_events_have_expired(shop, viewer):
 def test_deleting_a_target_removes_all_of_it_and_nothing_else(shop, admin):
     rollback = settled(executions.prepare_rollback(ACTOR, released_and_measured(shop)))
     with refused("target_busy", "Roll back"):
-        erasure.delete_target(admin, shop.target)
+        deletion.delete_target(admin, shop.target)
     shop.release(rollback)
     kept = make_pack(add_target(ACTOR, "Blog"))
 

@@ -1,6 +1,7 @@
-"""Deleting one participant, or a whole target. Both jobs can be repeated after a crash."""
+"""Deleting one participant. The job can be repeated after a crash."""
 
 import json
+import re
 
 from django.utils import timezone
 
@@ -8,17 +9,17 @@ from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.encryption import decrypt, encrypt
-from darwin_site.errors import Refusal
 from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run
-from darwin_site.jobs.models import Job, Queue
+from darwin_site.jobs.models import Queue
 from mutations.observations.models import Event, EvidencePack, Session
-from mutations.observations.retention import hooks
 from mutations.observations.retention.models import Erasure
 from mutations.observations.retention.redaction import redact
-from mutations.observations.retention.removal import remove_some, sessions_of
+from mutations.observations.retention.removal import remove_some
 from mutations.observations.store import pseudonym
-from mutations.targets.models import Target, new_ingest_key
+from mutations.targets.models import Target
+
+_PSEUDONYM = re.compile(r"u[0-9a-f]{24}")
 
 
 def erase_participant(actor: Actor, target: Target, identifier: str) -> Erasure:
@@ -47,16 +48,18 @@ def run_erasure(run: Run, *, erasure_id: str) -> None:
     if erasure.finished_at:
         return
     target, ids = erasure.target, json.loads(decrypt(erasure.encrypted_ids))
-    theirs = Event.objects.filter(target=target, participant__in=ids)
-    found = dict(theirs.values_list("session", "session__journey").distinct())
-    sessions, journeys = Session.objects.filter(pk__in=found), set(found.values())
+    named = _sessions_of(target, ids)
+    browsers = _browsers_in(named)
+    unnamed = _sessions_of(target, browsers, alone=True)
+    ids, journeys = [*ids, *browsers], {*named.values(), *unnamed.values()}
 
     # Before, as a repeated job could no longer find the sessions; after, for packs built meanwhile.
     run.progress("Redacting evidence packs")
     _redact_packs(erasure, ids, journeys)
-    while removed := remove_some(target, sessions):
-        erasure.events += sum(events for _, events in removed)
-        erasure.save(update_fields=["events"])
+    for keys in (unnamed, named):  # in this order, as the named ones lead to the others
+        while removed := remove_some(target, Session.objects.filter(pk__in=keys)):
+            erasure.events += sum(events for _, events in removed)
+            erasure.save(update_fields=["events"])
     _redact_packs(erasure, ids, journeys)
 
     erasure.encrypted_ids, erasure.finished_at = "", timezone.now()
@@ -65,6 +68,21 @@ def run_erasure(run: Run, *, erasure_id: str) -> None:
         audit.record(
             run.actor, "participant.erased", erasure, events=erasure.events, packs=erasure.packs
         )
+
+
+def _sessions_of(target: Target, ids: list[str], *, alone: bool = False) -> dict[int, str]:
+    """Each session's key and journey. `alone` leaves out those with anybody else in them."""
+    theirs = Event.objects.filter(target=target, participant__in=ids)
+    found = dict(theirs.values_list("session", "session__journey").distinct())
+    others = Event.objects.filter(session__in=found).exclude(participant__in=ids)
+    shared = set(others.values_list("session", flat=True)) if alone else set()
+    return {key: journey for key, journey in found.items() if key not in shared}
+
+
+def _browsers_in(sessions: dict[int, str]) -> list[str]:
+    """The random ids that the tracker used for somebody before it was told who they are."""
+    seen = Event.objects.filter(session__in=sessions).values_list("participant", flat=True)
+    return [name for name in seen.distinct() if not _PSEUDONYM.fullmatch(name)]
 
 
 def _redact_packs(erasure: Erasure, ids: list[str], journeys: set[str]) -> None:
@@ -87,41 +105,3 @@ def _redact_packs(erasure: Erasure, ids: list[str], journeys: set[str]) -> None:
                 erasure.packs += 1
                 erasure.save(update_fields=["packs"])
                 break
-
-
-def deletion_blocker(target: Target) -> str:
-    return next(filter(None, (ask(target) for ask in hooks.deletion_blockers)), "")
-
-
-def deletion_key(target: Target) -> str:
-    return f"deletion:{target.public_id}"
-
-
-def delete_target(actor: Actor, target: Target) -> Job:
-    """Everything that Darwin holds of it goes, except the audit log. Its repository stays."""
-    require(actor, Role.ADMIN, "delete a target")
-    if reason := deletion_blocker(target):
-        raise Refusal("target_busy", reason)
-    with audit.atomic():
-        Target.objects.filter(pk=target.pk).update(ingest_key=new_ingest_key())  # stops new events
-        audit.record(actor, "target.deletion_requested", target, slug=target.slug)
-        return run_deletion.enqueue(
-            actor, key=deletion_key(target), title="Deleting a target", target_id=target.public_id
-        )
-
-
-@job("retention.delete_target", queue=Queue.LONG)
-def run_deletion(run: Run, *, target_id: str) -> None:
-    target = Target.objects.filter(public_id=target_id).first()
-    if target is None:
-        return
-    # In batches, so that other targets' events are not kept waiting on SQLite.
-    total = 0
-    while removed := remove_some(target, sessions_of(target)):
-        total += sum(events for _, events in removed)
-        run.progress(f"{total:,} events deleted")
-    with audit.atomic():
-        if reason := deletion_blocker(target):
-            raise Refusal("target_busy", reason)
-        audit.record(run.actor, "target.deleted", target, slug=target.slug)
-        target.delete()

@@ -6,7 +6,7 @@ from darwin_site.access.actors import System
 from darwin_site.jobs.kinds import job, periodic
 from darwin_site.jobs.lifecycle import Run
 from darwin_site.jobs.models import Queue
-from mutations.observations.retention import erasure, expiry
+from mutations.observations.retention import deletion, erasure, expiry  # noqa: F401  (jobs)
 from mutations.observations.retention.models import Erasure
 from mutations.targets.models import Target
 

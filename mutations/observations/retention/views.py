@@ -9,7 +9,8 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
 from darwin_site.jobs.models import Job
-from mutations.observations.retention import erasure, expiry
+from mutations.observations import cohorts
+from mutations.observations.retention import deletion, erasure, expiry
 from mutations.observations.retention.forms import ParticipantForm, PolicyForm
 from mutations.targets.models import Target
 from mutations.targets.views import get_target
@@ -46,7 +47,17 @@ def delete(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(slug)
     if request.POST.get("confirmation", "").strip() != slug:
         raise Refusal("not_confirmed", f"Nothing was deleted. Type {slug} to confirm.")
-    return redirect(erasure.delete_target(request.user, target))
+    return redirect(deletion.delete_target(request.user, target))
+
+
+@role_required(Role.ADMIN)
+@require_POST
+def delete_events(request: SignedInRequest, slug: str) -> HttpResponse:
+    source, _, version = request.POST.get("cohort", "").partition(" ")
+    if not (version and request.POST.get("sure")):
+        raise Refusal("not_confirmed", "Nothing was deleted. Choose a version and tick the box.")
+    cohort = cohorts.for_pack(get_target(slug), version, source)
+    return redirect(deletion.delete_cohort(request.user, cohort))
 
 
 def _page(request: SignedInRequest, target: Target, **forms: Any) -> HttpResponse:
@@ -61,6 +72,7 @@ def _page(request: SignedInRequest, target: Target, **forms: Any) -> HttpRespons
         "sweeps": target.sweeps.all()[:LISTED],
         "erasures": erasures,
         "job": unfinished and Job.objects.newest(erasure.erasure_key(unfinished)),
-        "blocker": erasure.deletion_blocker(target),
+        "blocker": deletion.deletion_blocker(target),
+        "cohorts": cohorts.cohorts_of(target),
     }
     return render(request, "retention/settings.html", context | forms)

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpResponse, HttpResponseBase
+from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
@@ -14,6 +14,7 @@ from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.hashing import digest
 from mutations.observations.forms import RoutePatternsForm, TaskForm
+from mutations.observations.privacy import is_name
 from mutations.observations.recent import Sample, Seen
 from mutations.observations.routes import Patterns
 from mutations.observations.views.frame import back_to, load, scoped
@@ -28,6 +29,8 @@ MAX_ROUTES_SHOWN = 100
 
 @role_required(Role.OPERATOR)
 def edit_task(request: SignedInRequest, slug: str, task_id: str = "") -> HttpResponseBase:
+    if task_id and not is_name(task_id):
+        raise Http404
     target, scope = load(request, slug)
     study = target.study
     present = next((task for task in study.tasks if task.id == task_id), None)

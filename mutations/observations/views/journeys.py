@@ -71,6 +71,7 @@ def journey_detail(request: SignedInRequest, slug: str, journey_id: str) -> Http
         "target": target,
         "scope": Scope(cohort, [cohort], None, narrowed),
         "visit": timelines.visit(summary, timezone.now()),
+        "version_inferred": sessions.filter(events__version_inferred=True).exists(),
         "page": entries.get_page(request.GET.get("page")),
     }
     return render(request, "observations/journey.html", context)

@@ -10,6 +10,8 @@ const SCAN_EVERY_MS = 500;
 
 export async function start(tracker) {
   const darwin = connect(tracker);
+  // Caught at once: a refusal that came before the panel would be an error in the host's page.
+  const refusal = darwin.started.catch((error) => error);
   const route = () => tracker.toRoute(tracker.address());
   let controls = new Map(); // from an id to the elements that have it
   let labels, labelledRoute, selected, pointedAt, timer;
@@ -140,11 +142,8 @@ export async function start(tracker) {
     else panel.focus();
   }
 
-  try {
-    await darwin.started;
-  } catch (error) {
-    return fail(error);
-  }
+  const error = await refusal;
+  if (error) return fail(error);
   addEventListener("keydown", shortcut, true);
   timer = setInterval(refresh, SCAN_EVERY_MS);
   await refresh();
