@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from mutations.observations.privacy import MAX_ADDRESS, clean_route, is_name
+from mutations.observations.privacy import MAX_ADDRESS, clean_name, clean_route, is_name
 
 MAX_ID = 200
 MAX_RELATED = 20
@@ -19,6 +19,11 @@ def name(field: str, value: Any) -> str:
     if type(value) is not str or len(value) > MAX_ID or not is_name(value):
         raise InvalidEvent(f"{field} must be up to 80 letters, digits and _ $ . : / -")
     return value
+
+
+def _wording(field: str, value: Any) -> str:
+    """Applications build these from their data, unlike the ids of controls and tasks."""
+    return clean_name(name(field, value))
 
 
 def route(field: str, value: Any) -> str:
@@ -133,9 +138,9 @@ OWN_FIELDS: dict[str, tuple[Field, ...]] = {
         Field("fromScale", _scale, required=True),
         Field("toScale", _scale, required=True),
     ),
-    "validation_error": (Field("fieldId", name), Field("errorCode", name)),
+    "validation_error": (Field("fieldId", name), Field("errorCode", _wording)),
     "search_performed": (Field("queryLength", _count), Field("resultCount", _count)),
-    "custom": (Field("name", name, required=True),),
+    "custom": (Field("name", _wording, required=True),),
 }
 
 

@@ -6,12 +6,14 @@ Traffic repeats a few names and routes endlessly, so each check remembers its an
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise, starmap
 from typing import Annotated
 from urllib.parse import unquote
 
 from pydantic import Field, TypeAdapter, ValidationError
 
 from darwin_site.hashing import sha256
+from mutations.observations import tokens
 from mutations.targets.study import Name
 
 MAX_NAME = 80
@@ -33,8 +35,7 @@ _ID = re.compile(
 )
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _LONG_NUMBER = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}|\d{5,}")
-_UNBROKEN = re.compile(r"[A-Za-z0-9]{8,}")
-_SWITCH = re.compile(r"(?=[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z])")
+_PLACEHOLDERS = frozenset({":id", ":email", ":token"})
 
 
 @lru_cache(maxsize=8_192)
@@ -47,8 +48,18 @@ def to_name(text: str) -> str:
     """Any text in the narrow alphabet, as the tracker writes it: "Added to Cart" gains hyphens."""
     words = " ".join(map(_clean_word, text[:MAX_ADDRESS].split()))
     kept = "".join(character if _is_in_names(character) else " " for character in words)
-    name = "-".join(kept.split()).lstrip(".:/-")[:MAX_NAME]
+    name = clean_name("-".join(kept.split()))[:MAX_NAME]
     return name if is_name(name) else f"unnamed-{sha256(ascii(text))[:6]}"
+
+
+@lru_cache(maxsize=8_192)
+def clean_name(name: str) -> str:
+    """A name with placeholders for ids and tokens. It never grows."""
+    before = None
+    while name != before:  # A placeholder changes how its neighbours read.
+        before = name
+        name = _LONG_NUMBER.sub(":id", tokens.hide_in_name(_UUID.sub(":id", name))).lstrip(".:/-")
+    return name
 
 
 @lru_cache(maxsize=8_192)
@@ -72,37 +83,27 @@ def _clean_word(word: str) -> str:
         return clean_route(re.sub(r"^.*?://[^/?#]*", "", word))
     if "@" in word[1:]:
         return ":email"
-    word = re.split(r"\?(?=.)", word, maxsplit=1)[0]
-    word = _UUID.sub(":id", word)
-    word = _UNBROKEN.sub(lambda run: ":token" if _is_token(run[0]) else run[0], word)
-    return _LONG_NUMBER.sub(":id", word)
-
-
-def _is_token(run: str) -> bool:
-    """Teams write names such as goToMyCart and checkoutStep2Viewed, which a path would not keep."""
-    return len(re.findall(r"[A-Za-z]\d", run)) >= 2 and _looks_random(run)
+    return re.split(r"\?(?=.)", word, maxsplit=1)[0]
 
 
 def _clean_path(path: str) -> str:
-    segments = re.split(r"[?#]", path, maxsplit=1)[0].split("/")
-    return "/" + "/".join(_clean_segment(unquote(segment)) for segment in segments if segment)
+    parts = re.split(r"[?#]", path, maxsplit=1)[0].split("/")
+    segments = ["", *(unquote(part) for part in parts if part)]
+    return "/" + "/".join(starmap(_clean_segment, pairwise(segments)))
 
 
-def _clean_segment(segment: str) -> str:
+@lru_cache(maxsize=8_192)
+def _clean_segment(previous: str, segment: str) -> str:
+    if segment in _PLACEHOLDERS:
+        return segment
     if "@" in segment[1:]:
         return ":email"
     if _ID.search(segment) or not _fits(_SEGMENT, segment):
         return ":id"
-    if len(segment) > 64 or any(map(_looks_random, _UNBROKEN.findall(segment))):
+    announced = previous not in _PLACEHOLDERS and tokens.is_announced(previous, segment)
+    if announced or tokens.is_token(segment):
         return ":token"
-    return segment
-
-
-def _looks_random(run: str) -> bool:
-    """Words seldom switch between cases and digits; generated text does so all the time."""
-    switches = len(_SWITCH.findall(run))
-    long_with_digits = len(run) >= 16 and not run.isalpha()
-    return len(run) >= 32 or long_with_digits or (switches >= 3 and switches * 5 >= len(run))
+    return ":id" if tokens.is_short_code(segment) else segment
 
 
 def _fits(shape: TypeAdapter[str], text: str) -> bool:

@@ -1,4 +1,5 @@
 from contextlib import suppress
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from mutations.observations.fields import OWN_FIELDS, InvalidEvent
 from mutations.observations.privacy import MAX_ROUTE, clean_route, is_name, to_name
+from tests.observations import addresses
 from tests.observations.sessions import one_event
 from tests.support.evidence import READER
 
@@ -38,7 +40,36 @@ def test_a_route_keeps_its_shape_and_loses_its_secrets(address, route):
     assert clean_route(address) == route
 
 
-@given(st.lists(st.text() | st.sampled_from(["#/", "%2F", "?", "word" * 7, "1"])).map("/".join))
+def test_no_token_is_kept_after_a_word_such_as_reset():
+    routes = set(map(clean_route, addresses.secret_addresses()))
+    assert routes == {"/invite/:token", "/reset/:token", "/reset/:id"}
+
+
+@pytest.mark.parametrize("shape", addresses.SHAPES)
+def test_hardly_any_token_is_kept_elsewhere(shape):
+    assert addresses.share_kept(addresses.SHAPES[shape], partial(map, clean_route)) <= 0.003
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        *addresses.ORDINARY,
+        "/Product-Details-Screen",
+        "/settings/twoFactorAuthentication",
+        "/wiki/TERMS_OF_SERVICE",
+        "/blog/best-of-2024",
+        "/reset/:id",
+        "/s/:token/edit-profile",
+    ],
+)
+def test_an_ordinary_route_stays(route):
+    assert clean_route(route) == route
+
+
+PARTS = st.sampled_from(["#/", "%2F", "?", "word" * 7, "1", "reset", "a-b", "a@b", "xK9mQzR2vL"])
+
+
+@given(st.lists(st.text() | PARTS).map("/".join))
 def test_any_address_gives_a_short_route_that_needs_no_more_cleaning(address):
     route = clean_route("/" + address)
     assert route.startswith("/")
@@ -63,6 +94,41 @@ def test_any_address_gives_a_short_route_that_needs_no_more_cleaning(address):
 )
 def test_a_name_keeps_its_words_and_loses_its_secrets(text, name):
     assert to_name(text) == name
+
+
+def kept_names(name):
+    custom = one_event(eventType="custom", properties={"name": name})
+    invalid = one_event(eventType="validation_error", properties={"errorCode": name})
+    return {value for raw in (custom, invalid) for value in READER.read(raw).event.details.values()}
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("reset/aB3dE5fG7hJ9kL1mN2pQ", "reset/:token"),
+        ("reset/kqzvhtwmxrplbnsdfgjc", "reset/:token"),
+        ("Used xK9-fQ2_mZ7-pL4_wR8-tY3 twice", "Used-:token-twice"),
+        ("order 48213999 paid", "order-:id-paid"),
+        ("48213999 paid", "id-paid"),
+        ("goToMyCartStep2Viewed", "goToMyCartStep2Viewed"),
+        ("Export CSV to PDF v2 on iOS", "Export-CSV-to-PDF-v2-on-iOS"),
+        ("B2B SSO MFA Setup Q3 FY25", "B2B-SSO-MFA-Setup-Q3-FY25"),
+    ],
+)
+def test_event_names_and_error_codes_get_the_placeholders_of_an_import(text, name):
+    assert kept_names(text.replace(" ", "-")) == {to_name(text)} == {name}
+
+
+@given(st.text(addresses.URL_SAFE + "0123456789./:", max_size=79))
+def test_a_kept_name_needs_no_more_cleaning(text):
+    (name,) = kept_names("a" + text)
+    assert kept_names(name) == {name}
+
+
+@pytest.mark.parametrize("given_id", ["button-8kq2zd", "link-1234567", "aB3dE5fG7hJ9"])
+def test_the_ids_of_controls_and_tasks_stay_as_they_are(given_id):
+    event = READER.read(one_event(targetId=given_id, taskId=given_id)).event
+    assert event.control == event.task == given_id
 
 
 @given(st.text())

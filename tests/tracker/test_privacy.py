@@ -1,5 +1,9 @@
 import re
+from pathlib import Path
 
+from tests.observations import addresses
+
+SOURCE = Path(__file__).parents[2] / "static/observations/tracker"
 STORED = "Object.keys({...localStorage, ...sessionStorage})"
 ROUTES = {
     "/people/reviewer%40example.com/edit": "/people/:email/edit",
@@ -23,6 +27,34 @@ def test_ids_emails_and_tokens_in_an_address_become_placeholders(visitor):
     visitor.open()
     visitor.page.evaluate("paths => paths.map(path => history.pushState(0, '', path))", [*ROUTES])
     assert [event["route"] for event in visitor.events("route_changed")] == [*ROUTES.values()]
+
+
+def test_tokens_go_and_ordinary_routes_stay_as_on_the_server(page):
+    # A browser allows too few changes of address for thousands, so the rules run by themselves.
+    rules = (SOURCE / "guards.js").read_text() + (SOURCE / "routes.js").read_text()
+
+    def clean(paths):
+        script = f"text => {{ {rules}; return text.split(' ').map(toRoute).join(' ') }}"
+        return page.evaluate(script, " ".join(paths)).split()
+
+    assert clean(addresses.ORDINARY) == addresses.ORDINARY
+    assert set(clean(addresses.secret_addresses())) == {"/invite/:token", "/reset/:token"}
+    cleaned = clean([*ROUTES.values(), "/s/kQzVtRbXwLmNpHsJ/edit-profile"])
+    assert clean(cleaned) == cleaned
+    for shape in addresses.SHAPES.values():
+        assert addresses.share_kept(shape, clean) <= 0.003
+
+
+def test_an_email_or_a_query_in_a_name_is_not_sent(visitor):
+    visitor.open(
+        """<script>darwin.track("Invited hush@example.com"); darwin.track("Saw /cart?code=hush");
+        darwin.validationError("email", "hush@example.com is taken")</script>"""
+    )
+    assert [event["properties"] for event in visitor.events("custom", "validation_error")] == [
+        {"name": "Invited-:email"},
+        {"name": "Saw-/cart"},
+        {"fieldId": "email", "errorCode": "email-is-taken"},
+    ]
 
 
 def test_no_secret_typed_value_or_page_text_is_on_the_wire(visitor):

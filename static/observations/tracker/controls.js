@@ -7,8 +7,11 @@ const controls =
   native +
   ",a[href],button,input,[onclick],[role=button],[role=link],[role=tab],[role^=menuitem],[role=option],[role=checkbox],[role=radio],[role=switch]";
 
+// The server finds ids and tokens in a name, but cannot know an email or a query without @ and ?.
 const toName = (text) =>
-  String(text).replace(/[^\p{L}\p{M}\d_$.:/-]+/gu, "-").replace(/^[.:/-]+/, "").slice(0, 80) || "unknown";
+  String(text)
+    .replace(/\S+/g, (text) => (/.@/.test(text) ? ":email" : text.replace(/\?.+/, "")))
+    .replace(/[^\p{L}\p{M}\d_$.:/-]+/gu, "-").replace(/^[.:/-]+/, "").slice(0, 80) || "unknown";
 
 // A form's fields shadow its properties, so `children` and `host` cannot be trusted on an element.
 const kindOf = (node) => node.localName + node.getAttribute?.("role");

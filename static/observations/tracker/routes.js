@@ -2,11 +2,11 @@
 
 const scrub = (part, index, parts) => {
   const text = safe(decodeURIComponent)(part) ?? part;
-  if (/@/.test(text)) return ":email";
-  if (/^(\d+|[\da-f-]{36})$/i.test(text)) return ":id";
+  if (/@|^:email$/.test(text)) return ":email";
+  if (/^(\d+|[\da-f-]{36}|:id)$/i.test(text)) return ":id";
   if (
     /[^\p{L}\p{M}\d_.-]|[a-zA-Z\d]{24}|(?=.{16}).*[A-Z].*[A-Z]/u.test(text) ||
-    (/token|reset|invit|verif|confirm|secret/i.test(parts[index - 1]) && /[^a-z]|.{11}/.test(text))
+    (/^[^:]*(token|reset|invit|verif|confirm|secret)/i.test(parts[index - 1]) && /[A-Z\d_.-]|[a-z]{11}/.test(text))
   ) return ":token";
   return /\d{4}|\d[a-z]+\d|(?=[a-z]*\d)[a-z\d]{8}/i.test(text) ? ":id" : text;
 };
