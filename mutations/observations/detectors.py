@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from mutations.observations.events import Event
 
+ERROR_FOLLOWS_CLICK_MS = 1_000
 HESITATION_MS = 700
 REPEAT_CLICKS = 3
 REPEAT_WINDOW_MS = 2_000
@@ -55,7 +56,7 @@ def _finding_in(event: Event) -> Finding | None:
 def findings(events: list[Event]) -> dict[int, list[Finding]]:
     """Every finding in one ordered session, by the position of the event that shows it."""
     found: dict[int, list[Finding]] = {}
-    for detect in (_single_events, _repeated_clicks, _loops):
+    for detect in (_single_events, _failed_clicks, _repeated_clicks, _loops):
         for position, finding in detect(events):
             found.setdefault(position, []).append(finding)
     return found
@@ -67,6 +68,20 @@ def _single_events(events: list[Event]) -> list[tuple[int, Finding]]:
         for position, event in enumerate(events)
         if event.type not in _ORDINARY and (finding := _finding_in(event))
     ]
+
+
+def _failed_clicks(events: list[Event]) -> list[tuple[int, Finding]]:
+    """Other tools report an exception apart from its click. Each click is blamed once."""
+    found = []
+    click = None
+    for position, event in enumerate(events):
+        if event.type == "element_clicked":
+            click = event
+        elif click and "exception" in event.details:
+            if event.at - click.at <= ERROR_FOLLOWS_CLICK_MS:
+                found.append((position, Finding("error_click", click.route, click.control)))
+            click = None
+    return found
 
 
 def _repeated_clicks(events: list[Event]) -> list[tuple[int, Finding]]:

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from benchmarks.simulate_study import plant
 from mutations.observations import ranking
+from mutations.observations.detectors import findings
+from mutations.observations.events import Event
 from mutations.observations.evidence import Comparison, Evidence
 from mutations.observations.quality import judge_quality
 from mutations.observations.rules import RULES, sentence
@@ -145,3 +147,16 @@ def test_one_short_visit_is_insufficient():
     quality = judge_quality(evidence_from(visit.events, []), visit.now)
     assert quality.level == "insufficient"
     assert "Too few participants: 1 of the 3 needed." in quality.limitations
+
+
+@pytest.mark.parametrize(
+    ("click", "exceptions", "blamed"),
+    [(0, [1_000], [1]), (0, [1_001], []), (0, [5, 6], [1]), (9, [5], [])],
+)
+def test_only_the_first_exception_within_a_second_after_a_click_is_its_error(
+    click, exceptions, blamed
+):
+    clicked = Event(0, click, "", "element_clicked", "/cart", "pay", "", "", "p", "mobile", {})
+    thrown = clicked._replace(type="custom", route="/next", control="", details={"exception": True})
+    events = sorted([clicked, *(thrown._replace(at=at) for at in exceptions)])
+    assert findings(events) == {position: [("error_click", "/cart", "pay")] for position in blamed}

@@ -28,7 +28,10 @@ def stored():
     """Each stored event in brief, in the order of its session."""
     return [
         " ".join(
-            filter(None, [e.type, e.route, e.control, *json.loads(e.details or "{}").values()])
+            filter(
+                None,
+                [e.type, e.route, e.control, *map(str, json.loads(e.details or "{}").values())],
+            )
         )
         for e in Event.objects.order_by("sequence", "occurred_ms", "event_id")
     ]

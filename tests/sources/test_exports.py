@@ -21,7 +21,8 @@ from tests.sources import exports
 from tests.sources.exports import FILES, ROUTE, START, as_lines, stored
 
 VIEW, CLICK = f"page_view {ROUTE}", f"element_clicked {ROUTE} pay"
-ERROR, RAGE, DEAD = (f"interaction_signal {ROUTE} pay {s}_click" for s in ("error", "rage", "dead"))
+RAGE, DEAD = (f"interaction_signal {ROUTE} pay {s}_click" for s in ("rage", "dead"))
+ERROR = f"custom {ROUTE} $exception True"
 ADDED = f"custom {ROUTE} Added-to-Cart"
 MEANING = {
     "PostHog": [VIEW, CLICK, ERROR, RAGE, DEAD, ADDED],
@@ -66,9 +67,19 @@ def test_two_visitors_whose_sessions_began_in_the_same_second_stay_apart(bring):
     assert Session.objects.count() == 2
 
 
-def test_an_exception_that_follows_no_click_is_no_error_click(bring):
-    bring(as_lines(event for event in exports.posthog()[:3] if event["event"] != "$autocapture"))
-    assert stored() == [VIEW, f"custom {ROUTE} $exception"]
+@pytest.mark.parametrize(
+    ("call", "page", "read"),
+    [
+        ({"type": "track", "event": "Played"}, {"url": "/cart"}, "custom /cart Played"),
+        ({"type": "track", "event": "Played"}, {}, "custom /Played Played"),
+        ({"type": "page"}, {"path": "/cart"}, "page_view /cart"),
+        ({"type": "page"}, {}, "page_view /film"),
+    ],
+)
+def test_segments_url_property_is_a_route_only_for_a_view_with_no_page(bring, call, page, read):
+    row = {"anonymousId": "a", "timestamp": START.isoformat(), "properties": {"url": "/film"}}
+    bring(as_lines([row | call | {"context": {"page": page}}]))
+    assert stored() == [read]
 
 
 def test_a_dashboards_totals_are_refused(bring):

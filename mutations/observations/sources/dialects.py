@@ -13,6 +13,7 @@ from mutations.observations.sources.formats.text import NotEvents
 
 FIELDS = ("participant", "session", "event", "time", "route", "target", "version")
 """Those that a person can map to a column."""
+_STANDS_IN_FOR = {"visitor": "participant", "viewed": "route"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Dialect:
         rest = {
             name: tuple(key for key in keys if key not in taken or name == "id")
             for name, keys in self.columns.items()
-            if not (name == "visitor" and "participant" in mapping)
+            if _STANDS_IN_FOR.get(name) not in mapping
         }
         return replace(self, columns=rest | chosen, mapped=frozenset(mapping))
 
@@ -92,7 +93,8 @@ SEGMENT = Dialect(
         event="event type",
         time="timestamp originalTimestamp receivedAt",
         id="messageId id",
-        route="properties.url context.page.url properties.path context.page.path url path",
+        route="context.page.url context.page.path",
+        viewed="properties.url properties.path url path",  # In a track call, these may be anything.
         screen="name",
         version="context.app.version",
         width="context.screen.width",

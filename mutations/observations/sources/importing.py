@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import partial
 from itertools import islice, tee
 from pathlib import Path
+from typing import TypeVar
 
 from darwin_site.access.actors import Actor
 from mutations.observations import imports
+from mutations.observations.events import Arrival
 from mutations.observations.imports import Import, Place, Report
-from mutations.observations.sources import threads
+from mutations.observations.sources import strays, threads
 from mutations.observations.sources.reading import Options, Reading, Table
 from mutations.observations.sources.staging import Stage, staging
 from mutations.observations.sources.translation import Hit
-from mutations.targets.models import Target
+from mutations.targets.models import Study, Target
 
+T = TypeVar("T")
 Progress = Callable[[str, int], None]
 
 
@@ -38,7 +42,7 @@ def import_file(
                 continue
             for _ in run.add_native(table.name, table.records):
                 progress(f"{report.accepted:,} events stored", reading.file.percent_read)
-        _store(stage, run, progress)
+        _store(stage, run, options, progress)
     report.ignored = reading.ignored[: imports.MAX_LISTED]
     return report
 
@@ -57,12 +61,34 @@ def _hits(
             progress(f"{count:,} rows read", reading.file.percent_read // 2)
 
 
-def _store(stage: Stage, run: Import, progress: Progress) -> None:
-    places, hits = tee(stage.in_order())
-    rows = zip(places, threads.completed(hit for _, hit in hits), strict=True)
+def _store(stage: Stage, run: Import, options: Options, progress: Progress) -> None:
     done = 0
-    while batch := list(islice(rows, imports.BATCH)):
-        arrivals = threads.arrivals_of(run.study, [hit for _, hit in batch])
-        run.add([place for (place, _), _ in batch], arrivals)
-        done += len(batch)
+    for places, arrivals in _batches(stage, run.study, options):
+        run.add(places, arrivals)
+        done += len(places)
         progress(f"{done:,} of {stage.size:,} events stored", 50 + 50 * done // stage.size)
+
+
+def _batches(
+    stage: Stage, study: Study, options: Options
+) -> Iterator[tuple[list[Place], list[Arrival]]]:
+    """Strays come last, when the sessions that they may join are stored."""
+    for places, hits in _batched(stage.in_order(strays=False), threads.completed):
+        yield places, threads.arrivals_of(study, hits)
+    if period := stage.period_of_strays():
+        # An import that is given a version keeps out of others, so deleting that version undoes it.
+        versions = stage.versions() if options.app_version else None
+        stage.add_spells(strays.spells_between(study, *period, versions))
+        join = partial(strays.join, study, spells_of=stage.spells_of)
+        for places, joined in _batched(stage.in_order(strays=True), join):
+            yield places, strays.arrivals_of(study, joined)
+
+
+def _batched(
+    rows: Iterator[tuple[Place, Hit]], follow: Callable[[Iterator[Hit]], Iterator[T]]
+) -> Iterator[tuple[list[Place], list[T]]]:
+    """`follow` sees the hits as one stream, so where a batch ends changes nothing."""
+    places, hits = tee(rows)
+    followed = follow(hit for _, hit in hits)
+    while batch := list(islice(followed, imports.BATCH)):
+        yield [place for place, _ in islice(places, len(batch))], batch

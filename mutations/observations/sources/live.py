@@ -5,14 +5,14 @@ from typing import Any
 
 from mutations.observations import telemetry
 from mutations.observations.batches import Batch
-from mutations.observations.events import to_ms
+from mutations.observations.events import Arrival, to_ms
 from mutations.observations.fields import InvalidEvent
-from mutations.observations.sources import threads
+from mutations.observations.sources import strays, threads
 from mutations.observations.sources.columns import flatten
 from mutations.observations.sources.dialects import Dialect
 from mutations.observations.sources.times import Clock
 from mutations.observations.sources.translation import Hit, Translator
-from mutations.targets.models import Target
+from mutations.targets.models import Study, Target
 
 _DAY_MS = 86_400_000
 
@@ -32,10 +32,16 @@ def receive(target: Target, dialect: Dialect, batch: Batch, *, now: datetime) ->
                 hits[index] = hit
         except InvalidEvent as invalid:
             rejections[index] = str(invalid)
-    indexes = sorted(hits, key=lambda index: threads.in_order(hits[index]))
-    arrivals = threads.arrivals_of(study, list(threads.completed(map(hits.__getitem__, indexes))))
-    answer = telemetry.keep(study, dict(zip(indexes, arrivals, strict=True)), rejections, now=now)
+    answer = telemetry.keep(study, _arrivals(study, hits), rejections, now=now)
     return answer | {"skipped": len(batch.events) - len(hits) - len(rejections)}
+
+
+def _arrivals(study: Study, hits: dict[int, Hit]) -> dict[int, Arrival]:
+    indexes = sorted(hits, key=lambda index: (hits[index].stray, threads.in_order(hits[index])))
+    ordered = list(threads.completed(hits[index] for index in indexes))
+    arrivals = threads.arrivals_of(study, [hit for hit in ordered if not hit.stray])
+    arrivals += strays.live_arrivals(study, [hit for hit in ordered if hit.stray], arrivals)
+    return dict(zip(indexes, arrivals, strict=True))
 
 
 def _read(translator: Translator, raw: Any, sent_at: int) -> Hit | None:

@@ -15,10 +15,9 @@ from darwin_site.hashing import sha256
 from mutations.observations.attempts import IDLE_MS
 from mutations.observations.events import Arrival, Origin
 from mutations.observations.models import Session
-from mutations.observations.sources.translation import EXCEPTION, Hit
+from mutations.observations.sources.translation import Hit
 from mutations.targets.models import Study
 
-ERROR_FOLLOWS_CLICK_MS = 1_000
 _RANGES_PER_QUERY = 200
 
 Run = list[Hit]
@@ -29,28 +28,16 @@ def in_order(hit: Hit) -> tuple[object, ...]:
 
 
 def completed(hits: Iterable[Hit]) -> Iterator[Hit]:
-    """Fill in what only the hits before can tell. They must be `in_order`."""
+    """A hit that names nobody is from whoever came before it. They must be `in_order`."""
     for _, thread in groupby(hits, key=lambda hit: hit[:4]):
-        participant, click = "", None
+        participant = ""
         for hit in thread:
             event = hit.event
             participant = event.participant or participant or hit.visitor or hit.session
-            if not event.participant:
-                event = event._replace(participant=participant)
-            if event.type == "element_clicked":
-                click = event
-            elif event.type == EXCEPTION:
-                if click and event.at - click.at <= ERROR_FOLLOWS_CLICK_MS:
-                    event = event._replace(
-                        type="interaction_signal",
-                        route=click.route,
-                        control=click.control,
-                        details={"signal": "error_click"},
-                    )
-                else:
-                    event = event._replace(type="custom")
-                click = None
-            yield hit if event is hit.event else hit._replace(event=event)
+            if event.participant:
+                yield hit
+            else:
+                yield hit._replace(event=event._replace(participant=participant))
 
 
 def arrivals_of(study: Study, hits: Sequence[Hit]) -> list[Arrival]:
@@ -60,7 +47,7 @@ def arrivals_of(study: Study, hits: Sequence[Hit]) -> list[Arrival]:
     arrivals = []
     for run in runs:
         first, last = run[0], run[-1]
-        journey = _thread(study.slug, *first[:4])
+        journey = thread_id(study.slug, *first[:4])
         if not first.session:
             touched = (
                 known
@@ -91,7 +78,7 @@ def _stored(study: Study, runs: list[Run]) -> dict[str, list[tuple[str, int, int
     """The journey, start and end of each stored session near these runs, by its thread."""
     since: dict[str, int] = {}
     for run in runs:
-        since.setdefault(_thread(study.slug, *run[0][:4]), run[0].event.at - IDLE_MS)
+        since.setdefault(thread_id(study.slug, *run[0][:4]), run[0].event.at - IDLE_MS)
     ranges = [
         Q(journey__range=(f"{thread}000000", f"{thread}ffffff"), last_ms__gt=start)
         for thread, start in since.items()
@@ -107,7 +94,7 @@ def _stored(study: Study, runs: list[Run]) -> dict[str, list[tuple[str, int, int
 
 
 @lru_cache(maxsize=8_192)
-def _thread(study: str, visitor: str, session: str, source: str, version: str) -> str:
+def thread_id(study: str, visitor: str, session: str, source: str, version: str) -> str:
     digest = sha256(f"{study} {source} {version} {visitor} {session}")
     return "J-" + digest[: 16 if session else 10]
 

@@ -17,9 +17,6 @@ from mutations.observations.sources.dialects import LOG, MIXPANEL, UMAMI, Dialec
 from mutations.observations.sources.elements import control_id, stable_id
 from mutations.observations.sources.times import Clock
 
-EXCEPTION = "exception"
-"""The type of an event until `threads` has seen whether a click came just before it."""
-
 _SIGNALS = ("rage_click", "dead_click", "error_click")
 _UMAMI_PERFORMANCE = "5"
 _UNIQUE = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|(?=\d{0,15}[a-z])[a-z0-9]{16}", re.IGNORECASE)
@@ -39,6 +36,8 @@ class Hit(NamedTuple):
     source: str
     version: str
     version_inferred: bool
+    stray: bool
+    """It names a person, but no session and no device."""
     event: Event
 
 
@@ -89,6 +88,7 @@ class Translator:
             source if source in CLASS_OF_SOURCE else self.default_source,
             version or self.version_at(event.at),
             not version,
+            not (session or device),
             event,
         )
 
@@ -109,7 +109,8 @@ class Translator:
         self, name: str, kind: str, found: dict[str, Any]
     ) -> tuple[str, str, str, dict[str, Any]]:
         """The event's type, route, control and details."""
-        address = as_text(found.get("route") or (kind == "view" and found.get("screen")) or None)
+        viewed = (found.get("viewed") or found.get("screen")) if kind == "view" else None
+        address = as_text(found.get("route") or viewed)
         if name.startswith(("/", "http://", "https://")):
             name, address = "", address or name
         if not name and not address:
@@ -125,7 +126,9 @@ class Translator:
             return "interaction_signal", route, control, {"signal": kind}
         if kind == "validation_error" and (address or control):
             return kind, route, control, {}
-        return EXCEPTION if kind == EXCEPTION else "custom", route, control, {"name": named}
+        if kind == "exception":
+            return "custom", route, control, {"name": named, "exception": True}
+        return "custom", route, control, {"name": named}
 
     def _control(self, found: dict[str, Any]) -> str:
         target = as_text(found.get("target"))[:MAX_ADDRESS]
