@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from darwin_site.errors import Refusal, first_problem
@@ -33,6 +41,12 @@ class Match(_Definition):
     route: RoutePattern | None = None
     target: Name | None = None
     event: Name | None = None
+
+    @field_validator("event", mode="before")
+    @classmethod
+    def _as_stored(cls, name: Any) -> Any:
+        """Events are stored with hyphens for spaces, so "Order Completed" finds its own."""
+        return "-".join(name.split()) if isinstance(name, str) else name
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:

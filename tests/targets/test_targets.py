@@ -95,6 +95,12 @@ def test_bad_tasks_stay_in_the_form_beside_their_cause(operator, target, tasks, 
     assert target.study.tasks == []
 
 
+def test_an_event_may_be_named_as_its_tool_names_it():
+    [task] = parse_tasks(json.dumps([CHECKOUT | {"success": {"event": "Order Completed"}}]))
+
+    assert task.success.event == "Order-Completed"
+
+
 def test_the_task_sets_hash_follows_edits_and_not_order():
     def hashed(*tasks):
         return task_set_hash(parse_tasks(json.dumps(tasks)))
