@@ -67,6 +67,7 @@ def _start(command: tuple[str, ...], lifeline: int) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         [*program, *command],
         stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,  # only Celery's farewells go there; logs go to stderr
         pass_fds=[lifeline],
         env={**os.environ, LIFELINE: str(lifeline)},
     )
