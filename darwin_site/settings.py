@@ -110,7 +110,6 @@ if env.str("DATABASE_URL", default=""):
     _database: dict[str, Any] = env.db_url("DATABASE_URL")
     if _database.get("ENGINE") != "django.db.backends.postgresql":
         raise ImproperlyConfigured("DATABASE_URL must start with postgres://; unset it for SQLite.")
-    _database |= {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
 else:
     _database = {
         "ENGINE": "django.db.backends.sqlite3",
@@ -122,7 +121,8 @@ else:
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
         },
     }
-DATABASES = {"default": _database}
+# On SQLite too: closing the last connection writes its whole log back, after every request.
+DATABASES = {"default": {**_database, "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "access.User"

@@ -150,4 +150,5 @@ def test_posthog_js_delivers_views_clicks_and_events_and_loads_no_script(darwin,
     assert any(control.startswith("button-") for _, control, _ in events)
     assert failed == []
     assert [url for kind, url in asked if kind == "script"] == [f"{shop.url}/posthog.js"]
-    assert not any(b"MARKER" in file.read_bytes() for file in darwin.home.glob("darwin.sqlite3*"))
+    with closing(sqlite3.connect(darwin.home / "darwin.sqlite3")) as database:
+        assert "MARKER" not in "".join(database.iterdump())
