@@ -56,6 +56,7 @@ INSTALLED_APPS = [
     "mutations.delivery",
     "mutations.genome",
     "mutations.demo",
+    "vault",
     "darwin_site.core.admin_site.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
