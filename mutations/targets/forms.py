@@ -1,3 +1,5 @@
+from typing import Any
+
 from django import forms
 
 from mutations.targets.models import Purpose, Target
@@ -19,11 +21,27 @@ class TargetForm(forms.ModelForm[Target]):
             "other_origins",
             "version_url",
             "names_own_versions",
+            "measures_by_period",
             "repository",
+            "folder",
+            "commit_author",
+            "runs_on",
+            "coding_agent",
             "implementer_command",
             "needs_second_person",
         ]
         widgets = {"other_origins": forms.Textarea({"rows": 2})}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in ("runs_on", "coding_agent"):
+            self.fields[name].required = False
+
+    def clean_runs_on(self) -> str:
+        return self.cleaned_data["runs_on"] or self.instance.runs_on
+
+    def clean_coding_agent(self) -> str:
+        return self.cleaned_data["coding_agent"] or self.instance.coding_agent
 
 
 class TasksForm(forms.Form):

@@ -32,10 +32,14 @@ class Commit:
 
 
 class Repository:
-    """A bare repository, or the top folder of a clone."""
+    """A bare repository, or the top folder of a clone.
+
+    `folder` is where the target lies in a monorepo. Paths here are always from the top.
+    """
 
     @refusing()
-    def __init__(self, path: Path | str) -> None:
+    def __init__(self, path: Path | str, folder: str = "") -> None:
+        self.folder = folder
         self.path = Path(path).resolve()
         self.git = Git(self.path, personal=True)
         if (done := self.git.attempt("rev-parse", "--git-dir")).returncode:

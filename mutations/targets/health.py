@@ -2,9 +2,15 @@ import shutil
 from collections.abc import Iterator
 
 from darwin_site.errors import Refusal
-from darwin_site.registry import Finding
+from darwin_site.registry import Finding, Hook
 from mutations.targets.contract import current_base
 from mutations.targets.models import Target
+
+extra_checks = Hook()
+"""Functions from a target to `Finding`s for its Setup page. They must not use the network."""
+
+setup_sections = Hook()
+"""Functions from a target to the names of templates that its Setup page includes."""
 
 
 def check() -> Iterator[Finding]:
@@ -19,7 +25,12 @@ def check() -> Iterator[Finding]:
 
 
 def check_target(target: Target) -> list[Finding]:
-    return [check_repository(target), _check_deployment(target), _check_tasks(target)]
+    own = [check_repository(target), _check_deployment(target), _check_tasks(target)]
+    return [*own, *(finding for check in extra_checks for finding in check(target))]
+
+
+def sections_of(target: Target) -> list[str]:
+    return [template for templates in setup_sections for template in templates(target)]
 
 
 def check_repository(target: Target) -> Finding:

@@ -10,13 +10,28 @@ from darwin_site.records import Record
 from darwin_site.validators import origin_of, validate_address
 from mutations.targets.git import Repository
 from mutations.targets.study import Task, task_set_hash
-from mutations.targets.validators import validate_origins
+from mutations.targets.validators import validate_author, validate_folder, validate_origins
 
 DEFAULT_STUDY = "default"
 
 
 def new_ingest_key() -> str:
     return f"dwk_{secrets.token_hex(16)}"
+
+
+class ForgeKind(models.TextChoices):
+    GITHUB = "github", "GitHub or GitHub Enterprise"
+    GITEA = "gitea", "Gitea or Forgejo"
+
+
+class RunsOn(models.TextChoices):
+    WORKER = "worker", "A Darwin worker"
+    ACTIONS = "actions", "GitHub Actions"
+
+
+class CodingAgent(models.TextChoices):
+    COMMAND = "command", "A command"
+    CODEX = "codex", "Codex"
 
 
 class Target(Record):
@@ -50,11 +65,40 @@ class Target(Record):
         default=False,
         help_text="Otherwise a release's version must be its commit's first 12 characters.",
     )
+    measures_by_period = models.BooleanField(
+        "measure by period",
+        default=False,
+        help_text="For a team that deploys often: compare the days before and after a release.",
+    )
     repository = models.CharField(
         max_length=500,
         blank=True,
-        help_text="The path of a git repository on this machine. Needed only to make changes.",
+        help_text="Its address on GitHub, Gitea or Forgejo, or its path on this machine. "
+        "Needed only to make changes.",
     )
+    forge = models.CharField(
+        max_length=10,
+        choices=ForgeKind,
+        blank=True,
+        help_text="Choose one if Darwin does not recognise the address.",
+    )
+    encrypted_token = models.TextField(blank=True, editable=False)
+    folder = models.CharField(
+        max_length=200,
+        blank=True,
+        validators=[validate_folder],
+        help_text="In a monorepo, the application's folder, such as apps/shop.",
+    )
+    commit_author = models.CharField(
+        max_length=200,
+        blank=True,
+        validators=[validate_author],
+        help_text="As in: Darwin <darwin@example.com>. Some hosts build only known authors.",
+    )
+    runs_on = models.CharField(
+        "changes are made on", max_length=10, choices=RunsOn, default=RunsOn.WORKER
+    )
+    coding_agent = models.CharField(max_length=10, choices=CodingAgent, default=CodingAgent.COMMAND)
     implementer_command = models.CharField(
         max_length=1_000,
         blank=True,
@@ -88,11 +132,17 @@ class Target(Record):
     def study(self) -> "Study":
         return self.studies.get(slug=DEFAULT_STUDY)
 
+    @property
+    def author(self) -> tuple[str, str] | None:
+        """The name and email address for Darwin's commits, if an admin chose them."""
+        name, _, email = self.commit_author.removesuffix(">").partition(" <")
+        return (name, email) if email else None
+
     def open_repository(self) -> Repository:
         if not self.repository:
             raise Refusal("no_repository", f"{self} has no repository. Add one under Setup.")
         # The sample's path is relative, so that DARWIN_HOME can move.
-        return Repository(settings.DARWIN_HOME / self.repository)
+        return Repository(settings.DARWIN_HOME / self.repository, self.folder)
 
 
 class Study(Record):

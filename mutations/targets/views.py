@@ -46,6 +46,7 @@ def detail(request: SignedInRequest, slug: str) -> HttpResponse:
     context = {
         "target": target,
         "findings": health.check_target(target),
+        "sections": health.sections_of(target),
         "tasks": target.study.tasks,
         "deployments": target.deployments.all()[:20],
     }
