@@ -1,7 +1,22 @@
 from darwin_site.registry import Hook
 
+on_review = Hook()
+"""Given an execution, in the transaction in which one of its rounds opens for review."""
+
+on_failed = Hook()
+"""Given an execution, in the transaction in which a round fails. `problem` says why."""
+
 on_released = Hook()
 """Given an execution, in the transaction in which it (a change or a rollback) is `released`."""
+
+run_elsewhere = Hook()
+"""Given a new round of a target whose `runs_on` is not the worker, and the actor who began it.
+
+Called in that transaction, to enqueue a job under `rounds.round_key`.
+"""
+
+on_abandoned = Hook()
+"""Given a round that was still at work, in the transaction that ends its execution."""
 
 suggested_patch = Hook()
 """Given a manifest, returns a patch to fill the form with, or an empty text."""

@@ -12,6 +12,7 @@ from darwin_site.errors import Refusal
 from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run, RunAgain
 from mutations.delivery import hooks, rounds
+from mutations.delivery.forges import Proposal
 from mutations.delivery.models import Execution, Implementer
 from mutations.delivery.states import SHIPPING, State
 from mutations.targets.deployments import check_production
@@ -22,7 +23,7 @@ POLL_FASTEST, POLL_SLOWEST = timedelta(seconds=2), timedelta(seconds=30)
 
 _UNDONE = "It was merged, then rolled back before production reported it."
 _MOVED = ("head_moved", "base_moved")
-_NOT_MERGED = ("merge_conflict", "nothing_to_merge", "unknown_branch", "working_tree_busy")
+_NOT_MERGED = ("merge_conflict", "merge_refused", "unknown_branch", "working_tree_busy")
 
 
 def release(actor: Actor, execution: Execution, *, head: str) -> None:
@@ -113,14 +114,11 @@ def ship(run: Run, *, execution_id: str) -> None:
 def _merge(execution: Execution, now: datetime) -> None:
     reviewed, forge = execution.current_round, rounds.forge_of(execution.target)
     try:
-        sha = forge.squash_merge(
-            reviewed.branch,
-            expected_head=reviewed.head_sha,
-            expected_base=reviewed.base_sha,
-            into=execution.manifest.contents.repository.default_branch,
-            message=rounds.commit_message(execution),
-            marker=execution.public_id,
+        into = execution.manifest.contents.repository.default_branch
+        proposal = Proposal(
+            reviewed.branch, into, reviewed.head_sha, reviewed.base_sha, execution.public_id
         )
+        sha = forge.squash_merge(proposal, rounds.commit_message(execution))
     except Refusal as refusal:
         # After any other failure the merge may have happened, so only resuming is safe.
         if refusal.code not in (*_MOVED, *_NOT_MERGED):

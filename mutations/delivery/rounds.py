@@ -13,12 +13,11 @@ from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run
 from darwin_site.jobs.models import Job, Queue
 from mutations.delivery import previews, running
-from mutations.delivery.forges import Forge
-from mutations.delivery.forges.local import LocalForge
+from mutations.delivery.forges import forge_of
 from mutations.delivery.models import Execution, Implementer, Round
 from mutations.delivery.states import State
 from mutations.targets.contract import read_contract
-from mutations.targets.models import Purpose, Target
+from mutations.targets.models import Purpose
 from mutations.targets.variables import variables_for
 
 PREVIEW_SECONDS = 2 * 60 * 60
@@ -27,10 +26,6 @@ MAX_ROUNDS = 50
 
 class _Overtaken(Exception):
     """The execution was cancelled, or went on to another round."""
-
-
-def forge_of(target: Target) -> Forge:
-    return LocalForge(target.open_repository().path)
 
 
 def commit_message(execution: Execution) -> str:

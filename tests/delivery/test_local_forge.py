@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from mutations.delivery.forges import Proposal
 from mutations.delivery.forges.local import LocalForge
 from mutations.delivery.running import Command
 from tests.support.refusals import refused
@@ -22,9 +23,8 @@ class Review:
         return self.forge.publish(BRANCH, self.base, self.patch, "Clearer button")
 
     def release(self, base=None, marker="release-1"):
-        return self.forge.squash_merge(
-            BRANCH, self.head, base or self.base, "main", "Clearer button", marker
-        )
+        proposal = Proposal(BRANCH, "main", self.head, base or self.base, marker)
+        return self.forge.squash_merge(proposal, "Clearer button")
 
     def make_bare(self):
         self.shop.git("clone", "--bare", ".", "../bare.git")
@@ -55,7 +55,7 @@ def test_publishing_again_finds_the_same_commit_and_overwrites_nothing(shop, rev
     colleagues = shop.commit({"src/menu.js": "more\n"}, branch=BRANCH)
     assert review.publish() == review.head
     review.patch = shop.patch({"src/cart.js": "different\n"})
-    with refused("branch_exists", BRANCH):
+    with refused("head_moved", BRANCH):
         review.publish()
     assert review.forge.head(BRANCH) == colleagues
 

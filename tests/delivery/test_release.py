@@ -8,7 +8,8 @@ from darwin_site.access.actors import System
 from darwin_site.audit.verification import verify_chain
 from darwin_site.errors import Forbidden
 from darwin_site.jobs.models import Job
-from mutations.delivery import executions, release, rounds
+from mutations.delivery import executions, release
+from mutations.delivery.forges import Proposal, forge_of
 from mutations.targets.services import change_target
 from tests.support.delivery import CLEARER, settled
 from tests.support.refusals import refused
@@ -115,9 +116,10 @@ def test_a_crash_just_after_the_merge_merges_once(shop, reviewer):
     execution = shop.implement()
     reviewed = execution.current_round
     release.release(reviewer, execution, head=reviewed.head_sha)
-    merged = rounds.forge_of(shop.target).squash_merge(
-        reviewed.branch, reviewed.head_sha, reviewed.base_sha, "main", "Buy", execution.public_id
+    proposal = Proposal(
+        reviewed.branch, "main", reviewed.head_sha, reviewed.base_sha, execution.public_id
     )
+    merged = forge_of(shop.target).squash_merge(proposal, "Buy")
 
     assert settled(execution).merged_sha == merged
     assert commits_on_main(shop) == 2

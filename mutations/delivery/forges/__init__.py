@@ -1,32 +1,114 @@
 """Where a change is published, reviewed and merged."""
 
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from darwin_site.errors import Refusal
+from darwin_site.registry import Hook
+from mutations.targets.models import Target
+
+TRAILER = "Darwin-Release"
+
+remote_forges = Hook()
+"""Given a target, returns its `Forge`, or None if the repository is not that forge's."""
+
+
+class TryLater(Refusal):
+    """A rate limit or a server error. What was asked for may have happened all the same."""
+
+    def __init__(self, code: str, message: str, seconds: float) -> None:
+        super().__init__(code, message)
+        self.seconds = seconds
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What Darwin knows of an execution's pull request. `number` is 0 until one is open."""
+
+    branch: str
+    into: str
+    head: str
+    base: str
+    marker: str
+    number: int = 0
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    """A pull request as the forge has it now. Once merged, `head` is the head that was merged."""
+
+    state: Literal["open", "closed", "merged"]
+    head: str
+    into: str
+    number: int = 0
+    url: str = ""
+    merge_commit: str = ""
+    ended_by: str = ""
+    queued: bool = False
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """Something without which the forge will not merge. `failed` will not pass by waiting."""
+
+    kind: Literal["check", "approval", "queue", "out_of_date", "other"]
+    text: str
+    failed: bool = False
+    url: str = ""
+
+
+@dataclass(frozen=True)
+class HostPreview:
+    """A preview that the application's host built for one commit."""
+
+    state: Literal["building", "ready", "failed"]
+    url: str = ""
 
 
 class Forge(Protocol):
     """Every method may be repeated after a crash, and refuses with a `Refusal`."""
 
-    def publish(self, branch: str, base: str, patch: str, message: str) -> str:
-        """Put `patch` on a new `darwin/...` branch as one commit after `base`; return its SHA."""
+    def fetch(self) -> None:
+        """Bring every branch of `target.open_repository()` up to date with the forge."""
 
     def head(self, branch: str) -> str:
-        """The branch's newest commit."""
+        """The branch's newest commit, fetched. Refuses with `unknown_branch`."""
+
+    def publish(self, branch: str, base: str, patch: str, message: str, after: str = "") -> str:
+        """Make a `darwin/...` branch hold `base` with `patch`, and return its head.
+
+        The branch is new, or gains one commit on `after`. Refuses with `head_moved`.
+        """
+
+    def open_pull_request(self, proposal: Proposal, title: str, body: str) -> PullRequest:
+        """Open the branch's pull request, or find the one that it has, in whatever state."""
+
+    def pull_request(self, proposal: Proposal) -> PullRequest: ...
+
+    def changed_files(self, proposal: Proposal) -> list[str]:
+        """Every path that the forge lists for the pull request, both names of a rename included."""
+
+    def requirements(self, proposal: Proposal) -> list[Requirement]:
+        """What is still missing for `proposal.head`. A queue counts only once it is joined."""
+
+    def preview(self, head: str) -> HostPreview | None: ...
+
+    def close(self, proposal: Proposal, comment: str) -> None:
+        """Close the pull request, and say why. Harmless if it is closed or merged."""
+
+    def squash_merge(self, proposal: Proposal, message: str) -> str | None:
+        """Add exactly `proposal.head` to `proposal.into` as one commit, and return its SHA.
+
+        Returns None if it joined a merge queue instead. Refuses with `head_moved`, `base_moved`,
+        `merge_conflict` or `merge_refused` only when it is certain that nothing was merged.
+        """
 
     def delete_branch(self, branch: str, expected_head: str) -> None:
         """Remove a merged branch, unless somebody has moved it or is working on it."""
 
-    def squash_merge(
-        self,
-        branch: str,
-        expected_head: str,
-        expected_base: str,
-        into: str,
-        message: str,
-        marker: str,
-    ) -> str:
-        """Add the reviewed head to `into` as one commit, and return that commit's SHA.
 
-        `expected_base` is the tip of `into` that was validated. `marker` names this release: a
-        call that finds it already merged returns the same SHA. Refuses with `head_moved`,
-        `base_moved` or `merge_conflict`.
-        """
+def forge_of(target: Target) -> Forge:
+    from mutations.delivery.forges.local import LocalForge  # which imports the types above
+
+    found: Forge | None = next(filter(None, (find(target) for find in remote_forges)), None)
+    return found or LocalForge(target.open_repository().path, author=target.author)

@@ -1,125 +1,161 @@
-"""A git repository on this machine: a bare one, or a clone in which somebody is working."""
+"""A git repository on this machine: a bare one, or a clone in which somebody is working.
+
+It has no pull requests of its own. A branch stands for one, and deleting the branch closes it.
+"""
 
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from darwin_site.errors import Refusal
+from mutations.delivery.forges import TRAILER, HostPreview, Proposal, PullRequest, Requirement
+from mutations.delivery.forges.commits import add_commit, round_commit, store_for
 from mutations.delivery.forges.working_trees import fast_forward, working_tree_of
 from mutations.targets.git import Repository, refusing
-from mutations.targets.runner.store import AUTHOR, Store, scratch_folder
+from mutations.targets.runner.failure import Failure
+from mutations.targets.runner.store import AUTHOR
 
-BRANCH_PREFIX = "darwin/"
-TRAILER = "Darwin-Release"
+MAX_SQUASH_CANDIDATES = 10
 
 
 class LocalForge:
-    def __init__(self, path: Path | str, *, author: tuple[str, str] = AUTHOR) -> None:
+    def __init__(self, path: Path | str, *, author: tuple[str, str] | None = None) -> None:
         self._repository = Repository(path)
         self._git = self._repository.git
-        self._author = author
+        self._author = author or AUTHOR
 
-    @refusing()
-    def publish(self, branch: str, base: str, patch: str, message: str) -> str:
-        ref = f"refs/heads/{branch}"
-        if (
-            not branch.startswith(BRANCH_PREFIX)
-            or self._git.attempt("check-ref-format", ref).returncode
-        ):
-            raise Refusal("invalid_branch", f"{branch!r} is not a branch under {BRANCH_PREFIX}.")
-        base = self._repository.resolve(base)
-        with self._turn(), self._store() as store:
-            tree = store.apply(patch, base)
-            if tree == store.tree(base):
-                raise Refusal("empty_patch", "The patch changes nothing.")
-            if existing := self._repository.find(ref):
-                since = self._git.text("rev-list", "--first-parent", f"{base}..{existing}", "--")
-                if since and store.tree(first := since.split()[-1]) == tree:
-                    return first
-                raise Refusal("branch_exists", f"{branch} already holds another change.")
-            commit = self._commit(store, tree, base, message)
-            self._git.run("update-ref", ref, commit, "")
-            return commit
+    def fetch(self) -> None:
+        """The repository is the forge, so it is never behind."""
 
     def head(self, branch: str) -> str:
         return self._repository.tip(branch)
+
+    @refusing()
+    def publish(self, branch: str, base: str, patch: str, message: str, after: str = "") -> str:
+        ref = f"refs/heads/{branch}"
+        with self._turn():
+            tip = self._repository.find(ref)
+            head = round_commit(self._repository, branch, base, patch, message, after, self._author)
+            if tip and self._repository.is_ancestor(head, tip):
+                return head
+            if tip and (working_tree := working_tree_of(self._git, branch)):
+                fast_forward(working_tree, after, head)
+            else:
+                self._git.run("update-ref", ref, head, after if tip else "")
+            return head
+
+    def open_pull_request(self, proposal: Proposal, title: str, body: str) -> PullRequest:
+        return self.pull_request(proposal)
+
+    @refusing()
+    def pull_request(self, proposal: Proposal) -> PullRequest:
+        tip = self._repository.find(f"refs/heads/{proposal.branch}")
+        if commit := self._find_release(proposal):
+            return PullRequest("merged", proposal.head, proposal.into, merge_commit=commit)
+        for head in dict.fromkeys(filter(None, (tip, self._repository.find(proposal.head)))):
+            if commit := self._find_merge_by_hand(proposal, head):
+                who = self._git.text("show", "--no-patch", "--format=%cn", commit, "--")
+                return PullRequest("merged", head, proposal.into, merge_commit=commit, ended_by=who)
+        return PullRequest("open" if tip else "closed", tip or proposal.head, proposal.into)
+
+    @refusing()
+    def changed_files(self, proposal: Proposal) -> list[str]:
+        fork = self._git.text("merge-base", self.head(proposal.into), proposal.head)
+        return self._paths(fork, proposal.head)
+
+    def requirements(self, proposal: Proposal) -> list[Requirement]:
+        return []
+
+    def preview(self, head: str) -> HostPreview | None:
+        return None
+
+    def close(self, proposal: Proposal, comment: str) -> None:
+        """The branch stays, as it may hold a colleague's work."""
+
+    @refusing()
+    def squash_merge(self, proposal: Proposal, message: str) -> str:
+        base, into = proposal.base, proposal.into
+        with self._turn(), store_for(self._repository) as store:
+            if merged := self._find_release(proposal):
+                return merged
+            self._require_unmoved(proposal)
+            tree = store.merge(proposal.head, base)
+            if tree == store.tree(base):
+                raise Refusal("merge_refused", f"{into} has all that {proposal.branch} changes.")
+            message = f"{message.strip()}\n\n{TRAILER}: {proposal.marker}"
+            commit = add_commit(self._repository, store, tree, [base], message, self._author)
+            try:
+                if working_tree := working_tree_of(self._git, into):
+                    self._require_unmoved(proposal)
+                    fast_forward(working_tree, base, commit)
+                else:
+                    self._swap(proposal, commit)
+            except Refusal:
+                self._require_unmoved(proposal)
+                raise
+            return commit
 
     @refusing()
     def delete_branch(self, branch: str, expected_head: str) -> None:
         if not working_tree_of(self._git, branch):
             self._git.attempt("update-ref", "-d", f"refs/heads/{branch}", expected_head)
 
-    @refusing()
-    def squash_merge(
-        self,
-        branch: str,
-        expected_head: str,
-        expected_base: str,
-        into: str,
-        message: str,
-        marker: str,
-    ) -> str:
-        if not (marker.strip() and marker.isprintable()):
-            raise Refusal("invalid_marker", "A release's marker is one line of text.")
-        trailer = f"{TRAILER}: {marker.strip()}"
-        with self._turn(), self._store() as store:
-            if merged := self._find_release(into, trailer):
-                return merged
-            self._require_unmoved(branch, expected_head, into, expected_base)
-            tree = store.merge(expected_head, expected_base)
-            if tree == store.tree(expected_base):
-                raise Refusal("nothing_to_merge", f"{into} already has all that {branch} changes.")
-            commit = self._commit(store, tree, expected_base, f"{message.strip()}\n\n{trailer}")
-            try:
-                if working_tree := working_tree_of(self._git, into):
-                    self._require_unmoved(branch, expected_head, into, expected_base)
-                    fast_forward(working_tree, expected_base, commit)
-                else:
-                    self._swap(branch, expected_head, into, expected_base, commit)
-            except Refusal:
-                self._require_unmoved(branch, expected_head, into, expected_base)
-                raise
-            return commit
-
-    def _require_unmoved(self, branch: str, head: str, into: str, base: str) -> None:
-        if (found := self.head(branch)) != head:
+    def _require_unmoved(self, proposal: Proposal) -> None:
+        if (found := self.head(proposal.branch)) != proposal.head:
             raise Refusal(
                 "head_moved",
-                f"{branch} is now at {found[:12]}, but {head[:12]} was reviewed. Review it again.",
+                f"{proposal.branch} is now at {found[:12]}, but {proposal.head[:12]} was reviewed.",
             )
-        if (found := self.head(into)) != base:
+        if (found := self.head(proposal.into)) != proposal.base:
             raise Refusal(
                 "base_moved",
-                f"{into} is now at {found[:12]}, but the change was validated on {base[:12]}.",
+                f"{proposal.into} is now at {found[:12]}, but the change was validated on "
+                f"{proposal.base[:12]}.",
             )
 
     @refusing()
-    def _swap(self, branch: str, head: str, into: str, base: str, commit: str) -> None:
+    def _swap(self, proposal: Proposal, commit: str) -> None:
         """One transaction, which fails if either branch has moved."""
-        steps = f"verify refs/heads/{branch} {head}\nupdate refs/heads/{into} {commit} {base}\n"
+        steps = (
+            f"verify refs/heads/{proposal.branch} {proposal.head}\n"
+            f"update refs/heads/{proposal.into} {commit} {proposal.base}\n"
+        )
         self._git.run("update-ref", "--stdin", stdin=steps.encode())
 
-    def _find_release(self, into: str, trailer: str) -> str | None:
-        search = ("--reverse", "--fixed-strings", f"--grep={trailer}", self.head(into), "--")
-        for sha in self._git.text("rev-list", *search).split():
+    def _find_release(self, proposal: Proposal) -> str | None:
+        trailer = f"{TRAILER}: {proposal.marker}"
+        search = ("--reverse", "--fixed-strings", f"--grep={trailer}", self.head(proposal.into))
+        for sha in self._git.text("rev-list", *search, "--").split():
             # Only the last line counts: the rest of a message is anybody's text.
             if self._git.text("cat-file", "commit", sha).endswith(f"\n{trailer}"):
                 return sha
         return None
 
-    def _commit(self, store: Store, tree: str, parent: str, message: str) -> str:
-        commit = store.commit(tree, parent, message, self._author)
-        wanted = f"{commit}\n^{parent}\n".encode()
-        pack = store.git.run("pack-objects", "--revs", "--stdout", stdin=wanted)
-        self._git.run("unpack-objects", stdin=pack)
-        return commit
+    def _find_merge_by_hand(self, proposal: Proposal, head: str) -> str | None:
+        """The first commit of the default branch that holds `head`, merged or squashed."""
+        tip = self.head(proposal.into)
+        if tip == proposal.base or self._repository.is_ancestor(head, proposal.base):
+            return None
+        since = ("rev-list", "--first-parent", "--reverse", f"{proposal.base}..{tip}", "--")
+        if self._repository.is_ancestor(head, tip):
+            commits = self._git.text(*since).split()
+            return next(sha for sha in commits if self._repository.is_ancestor(head, sha))
+        if not (fork := self._git.text("merge-base", tip, head, accept=(0, 1))):
+            return None
+        paths = self._paths(fork, head)
+        if not (touching := paths and self._git.text(*since, *paths).split()):
+            return None
+        with store_for(self._repository) as store:
+            for sha in touching[:MAX_SQUASH_CANDIDATES]:
+                with suppress(Failure):  # a conflict, so this commit is another change
+                    if store.merge(head, sha) == store.tree(sha):
+                        return sha
+        return None
 
-    @contextmanager
-    def _store(self) -> Iterator[Store]:
-        with scratch_folder() as scratch:
-            yield Store(self._repository.path, scratch)
+    def _paths(self, old: str, new: str) -> list[str]:
+        return self._git.records("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
