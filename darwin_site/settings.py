@@ -146,6 +146,14 @@ CSRF_TRUSTED_ORIGINS = [DARWIN_PUBLIC_URL] if DARWIN_PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
+DARWIN_SENDS_EMAIL = bool(env.str("EMAIL_URL", default=""))
+if DARWIN_SENDS_EMAIL:
+    vars().update(env.email_url("EMAIL_URL"))
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = env.str(
+    "DARWIN_EMAIL_FROM", default=f"Darwin <darwin@{_public.hostname or 'localhost'}>"
+)
+
 TIME_ZONE = "UTC"
 USE_I18N = False
 

@@ -6,8 +6,9 @@ import shutil
 import socket
 import tempfile
 
-for name in [name for name in os.environ if name.startswith("DARWIN_")] + ["OPENAI_API_KEY"]:
-    os.environ.pop(name, None)
+for name in list(os.environ):
+    if name.startswith(("DARWIN_", "KV_")) or name in ("EMAIL_URL", "OPENAI_API_KEY"):
+        del os.environ[name]
 os.environ["DARWIN_HOME"] = tempfile.mkdtemp(prefix="darwin-test-")
 # Bound and never listening, so that no test finds the developer's own Ollama.
 _no_ollama = socket.socket()
