@@ -1,6 +1,7 @@
 """What every `darwin` command shares: a ready database, one-line failures and clean JSON."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -9,6 +10,9 @@ from django.db import DatabaseError
 
 from darwin_site.core.installation import prepare
 from darwin_site.errors import Refusal
+
+# -P keeps a package in the current folder from standing in for one of Darwin's.
+PROGRAM = (sys.executable, "-P", "-m", "darwin_site")
 
 
 class DarwinCommand(BaseCommand):

@@ -29,6 +29,9 @@ routes: list[str] = []
 api_routers: list[str] = []
 """django-ninja routers, mounted under /api/."""
 
+mcp_tools = Hook()
+"""Functions that list `darwin_site.mcp.tools.Tool`s."""
+
 navigation = Hook()
 """Functions from a request to the sidebar's `Section`s."""
 

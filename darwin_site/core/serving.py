@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from collections.abc import Callable
 from django.db import connections
 
 from darwin_site import outbound
+from darwin_site.commands import PROGRAM
 from darwin_site.core.lifeline import VARIABLE as LIFELINE
 from darwin_site.errors import Refusal
 from darwin_site.jobs.models import Queue
@@ -62,10 +62,8 @@ def serve(host: str, port: int, *, on_ready: Callable[[], None]) -> None:
 
 
 def _start(command: tuple[str, ...], lifeline: int) -> subprocess.Popen[bytes]:
-    # -P keeps a package in the current folder from standing in for one of Darwin's.
-    program = [sys.executable, "-P", "-m", "darwin_site"]
     return subprocess.Popen(
-        [*program, *command],
+        [*PROGRAM, *command],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,  # only Celery's farewells go there; logs go to stderr
         pass_fds=[lifeline],

@@ -1,0 +1,25 @@
+import os
+import sys
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandParser
+
+from darwin_site.commands import PROGRAM, DarwinCommand
+from darwin_site.mcp import proxy, trace
+
+
+class Command(DarwinCommand):
+    help = "Serve MCP tools on stdio, as the owner of DARWIN_TOKEN."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "--record", action="store_true", help=f"log each call to DARWIN_HOME/{trace.LOCATION}"
+        )
+
+    def handle(self, *args: Any, record: bool, **options: Any) -> None:
+        if record:
+            sys.exit(proxy.relay_stdio([*PROGRAM, "mcp"], settings.DARWIN_HOME / trace.LOCATION))
+        from darwin_site.mcp.server import build_server
+
+        build_server(os.environ.get("DARWIN_TOKEN", "")).run()

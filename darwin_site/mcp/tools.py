@@ -1,0 +1,23 @@
+"""How an app describes an MCP tool. It lists them for `registry.mcp_tools`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+
+class Effect(Enum):
+    """Clients use this to decide whether to ask their user first."""
+
+    READS = auto()
+    ADDS = auto()
+    OVERWRITES = auto()
+
+
+@dataclass(frozen=True)
+class Tool:
+    """The function takes the acting user first. Its other arguments and docstring are public."""
+
+    name: str
+    function: Callable[..., Any]
+    effect: Effect = Effect.READS
