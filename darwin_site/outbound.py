@@ -40,7 +40,7 @@ def send(
 ) -> Reply:
     """Make one request. Redirects are followed only when asked, and each hop is checked."""
     deadline = time.monotonic() + seconds
-    target, is_local = _checked(url, loopback_only=loopback_only)
+    target, is_local = check_address(url, loopback_only=loopback_only)
     timeout = httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
     try:
         with (
@@ -78,7 +78,8 @@ def is_permitted(address: Address, *, loopback_only: bool = False) -> bool:
     return not (address.is_link_local or address.is_multicast or address.is_unspecified)
 
 
-def _checked(url: str, *, loopback_only: bool) -> tuple[httpx.URL, bool]:
+def check_address(url: str, *, loopback_only: bool = False) -> tuple[httpx.URL, bool]:
+    """The address, and whether it is on this machine. Whatever else connects out asks here."""
     try:
         target = httpx.URL(url)
     except httpx.InvalidURL as error:
