@@ -32,6 +32,8 @@ DARWIN_HOME = home.locate()
 DARWIN_KEYS = home.load_keys(DARWIN_HOME)
 DARWIN_PUBLIC_URL = _address("DARWIN_PUBLIC_URL")
 DARWIN_INGEST_URL = _address("DARWIN_INGEST_URL")
+DARWIN_EMBEDDING_MODEL: str = env.str("DARWIN_EMBEDDING_MODEL", default="")
+DARWIN_VAULT_FOLDER = Path(env.str("DARWIN_VAULT_FOLDER", default="") or DARWIN_HOME / "documents")
 
 _public, _ingest = urlsplit(DARWIN_PUBLIC_URL), urlsplit(DARWIN_INGEST_URL)
 if _ingest.hostname == (_public.hostname or "127.0.0.1"):
