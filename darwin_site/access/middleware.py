@@ -8,6 +8,7 @@ from django.shortcuts import render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRefresh
 
+from darwin_site import registry
 from darwin_site.access.actors import require
 from darwin_site.access.models import User
 from darwin_site.access.refusals import record_refusal
@@ -30,6 +31,8 @@ class AccessMiddleware(LoginRequiredMiddleware):
         try:
             require(request.user, getattr(view_func, "required_role", Role.VIEWER), "do this")
         except Forbidden as refusal:
+            if request.path == "/" and (page := _first_page(request)):
+                return HttpResponseRedirect(page)
             return self.process_exception(request, refusal)
         return None
 
@@ -47,3 +50,10 @@ class AccessMiddleware(LoginRequiredMiddleware):
             return HttpResponseRedirect(back)
         context = {"message": exception.message, "code": exception.code}
         return render(request, "refused.html", context, status=exception.status)
+
+
+def _first_page(request: HttpRequest) -> str | None:
+    """Where somebody who may not see the home page starts: the top of their own sidebar."""
+    sections = [section for provide in registry.navigation for section in provide(request)]
+    sections.sort(key=lambda section: section.order)
+    return next((link.url for section in sections for link in section.links), None)

@@ -4,7 +4,9 @@ from django.core.management.base import CommandParser
 
 from darwin_site.access import people
 from darwin_site.access.actors import System
+from darwin_site.access.hooks import domains_granted
 from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
 from darwin_site.commands import DarwinCommand
 
 
@@ -16,11 +18,16 @@ class Command(DarwinCommand):
         add = verbs.add_parser("add", help="add a person and print their one-time link")
         add.add_argument("name")
         add.add_argument("--role", required=True, choices=Role.values)
+        add.add_argument("--domains", default="", metavar="A,B", help="vault domains to grant")
         verbs.add_parser("link", help="print a new one-time link").add_argument("name")
 
     def handle(self, *args: Any, verb: str, name: str, **options: Any) -> None:
         if verb == "add":
-            user = people.add_user(System.COMMAND_LINE, name, Role(options["role"]))
+            slugs = [slug for slug in options["domains"].split(",") if slug.strip()]
+            with audit.atomic():
+                user = people.add_user(System.COMMAND_LINE, name, Role(options["role"]))
+                for grant in domains_granted:
+                    grant(System.COMMAND_LINE, user, slugs)
         else:
             user = people.find_user(name)
         self.note(f"{user} ({user.role}) can choose a password at this one-time link:")
