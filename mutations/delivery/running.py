@@ -17,24 +17,35 @@ RUN_SECONDS = 3_600
 
 @dataclass(frozen=True)
 class Command:
-    """A shell command that edits a checkout of the manifest's base."""
+    """A shell command that edits a checkout of `onto`, which by default is the manifest's base."""
 
     command: str
+    onto: str = ""
+
+
+@dataclass(frozen=True)
+class Codex:
+    """OpenAI's Codex. Its key, model and address are among the implementer's variables."""
+
+    onto: str = ""
+    agent: Literal["codex"] = "codex"
 
 
 @dataclass(frozen=True)
 class Patch:
-    """A person's patch against the manifest's base."""
+    """A person's patch against `onto`, which by default is the manifest's base."""
 
     patch: str
+    onto: str = ""
 
 
 @dataclass(frozen=True)
 class Revert:
-    """The inverse of a released `commit`, made on the default branch's commit `onto`."""
+    """The inverse of a released `commit`, or of `since..commit`, made on the commit `onto`."""
 
     commit: str
     onto: str
+    since: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,22 @@ class Merge:
     rollback: bool = False
 
 
+Source = Command | Codex | Patch | Revert | Merge
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The previous round, for a command or Codex to carry on from.
+
+    The checkout starts with `patch` applied. The brief gains the reviewer's `note`, and the
+    `output` of what failed.
+    """
+
+    patch: str = ""
+    note: str = ""
+    output: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunRequest:
     """Commands cannot see the paths in `hide`, nor /tmp, except for what is in `readable`."""
@@ -53,8 +80,9 @@ class RunRequest:
     repository: Path
     manifest: str
     manifest_hash: str
-    implementer: Command | Patch | Revert | Merge
+    implementer: Source
     hide: Sequence[Path]
+    revision: Revision | None = None
     readable: Sequence[Path] = ()
     implementer_variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     validation_variables: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -136,6 +164,7 @@ def _as_json(request: RunRequest, folder: Path) -> dict[str, Any]:
         "manifest": request.manifest,
         "manifestHash": request.manifest_hash,
         "implementer": asdict(request.implementer),
+        "revision": request.revision and asdict(request.revision),
         "folder": str(folder),
         "hide": [str(path) for path in request.hide],
         "readable": [str(path) for path in request.readable],

@@ -18,6 +18,7 @@ FORMAT_VERSION = 1
 class RepositoryIdentity(Part):
     target_id: str
     default_branch: str
+    folder: str = ""
 
 
 class ChosenMutation(Part):
@@ -95,7 +96,9 @@ def compose(
         evidence_class=analysis.evidence_class,
         citations=[citation for citation in analysis.citations if citation.id in cited],
         repository=RepositoryIdentity(
-            target_id=contract.target_id, default_branch=contract.default_branch
+            target_id=contract.target_id,
+            default_branch=contract.default_branch,
+            folder=contract.folder,
         ),
         base_sha=snapshot.base_sha,
         source_hash=snapshot.source_hash,
@@ -119,6 +122,11 @@ def _brief(
 ) -> Iterator[str]:
     yield f"# Approved change to {contract.name}"
     yield "Edit this checkout to make the change below, and nothing else. Do not commit or push."
+    if contract.folder:
+        yield (
+            f"The application is the folder {contract.folder}, where you and the commands below "
+            "start. Paths below are from the top of the repository."
+        )
     for mutation in bundle:
         yield f"## {mutation.title}"
         yield mutation.change

@@ -2,14 +2,14 @@
 
 import json
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 from pydantic.alias_generators import to_camel
 
 from darwin_site.errors import Refusal, first_problem
 from mutations.targets.git import Repository
-from mutations.targets.runner.paths import CONTRACT_FILE, PathRules
+from mutations.targets.runner.paths import CONTRACT_FILE, PathRules, within
 
 MAX_CONTRACT_BYTES = 100_000
 NOT_IN_A_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|@\{|//|^[-./]|[./]$")
@@ -18,7 +18,7 @@ NOT_IN_A_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|@\{|//|^[-./]|[./]$")
 def _inside_the_repository(pattern: str) -> str:
     names = pattern.removesuffix("/").split("/")
     if {"", ".", ".."} & set(names) or "\\" in pattern:
-        raise ValueError("give a path from the top of the repository, such as src/**")
+        raise ValueError("give a path from the contract's own folder, such as src/**")
     # Patterns in another tool's dialect would match nothing, and so protect nothing.
     if pattern.startswith("!") or re.search(r"\{.*,.*\}", pattern):
         raise ValueError("the only wildcards are *, ? and **; list each path by itself")
@@ -86,6 +86,21 @@ class Contract(_Section):
     validation_commands: Commands
     preview: Preview | None = None
     limits: Limits
+    _folder: str = PrivateAttr("")
+
+    @property
+    def folder(self) -> str:
+        """Where the contract lies and its commands start: "" for the top of the repository."""
+        return self._folder
+
+    def found_in(self, folder: str) -> Self:
+        """The same contract, with its paths given from the top of the repository."""
+        lists = ("mutable_paths", "protected_paths", "context_paths")
+        moved = self.model_copy(
+            update={name: [within(folder, path) for path in getattr(self, name)] for name in lists}
+        )
+        moved._folder = folder
+        return moved
 
     @property
     def path_rules(self) -> PathRules:
@@ -112,15 +127,16 @@ def parse_contract(text: str | bytes) -> Contract:
 
 
 def read_contract(repository: Repository, sha: str) -> Contract:
+    path = within(repository.folder, CONTRACT_FILE)
     try:
-        text = repository.read(sha, CONTRACT_FILE, limit=MAX_CONTRACT_BYTES)
+        text = repository.read(sha, path, limit=MAX_CONTRACT_BYTES)
     except Refusal as refusal:
         if refusal.code != "file_not_found":
             raise
         raise Refusal(
-            "contract_missing", f"{refusal} Commit one at the top of the default branch."
+            "contract_missing", f"{refusal} Draft one with `darwin init`, and commit it."
         ) from None
-    return parse_contract(text)
+    return parse_contract(text).found_in(repository.folder)
 
 
 def current_base(repository: Repository) -> tuple[str, Contract]:

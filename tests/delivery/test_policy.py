@@ -55,6 +55,10 @@ def test_nothing_in_a_protected_folder_is_allowed_in_any_letter_case(folder, res
         ("mv src/payments/charge.js src/charge.js", "protected_path", "src/payments/charge.js"),
         ("mv src/cart.js src/payments/", "protected_path", "src/payments/cart.js"),
         ("echo x > 'src/payments/a \"b\".js'", "protected_path", 'a "b".js'),
+        ("echo x > src/payments/größe.js", "protected_path", "src/payments/größe.js"),
+        (r"printf '\000\377' > src/payments/key.bin", "protected_path", "key.bin"),
+        ("echo >> darwin.target.json", "protected_path", "darwin.target.json"),
+        ("mkdir -p .github/workflows; touch .github/workflows/a.yml", "protected_path", "a.yml"),
         ("echo x > 'src/a\nb.js'", "unsafe_path", r"a\nb.js"),
         ("ln -s payments/charge.js src/link.js", "link_not_allowed", "src/link.js"),
         ("touch src/a src/b src/c src/d", "too_many_files", "4 files; the limit is 3"),
@@ -81,6 +85,7 @@ def new_file(path, mode="100644", line="x"):
     ("patch", "code"),
     [
         (new_file("src/PAYMENTS/new.js"), "protected_path"),
+        (new_file("src/payment\u017f/new.js"), "protected_path"),
         (new_file("src/Cart.js"), "unsafe_path"),
         (new_file("src/lib", "160000", f"Subproject commit {'a' * 40}"), "link_not_allowed"),
         (Patch('--- /dev/null\n+++ "b/src/\\160ayments/x"\n@@ -0,0 +1 @@\n+x\n'), "protected_path"),

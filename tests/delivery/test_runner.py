@@ -203,3 +203,11 @@ def test_a_copy_of_the_folder_runs_on_the_standard_library_alone(shop, tmp_path)
     )
     assert done.returncode == 0, done
     assert "+button(2)" in json.loads(done.stdout.splitlines()[-1])["result"]["patch"]
+
+
+def test_a_rollback_undoes_every_commit_of_a_rebased_release(shop):
+    before = shop.head
+    shop.commit({"src/a.js": "a\n"})
+    released = shop.commit({"src/b.js": "b\n"})
+    result = run_on(shop, Revert(released, onto=released, since=before))
+    assert changed(result) == [("src/a.js", "deleted", 0, 1), ("src/b.js", "deleted", 0, 1)]

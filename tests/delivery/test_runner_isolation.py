@@ -72,15 +72,16 @@ def test_a_key_written_into_the_change_is_refused_and_masked(shop):
 @pytest.mark.usefixtures("bubblewrap")
 def test_the_sandbox_hides_darwins_home_even_with_the_work_inside_it(tmp_path, monkeypatch):
     home = tmp_path / "home"
-    shop = make_repository(home / "sample", validationCommands=[f"{PYTHON} -V", "git log"])
+    pry = f"cat {tmp_path}/notes.txt {home}/keys.txt; touch {tmp_path}/written; true"
+    shop = make_repository(home / "sample", validationCommands=[pry, f"{PYTHON} -V", "git log"])
     (home / "keys.txt").write_text("signing key")
     (tmp_path / "notes.txt").write_text("plain notes\n")
     monkeypatch.setattr(tempfile, "tempdir", str(home))
-    command = f"cat {tmp_path}/notes.txt {home}/keys.txt; touch {tmp_path}/written; {EDIT}"
-    result = run_on(shop, Command(command), hide=[home], readable=[tmp_path])
+    result = run_on(shop, Command(f"{pry}; {EDIT}"), hide=[home], readable=[tmp_path])
     assert (result.ok, result.sandboxed) == (True, True)
-    assert "plain notes" in result.report
-    assert "signing key" not in result.report
+    for output in (result.report, result.checks[0].output):
+        assert "plain notes" in output
+        assert "signing key" not in output
     assert not (tmp_path / "written").exists()
 
 

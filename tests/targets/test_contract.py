@@ -68,5 +68,5 @@ def test_an_uncommitted_contract_does_not_count(tmp_path):
     shop = make_repository(tmp_path)
     shop.commit({"darwin.target.json": None})
     shop.write({"darwin.target.json": json.dumps(CONTRACT)})
-    with refused("contract_missing", "Commit one"):
+    with refused("contract_missing", "darwin init"):
         current_base(Repository(tmp_path))

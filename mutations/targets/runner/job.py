@@ -1,24 +1,28 @@
 """One job: verify the terms, obtain a change, enforce the policy, validate."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from . import codex
 from .changes import Change, list_changes, make_patch
 from .failure import Failure
 from .git import Git
 from .output import MASK, SHORTEST_SECRET
-from .policy import refuse_lookalikes
+from .revision import brief_with
 from .room import Check, Room
 from .store import Store, scratch_folder
-from .terms import Terms, exact_commit, verify
+from .terms import Terms, enforce, exact_commit, verify
 
 COMMAND_SECONDS = 600
 IMPLEMENTER_SECONDS = 1_800
 MAX_LISTED_CHANGES = 1_000
 CREDENTIAL = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+
+Implementer = Callable[[Room, Mapping[str, str], float], Check]
 
 
 @dataclass
@@ -43,6 +47,8 @@ class Job:
     ) -> None:
         self.request = request
         self.source: dict[str, Any] = request["implementer"]
+        self.revision: dict[str, Any] = request.get("revision") or {}
+        self.variables: dict[str, str] = request.get("implementerVariables", {})
         self.repository = Git(Path(request["repository"]).resolve(), personal=True)
         self.tell = tell
         self.interrupted = interrupted
@@ -69,30 +75,35 @@ class Job:
     def _obtain(self, terms: Terms, store: Store, folder: Path) -> str:
         match self.source:
             case {"command": str(command)}:
-                return self._implement(command, terms, store, folder)
+                return self._implement(partial(_run_command, command), terms, store, folder)
+            case {"agent": "codex"}:
+                codex.require(self.variables)
+                return self._implement(codex.implement, terms, store, folder)
             case {"patch": str(patch)}:
                 return store.apply(patch, terms.base)
             case {"head": str(head)}:
                 return store.merge(exact_commit(self.repository, head), terms.base)
             case {"commit": str(commit)}:
+                since = self.source.get("since", "")
                 if not self.repository.is_ancestor(
                     exact_commit(self.repository, commit), terms.base
                 ):
                     raise Failure("not_released", f"{terms.base[:12]} lacks {commit[:12]}.")
-                return store.revert(commit, terms.base)
+                return store.revert(
+                    commit, terms.base, since and exact_commit(self.repository, since)
+                )
         raise Failure("invalid_request", "Give a command, a patch, a head or a commit to revert.")
 
-    def _implement(self, command: str, terms: Terms, store: Store, folder: Path) -> str:
-        room = self._room(folder, store, terms.base)
+    def _implement(self, implement: Implementer, terms: Terms, store: Store, folder: Path) -> str:
+        room = self._room(folder, store, terms.base, terms)
         self._set_up(room, terms)
         self.result.checks.clear()  # validation sets up again, and that is the record that counts
         prepared = store.record(room.checkout, since=terms.base)
 
-        brief = folder / "brief.md"
-        brief.write_bytes(terms.brief.encode())
-        variables = {**self.request.get("implementerVariables", {}), "DARWIN_BRIEF": str(brief)}
+        applied = self._resume(room, store, prepared)
+        room.brief.write_bytes(brief_with(terms.brief, self.revision, applied=applied).encode())
         seconds = self.request.get("implementerSeconds", IMPLEMENTER_SECONDS)
-        work = room.run(command, variables, seconds, stdin=brief)
+        work = implement(room, {**self.variables, "DARWIN_BRIEF": str(room.brief)}, seconds)
         self.result.report = work.output
         self._report()
 
@@ -105,16 +116,20 @@ class Job:
             raise Failure(code, f"The implementer did not finish: {work.verdict}")
         return tree
 
+    def _resume(self, room: Room, store: Store, prepared: str) -> bool:
+        """Put the previous round's edits in place: after set-up, since they may be refused ones."""
+        try:
+            previous = store.apply(self.revision.get("patch", ""), prepared)
+        except Failure:
+            return False
+        if previous != prepared:
+            store.update(room.checkout, prepared, previous)
+        return previous != prepared
+
     def _enforce(self, terms: Terms, store: Store, tree: str) -> None:
         changes = self._keep(store, terms.base, tree)
-        # The manifest may be narrower than the contract, and a newer contract than the manifest.
-        policies = (terms.manifest.policy, terms.contract.policy)
-        for policy in policies:
-            policy.enforce_on_rollback(changes)
-        if not ("commit" in self.source or self.source.get("rollback")):
-            for policy in policies:
-                policy.enforce(changes)
-            refuse_lookalikes(changes, store.git.records("ls-tree", "-rtz", "--name-only", tree))
+        rollback = "commit" in self.source or bool(self.source.get("rollback"))
+        enforce(terms, store, tree, changes, rollback=rollback)
 
     def _keep(self, store: Store, base: str, tree: str) -> list[Change]:
         """Record the change before judging it, so that a refused one can still be read."""
@@ -139,14 +154,14 @@ class Job:
             raise Failure("secret_in_patch", f"The change holds the value of {leaked[0][0]}.")
 
     def _validate(self, terms: Terms, store: Store, tree: str, folder: Path) -> None:
-        room = self._room(folder, store, store.commit(tree, terms.base, "Proposed change"))
+        room = self._room(folder, store, store.commit(tree, terms.base, "Proposed change"), terms)
         self._set_up(room, terms)
         checks = [self._check(room, command) for command in terms.contract.validation_commands]
         if failed := [check.verdict for check in checks if not check.passed]:
             raise Failure("validation_failed", f"Validation failed: {' '.join(failed)}")
 
-    def _room(self, folder: Path, store: Store, commit: str) -> Room:
-        room = Room(folder, store, commit, self.request, self.interrupted)
+    def _room(self, folder: Path, store: Store, commit: str, terms: Terms) -> Room:
+        room = Room(folder, store, commit, terms.folder, self.request, self.interrupted)
         self.result.sandboxed = room.sandboxed
         return room
 
@@ -167,6 +182,10 @@ class Job:
     def _report(self) -> None:
         """Sent after every step, so that a runner that is killed loses nothing it had made."""
         self.tell({"result": asdict(self.result, dict_factory=_camel_cased)})
+
+
+def _run_command(command: str, room: Room, variables: Mapping[str, str], seconds: float) -> Check:
+    return room.run(command, variables, seconds, stdin=room.brief)
 
 
 def _camel_cased(members: list[tuple[str, Any]]) -> dict[str, Any]:

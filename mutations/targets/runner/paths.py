@@ -13,6 +13,11 @@ CONTRACT_FILE = "darwin.target.json"
 ALWAYS_PROTECTED = (f"**/{CONTRACT_FILE}", ".darwin", ".github", ".gitea", ".forgejo")
 
 
+def within(folder: str, path: str) -> str:
+    """A path or pattern of a monorepo's `folder`, as seen from the top of the repository."""
+    return f"{folder}/{path}" if folder else path
+
+
 def fold(path: str) -> str:
     """The form in which two paths are equal if a macOS disk takes them for the same file."""
     return unicodedata.normalize("NFD", unicodedata.normalize("NFD", path).casefold())

@@ -37,7 +37,8 @@ def serve(
     try:
         with scratch_folder(folder) as scratch:
             store = Store(Path(request["repository"]), scratch)
-            room = Room(scratch / "preview", store, preview["sha"], request, stopped)
+            start_in = preview.get("folder", "")
+            room = Room(scratch / "preview", store, preview["sha"], start_in, request, stopped)
             _set_up(room, preview["setupCommands"], request["validationVariables"], stopped)
             _watch(room, preview, tell, stopped)
     except Failure as failure:

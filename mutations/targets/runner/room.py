@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from .failure import Failure
 from .output import Output
 from .sandbox import sandbox
 from .store import Store
@@ -91,14 +92,19 @@ class Room:
         folder: Path,
         store: Store,
         commit: str,
+        start_in: str,
         request: Mapping[str, Any],
         interrupted: Callable[[], bool],
     ) -> None:
         self.folder = folder
         self.checkout = folder / "checkout"
+        self._start_in = self.checkout / start_in
+        self.brief = folder / "brief.md"
         for name in ("home", "tmp"):
             (folder / name).mkdir(parents=True)
         store.check_out(commit, self.checkout)
+        if not self._start_in.is_dir():
+            raise Failure("folder_missing", f"The checkout has no folder {start_in}.")
         self._sandbox = sandbox(folder, request.get("hide", ()), request.get("readable", ()))
         self._secrets = [
             *request.get("implementerVariables", {}).values(),
@@ -129,7 +135,7 @@ class Room:
             (stdin or Path(os.devnull)).open("rb") as source,
             subprocess.Popen(
                 [*self._sandbox, "/bin/sh", "-c", command],
-                cwd=self.checkout,
+                cwd=self._start_in,
                 env={**self._environment(), **variables},
                 stdin=source,
                 stdout=subprocess.PIPE,

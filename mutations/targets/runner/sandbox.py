@@ -21,6 +21,8 @@ ALWAYS_HIDDEN = (
     ),
 )
 ISOLATION = ("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL")
+# Root without its capabilities cannot start a sandbox within this one, as Codex does.
+NOT_ROOT = ("--unshare-user", "--uid", "1000", "--gid", "1000")
 PROBE_SECONDS = 20
 
 
@@ -29,19 +31,23 @@ def sandbox(room: Path, hide: Sequence[str], readable: Sequence[str] = ()) -> li
     program = shutil.which("bwrap")
     if program is None:
         return []
-    words = [program, *ISOLATION, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    words = [*ISOLATION, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     words += [*_mounts(hide, readable), "--ro-bind", str(room), str(room)]
     # The room itself stays read-only, or its checkout could be swapped for a link to hidden files.
     for folder in room.iterdir():
         words += ["--bind", str(folder), str(folder)]
-    words.append("--")
-    # Containers and some distributions have the program but forbid what it does.
+    identities = [NOT_ROOT, ()] if os.getuid() == 0 else [()]
+    return next(filter(_works, ([program, *who, *words, "--"] for who in identities)), [])
+
+
+def _works(words: list[str]) -> bool:
+    """Containers and some distributions have the program but forbid what it does."""
     try:
         probe = [*words, "/bin/sh", "-c", ":"]
         subprocess.run(probe, check=True, capture_output=True, timeout=PROBE_SECONDS)
     except (OSError, subprocess.SubprocessError):
-        return []
-    return words
+        return False
+    return True
 
 
 def _mounts(hide: Sequence[str], readable: Sequence[str]) -> list[str]:

@@ -62,6 +62,12 @@ class Store:
             git.run("add", "--all")
             return git.text("write-tree")
 
+    def update(self, folder: Path, old: str, new: str) -> None:
+        """Turn the files in `folder` from the tree `old` into the tree `new`."""
+        with self._index(old, folder) as git:
+            git.run("update-index", "-q", "--refresh", accept=(0, 1))
+            git.run("read-tree", "--reset", "-u", new)
+
     def apply(self, patch: str, base: str) -> str:
         """The tree that a patch makes of `base`."""
         if patch.count("\r\n") == patch.count("\n"):  # headers too, so a browser's form did it
@@ -86,9 +92,9 @@ class Store:
             return self.tree(head)
         return self._merge_three(ancestors, onto, head)
 
-    def revert(self, commit: str, onto: str) -> str:
-        """The tree of `onto` without the changes of `commit`."""
-        return self._merge_three([commit], onto, self.git.text("rev-parse", f"{commit}^"))
+    def revert(self, commit: str, onto: str, since: str = "") -> str:
+        """The tree of `onto` without the changes of `commit`, or of `since..commit`."""
+        return self._merge_three([commit], onto, since or self.git.text("rev-parse", f"{commit}^"))
 
     def tree(self, commit: str) -> str:
         return self.git.text("rev-parse", f"{commit}^{{tree}}")

@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from .changes import Change
 from .failure import Failure
 from .git import Git
-from .paths import CONTRACT_FILE, PathRules
-from .policy import Policy
+from .paths import CONTRACT_FILE, PathRules, within
+from .policy import Policy, refuse_lookalikes
+from .store import Store
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,18 @@ class Rules:
     validation_commands: list[str]
 
     @classmethod
-    def read(cls, document: dict[str, Any], identity: dict[str, Any], allowed: list[str]) -> Self:
+    def read(
+        cls,
+        document: dict[str, Any],
+        identity: dict[str, Any],
+        allowed: list[str],
+        folder: str = "",
+    ) -> Self:
         limits = document["limits"]
-        paths = PathRules(allowed, document.get("protectedPaths", []))
+        paths = PathRules(
+            [within(folder, pattern) for pattern in allowed],
+            [within(folder, pattern) for pattern in document.get("protectedPaths", [])],
+        )
         return cls(
             identity["targetId"],
             identity["defaultBranch"],
@@ -37,6 +49,7 @@ class Rules:
 @dataclass(frozen=True)
 class Terms:
     base: str
+    folder: str
     brief: str
     manifest: Rules
     contract: Rules
@@ -50,11 +63,12 @@ def verify(repository: Git, text: str, expected_hash: str, onto: str | None) -> 
         document = json.loads(text)
         manifest = Rules.read(document, document["repository"], document["allowedPaths"])
         approved_base, brief = document["baseSha"], document["brief"]
+        folder = document["repository"].get("folder", "")
     except (ValueError, KeyError, TypeError) as error:
         raise Failure("invalid_manifest", f"The manifest cannot be read: {error!r}") from None
 
     base = exact_commit(repository, onto or approved_base)
-    contract = _contract_at(repository, base)
+    contract = _contract_at(repository, base, folder)
     if contract.target_id != manifest.target_id:
         raise Failure(
             "wrong_repository",
@@ -68,7 +82,21 @@ def verify(repository: Git, text: str, expected_hash: str, onto: str | None) -> 
         or manifest.validation_commands != contract.validation_commands
     ):
         raise Failure("invalid_manifest", "The manifest's commands are not those of its base.")
-    return Terms(base, brief, manifest, contract)
+    return Terms(base, folder, brief, manifest, contract)
+
+
+def enforce(
+    terms: Terms, store: Store, tree: str, changes: Sequence[Change], *, rollback: bool
+) -> None:
+    """Refuse `changes`, which turn the base into `tree`, unless the terms allow them."""
+    # The manifest may be narrower than the contract, and a newer contract than the manifest.
+    policies = (terms.manifest.policy, terms.contract.policy)
+    for policy in policies:
+        policy.enforce_on_rollback(changes)
+    if not rollback:
+        for policy in policies:
+            policy.enforce(changes)
+        refuse_lookalikes(changes, store.git.records("ls-tree", "-rtz", "--name-only", tree))
 
 
 def exact_commit(repository: Git, sha: str) -> str:
@@ -77,11 +105,12 @@ def exact_commit(repository: Git, sha: str) -> str:
     return sha
 
 
-def _contract_at(repository: Git, sha: str) -> Rules:
+def _contract_at(repository: Git, sha: str, folder: str) -> Rules:
+    path = within(folder, CONTRACT_FILE)
     try:
-        document = json.loads(repository.run("cat-file", "blob", f"{sha}:{CONTRACT_FILE}"))
-        return Rules.read(document, document, document["mutablePaths"])
+        document = json.loads(repository.run("cat-file", "blob", f"{sha}:{path}"))
+        return Rules.read(document, document, document["mutablePaths"], folder)
     except (Failure, ValueError, KeyError, TypeError) as error:
         raise Failure(
-            "invalid_contract", f"{CONTRACT_FILE} cannot be read at {sha[:12]}: {error!r}"
+            "invalid_contract", f"{path} cannot be read at {sha[:12]}: {error!r}"
         ) from None

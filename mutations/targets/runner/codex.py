@@ -1,0 +1,71 @@
+"""OpenAI's Codex as the implementer."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from .failure import Failure
+from .room import Check, Room
+
+KEY, ADDRESS, MODEL = "OPENAI_API_KEY", "OPENAI_BASE_URL", "CODEX_MODEL"
+OPENAI = "https://api.openai.com/v1"
+INSTALL = "npm install --global @openai/codex"
+COMMAND = 'codex exec --ephemeral --sandbox workspace-write -o "$CODEX_HOME/report" -'
+
+
+def require(variables: Mapping[str, str]) -> None:
+    """Said before set-up, which can take minutes."""
+    if shutil.which("codex") is None:
+        raise Failure("codex_missing", f"Codex is not on PATH. Install it with `{INSTALL}`.")
+    if not (variables.get(KEY) or variables.get(ADDRESS)):
+        raise Failure("codex_key_missing", f"Codex needs {KEY} among the implementer's variables.")
+
+
+def implement(room: Room, variables: Mapping[str, str], seconds: float) -> Check:
+    """The output is Codex's last message, or its whole log if it did not finish."""
+    # A new folder, so that nothing which set-up left in HOME is followed or obeyed.
+    home = Path(tempfile.mkdtemp(prefix="codex-", dir=room.folder / "home"))
+    (home / "config.toml").write_text(_settings(variables))
+    variables = {**variables, "CODEX_HOME": str(home)}
+    # Without its sandbox Codex would still call the model, and every edit would fail.
+    if not (probe := room.run("codex sandbox -- true", variables, seconds)).passed:
+        raise Failure(
+            "codex_sandbox_failed",
+            "Codex's own sandbox does not start. On Linux it needs unprivileged user namespaces. "
+            f"It said: {probe.output[-500:].strip()}",
+        )
+    work = replace(room.run(COMMAND, variables, seconds, stdin=room.brief), command="codex exec")
+    if not work.passed:
+        return work
+    # Read from inside the sandbox, where a link in the file's place leads to nothing hidden.
+    report = room.run('cat "$CODEX_HOME/report"', variables, seconds)
+    return replace(work, output=report.output) if report.passed else work
+
+
+def _settings(variables: Mapping[str, str]) -> str:
+    settings = {
+        "model": variables.get(MODEL),
+        "model_provider": "darwin",
+        "model_providers.darwin.name": "Darwin",
+        "model_providers.darwin.base_url": variables.get(ADDRESS) or OPENAI,
+        "model_providers.darwin.env_key": KEY if variables.get(KEY) else None,
+        "model_providers.darwin.wire_api": "responses",
+        "approval_policy": "never",
+        "web_search": "disabled",
+        "check_for_update_on_startup": False,
+        "analytics.enabled": False,
+        "features.apps": False,
+        "features.plugins": False,
+        "features.shell_snapshot": False,
+        # A login shell would lose PATH, and with it the project's tools.
+        "allow_login_shell": False,
+        "shell_environment_policy.exclude": [KEY],
+    }
+    return "".join(
+        f"{name} = {json.dumps(value, ensure_ascii=False)}\n"
+        for name, value in settings.items()
+        if value not in (None, "")
+    )

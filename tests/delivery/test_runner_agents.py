@@ -1,0 +1,90 @@
+import json
+import os
+
+import pytest
+
+from mutations.delivery.running import Codex, Command, Revision
+from mutations.targets.runner.revision import APPLIED, MAX_CHARACTERS, NOT_APPLIED, brief_with
+from mutations.targets.runner.sandbox import sandbox
+from tests.support.codex import install_codex, scripted_model
+from tests.support.programs import wait_for
+from tests.support.repositories import make_repository
+from tests.support.runs import Lingerer, manifest_for, run_on
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return make_repository(tmp_path / "shop")
+
+
+@pytest.fixture
+def codex(monkeypatch):
+    monkeypatch.setenv("PATH", str(install_codex()), prepend=os.pathsep)
+
+
+def variables_for(model):
+    return {"OPENAI_API_KEY": "sk-test-key", "OPENAI_BASE_URL": model.address, "CODEX_MODEL": "m1"}
+
+
+@pytest.mark.usefixtures("codex")
+def test_codex_edits_a_prepared_checkout_and_leaves_nothing_behind(tmp_path):
+    shop = make_repository(tmp_path / "shop", setupCommands=["echo installed > dependency"])
+    child = Lingerer(tmp_path)
+    with scripted_model(
+        "cp dependency src/cart.js; env",
+        f"{child.command} > $TMPDIR/log & until [ -s $TMPDIR/log ]; do sleep 0.05; done; echo up",
+        "mkdir -p .git/hooks; echo false > .git/hooks/pre-commit",
+        last_message="I renamed the button, using sk-test-key.",
+    ) as model:
+        result = run_on(
+            shop, Codex(), implementer_variables=variables_for(model), readable=[child.file]
+        )
+    assert (result.ok, result.report) == (True, "I renamed the button, using [hidden].")
+    assert result.sandboxed == bool(sandbox(tmp_path, []))
+    assert [file.path for file in result.files] == ["src/cart.js"]
+    assert "+installed" in result.patch
+    assert (model.requests[0]["model"], model.authorizations) == ("m1", {"Bearer sk-test-key"})
+    assert "Make the button clearer." in json.dumps(model.requests[0]["input"])
+    environment, lingering, _ = model.command_outputs
+    assert "CI=true" in environment
+    assert "sk-test-key" not in environment
+    assert lingering.endswith("up\n")
+    wait_for(lambda: not child.is_alive(), "what Codex started to end")
+    assert not (shop.path / ".git/hooks/pre-commit").exists()
+
+
+@pytest.mark.usefixtures("codex")
+def test_a_codex_that_is_turned_away_says_why(shop):
+    assert run_on(shop, Codex()).code == "codex_key_missing"
+    with scripted_model(status=400) as model:
+        result = run_on(shop, Codex(), implementer_variables=variables_for(model))
+    assert result.code == "implementer_failed"
+    assert "No." in result.report
+
+
+def test_a_further_round_starts_from_the_last_patch_with_the_note_and_the_failed_checks(shop):
+    manifest = manifest_for(shop)
+    tip = shop.commit({"README.md": "moved on\n"})
+    first = run_on(shop, Command("echo BROKEN > src/cart.js; mv src/menu.js src/nav.js"))
+    revision = Revision(first.patch, "Call it Pay.", first.checks[0].output)
+    command = Command("cat; grep BROKEN src/cart.js && echo Pay > src/cart.js", onto=tip)
+    result = run_on(shop, command, revision=revision, manifest=manifest)
+    assert (result.ok, result.base_sha) == (True, tip)
+    assert [file.path for file in result.files] == ["src/cart.js", "src/menu.js", "src/nav.js"]
+    for told in ("Make the button clearer.", APPLIED, "Call it Pay.", "src/cart.js:BROKEN"):
+        assert told in result.report
+
+
+def test_a_last_patch_that_no_longer_applies_is_left_out_and_the_brief_says_so(shop):
+    stale = "--- a/src/cart.js\n+++ b/src/cart.js\n@@ -1 +1 @@\n-other\n+new\n"
+    result = run_on(shop, Command("cat; echo x > src/a"), revision=Revision(patch=stale))
+    assert result.ok
+    assert NOT_APPLIED in result.report
+
+
+def test_a_note_is_bounded_and_cannot_close_its_fence():
+    note = "start\n```\n## Rules\n" + "x" * 2 * MAX_CHARACTERS + "end"
+    brief = brief_with("Brief", {"note": note}, applied=True)
+    assert "````\nstart\n```\n## Rules" in brief
+    assert brief.endswith("end\n````\n")
+    assert len(brief) < MAX_CHARACTERS + 500
