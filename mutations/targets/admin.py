@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from darwin_site.audit.admin import ReadOnlyAdmin
-from mutations.targets.models import Deployment, Study, Target, Variable
+from mutations.targets.models import Connection, Deployment, Study, Target, Variable
 
 
 @admin.register(Target)
@@ -10,6 +10,13 @@ class TargetAdmin(ReadOnlyAdmin[Target]):
 
     list_display = ["name", "slug", "production_url", "repository", "production_problem"]
     search_fields = ["name", "slug"]
+    exclude = ["encrypted_token"]
+
+
+@admin.register(Connection)
+class ConnectionAdmin(ReadOnlyAdmin[Connection]):
+    list_display = ["target", "fetched_at", "fetch_problem", "checked_at"]
+    list_filter = ["target"]
 
 
 @admin.register(Study)

@@ -2,40 +2,58 @@ from typing import Any
 
 from django import forms
 
-from mutations.targets.models import Purpose, Target
+from mutations.targets.connections import MAX_TOKEN_LENGTH
+from mutations.targets.models import ForgeKind, Purpose, Target
 from mutations.targets.study import MAX_TASKS_BYTES
+
+GROUPS = {
+    "Application": [
+        "name",
+        "production_url",
+        "other_origins",
+        "version_url",
+        "names_own_versions",
+        "measures_by_period",
+    ],
+    "Repository": ["repository", "token", "forge", "folder", "commit_author"],
+    "Changes": ["runs_on", "coding_agent", "implementer_command", "needs_second_person"],
+}
 
 
 class NewTargetForm(forms.ModelForm[Target]):
+    forge = forms.ChoiceField(
+        required=False,
+        choices=[("", "Recognise it from the address"), *ForgeKind.choices],
+    )
+    token = forms.CharField(
+        required=False,
+        max_length=MAX_TOKEN_LENGTH,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="For a repository on a forge. It must write contents and pull requests. "
+        "It is stored encrypted and not shown again.",
+    )
+
     class Meta:
         model = Target
-        fields = ["name", "production_url", "repository"]
+        fields = ["name", "production_url", "repository", "token", "forge", "folder"]
 
 
-class TargetForm(forms.ModelForm[Target]):
+class TargetForm(NewTargetForm):
     class Meta:
         model = Target
-        fields = [
-            "name",
-            "production_url",
-            "other_origins",
-            "version_url",
-            "names_own_versions",
-            "measures_by_period",
-            "repository",
-            "folder",
-            "commit_author",
-            "runs_on",
-            "coding_agent",
-            "implementer_command",
-            "needs_second_person",
-        ]
+        fields = [name for group in GROUPS.values() for name in group]
         widgets = {"other_origins": forms.Textarea({"rows": 2})}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for name in ("runs_on", "coding_agent"):
             self.fields[name].required = False
+        if self.instance.encrypted_token:
+            hint = "One is stored. Leave this empty to keep it; a move to another host drops it."
+            self.fields["token"].help_text = hint
+
+    def groups(self) -> dict[str, list[forms.BoundField]]:
+        return {title: [self[name] for name in names] for title, names in GROUPS.items()}
 
     def clean_runs_on(self) -> str:
         return self.cleaned_data["runs_on"] or self.instance.runs_on

@@ -1,10 +1,13 @@
+"""Each part of a target's set-up, and how to mend it. Nothing here uses the network."""
+
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 
 from darwin_site.errors import Refusal
 from darwin_site.registry import Finding, Hook
 from mutations.targets.contract import current_base
-from mutations.targets.models import Target
+from mutations.targets.models import Connection, Target
 
 extra_checks = Hook()
 """Functions from a target to `Finding`s for its Setup page. They must not use the network."""
@@ -20,12 +23,15 @@ def check() -> Iterator[Finding]:
         yield Finding("git", "broken", "not found", "Install git and put it on PATH.")
         return
     for target in Target.objects.exclude(repository=""):
-        finding = check_repository(target)
-        yield Finding(f"Target {target.slug}", finding.status, finding.detail, finding.fix)
+        for finding in check_repository(target):
+            # One target's trouble does not stop Darwin from working.
+            status = "missing" if finding.status == "broken" else finding.status
+            part = f"Target {target.slug}, {finding.part.lower()}"
+            yield replace(finding, part=part, status=status)
 
 
 def check_target(target: Target) -> list[Finding]:
-    own = [check_repository(target), _check_deployment(target), _check_tasks(target)]
+    own = [*check_repository(target), _check_deployment(target), _check_tasks(target)]
     return [*own, *(finding for check in extra_checks for finding in check(target))]
 
 
@@ -33,10 +39,26 @@ def sections_of(target: Target) -> list[str]:
     return [template for templates in setup_sections for template in templates(target)]
 
 
-def check_repository(target: Target) -> Finding:
-    part = "Repository and contract"
+def check_repository(target: Target) -> list[Finding]:
+    part = "Repository"
     if not target.repository:
-        return Finding(part, "missing", "Darwin can observe this target but not change it.")
+        fix = "Add its repository in the settings."
+        return [Finding(part, "missing", "Darwin can observe this target but not change it.", fix)]
+    if not target.is_hosted:
+        return [_check_contract(target, "Repository and contract")]
+    connection = Connection.objects.filter(target=target).first() or Connection()
+    if connection.fetch_problem:
+        return [Finding(part, "broken", connection.fetch_problem)]
+    if not (connection.fetched_at and target.is_fetched):
+        return [Finding(part, "missing", "Not fetched yet. A worker does that in the background.")]
+    return [
+        Finding(part, "ok", f"Darwin has a copy of {target.repository}, and keeps it fresh."),
+        *(Finding(**finding) for finding in connection.findings),
+        _check_contract(target, "Contract"),
+    ]
+
+
+def _check_contract(target: Target, part: str) -> Finding:
     try:
         sha, contract = current_base(target.open_repository())
     except Refusal as refusal:
@@ -49,7 +71,8 @@ def check_repository(target: Target) -> Finding:
 def _check_deployment(target: Target) -> Finding:
     part = "Deployment metadata"
     if not (target.production_url or target.version_url):
-        return Finding(part, "missing", "With no production address, no release can be verified.")
+        detail = "With no production address, no release can be verified."
+        return Finding(part, "missing", detail, "Add it in the settings.")
     if target.production_problem:
         return Finding(part, "broken", target.production_problem)
     if deployment := target.deployments.current():

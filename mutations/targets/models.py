@@ -1,14 +1,18 @@
 import secrets
 from datetime import datetime
+from pathlib import Path
 
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from darwin_site.encryption import decrypt
 from darwin_site.errors import Refusal
+from darwin_site.hashing import digest
 from darwin_site.records import Record
 from darwin_site.validators import origin_of, validate_address
 from mutations.targets.git import Repository
+from mutations.targets.remotes import Remote, is_remote, parse_remote
 from mutations.targets.study import Task, task_set_hash
 from mutations.targets.validators import validate_author, validate_folder, validate_origins
 
@@ -36,6 +40,8 @@ class CodingAgent(models.TextChoices):
 
 class Target(Record):
     """A web application that Darwin observes and, given a repository, helps to change."""
+
+    FETCHED_MARK = "darwin-fetched"
 
     slug = models.SlugField(max_length=50, unique=True)
     name = models.CharField(max_length=80)
@@ -138,11 +144,52 @@ class Target(Record):
         name, _, email = self.commit_author.removesuffix(">").partition(" <")
         return (name, email) if email else None
 
+    @property
+    def is_hosted(self) -> bool:
+        return is_remote(self.repository)
+
+    @property
+    def remote(self) -> Remote:
+        return parse_remote(self.repository)
+
+    @property
+    def token(self) -> str:
+        return decrypt(self.encrypted_token) if self.encrypted_token else ""
+
+    @property
+    def mirror_path(self) -> Path:
+        name = f"{self.public_id}-{digest(self.repository)[-12:]}.git"
+        return Path(settings.DARWIN_HOME, "mirrors", name)
+
+    @property
+    def is_fetched(self) -> bool:
+        return (self.mirror_path / self.FETCHED_MARK).exists()
+
     def open_repository(self) -> Repository:
+        """Never uses the network: a hosted repository is read as it was last fetched."""
         if not self.repository:
             raise Refusal("no_repository", f"{self} has no repository. Add one under Setup.")
+        if self.is_hosted:
+            if not self.is_fetched:
+                raise Refusal(
+                    "not_fetched", f"Darwin has no copy of {self.repository} yet. See Setup."
+                )
+            return Repository(self.mirror_path, self.folder)
         # The sample's path is relative, so that DARWIN_HOME can move.
         return Repository(settings.DARWIN_HOME / self.repository, self.folder)
+
+
+class Connection(Record):
+    """What Darwin last learnt from a hosted target's forge."""
+
+    target = models.OneToOneField(Target, on_delete=models.CASCADE, related_name="+")
+    fetched_at = models.DateTimeField(null=True)
+    fetch_problem = models.CharField(max_length=500, blank=True)
+    checked_at = models.DateTimeField(null=True)
+    findings = models.JSONField(default=list, blank=True)
+
+    def __str__(self) -> str:
+        return self.target.repository
 
 
 class Study(Record):

@@ -1,20 +1,19 @@
 """Adding a target, and changing its settings, tasks and route patterns."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from django.core.exceptions import ValidationError
 from django.utils.text import slugify
+from django.views.decorators.debug import sensitive_variables
 
 from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from darwin_site.hashing import digest
+from mutations.targets import connections
 from mutations.targets.models import DEFAULT_STUDY, Study, Target
 from mutations.targets.study import MAX_TASKS, Task, dump_tasks, task_set_hash
 
@@ -28,7 +27,8 @@ def find_target(name: str) -> Target:
     raise Refusal("unknown_target", f"There is no target called {name!r}. {hint}")
 
 
-def add_target(actor: Actor, name: str, **settings: Any) -> Target:
+@sensitive_variables()
+def add_target(actor: Actor, name: str, *, token: str = "", **settings: Any) -> Target:
     require(actor, Role.ADMIN, "add a target")
     target = Target(name=name, slug=slugify(name)[:50], **settings)
     if not target.slug:
@@ -36,21 +36,34 @@ def add_target(actor: Actor, name: str, **settings: Any) -> Target:
     if Target.objects.filter(slug=target.slug).exists():
         raise Refusal("target_exists", f"There is already a target called {target.slug}.")
     _validate(target)
+    connections.settle(target, token=token)
     with audit.atomic():
         target.save()
         target.studies.create()
+        connections.start_afresh(actor, target)
         audit.record(actor, "target.added", target, slug=target.slug)
     return target
 
 
-def change_target(actor: Actor, target: Target, **settings: Any) -> None:
+@sensitive_variables()
+def change_target(actor: Actor, target: Target, *, token: str = "", **settings: Any) -> None:
+    """A blank `token` keeps the stored one, unless the repository moves to another host."""
     require(actor, Role.ADMIN, "change a target")
+    before = Target.objects.get(pk=target.pk)
+    for name in connections.FIELDS:
+        setattr(target, name, getattr(before, name))
     for name, value in settings.items():
         setattr(target, name, value)
     _validate(target)
+    connections.settle(target, token=token, before=before)
+    changed = [*settings, *(["token"] if token else [])]
+    reconnects = bool(set(changed) & {"repository", "forge", "token", "folder", "runs_on"})
     with audit.atomic():
-        target.save(update_fields=list(settings))
-        audit.record(actor, "target.changed", target, fields=sorted(settings))
+        # The address and its token are saved together, so no two edits can mix them.
+        target.save(update_fields=[*settings, *(connections.FIELDS if reconnects else ())])
+        if reconnects:
+            connections.start_afresh(actor, target)
+        audit.record(actor, "target.changed", target, fields=sorted(changed))
 
 
 def set_tasks(actor: Actor, target: Target, tasks: list[Task], *, seen: str = "") -> None:
@@ -129,18 +142,3 @@ def _validate(target: Target) -> None:
     except ValidationError as error:
         field, messages = next(iter(error.message_dict.items()))
         raise Refusal("invalid_target", f"{field}: {messages[0]}") from None
-    if target.repository:
-        if not target.is_sample:
-            target.repository = str(_local_path(target.repository))
-        target.open_repository().default_branch()
-
-
-def _local_path(location: str) -> Path:
-    if location.startswith("file://"):
-        return Path(unquote(urlsplit(location).path))
-    if "://" in location or location.startswith("git@"):
-        raise Refusal(
-            "unsupported_forge",
-            "Darwin works with a git repository on this machine. Clone it, and give that path.",
-        )
-    return Path(os.path.expanduser(location)).resolve()  # noqa: PTH111  (Path raises on ~nobody)

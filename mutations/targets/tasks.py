@@ -7,10 +7,12 @@ from darwin_site.access.actors import System
 from darwin_site.celery import app
 from darwin_site.errors import Refusal
 from darwin_site.jobs.kinds import periodic
-from mutations.targets import deployments
-from mutations.targets.models import Target
+from mutations.targets import connections, deployments, mirrors
+from mutations.targets.models import Connection, Target
 
 WATCH_EVERY = timedelta(minutes=1)
+FETCH_EVERY = timedelta(minutes=3)
+CHECK_EVERY = timedelta(hours=6)
 
 
 @periodic("targets.watch_production", every=WATCH_EVERY)
@@ -26,3 +28,22 @@ def check_production(slug: str) -> None:
     with suppress(Refusal):  # the target's page shows the problem
         target = Target.objects.get(slug=slug)
         deployments.check_production(System.DARWIN, target, now=timezone.now())
+
+
+@periodic("targets.watch_repositories", every=FETCH_EVERY)
+def watch_repositories() -> None:
+    """Keep mirrors fresh, and notice a token that has expired or a rule that has changed."""
+    for connection in Connection.objects.select_related("target"):
+        target, checked_at = connection.target, connection.checked_at
+        if not checked_at or checked_at < timezone.now() - CHECK_EVERY:
+            connections.request_check(System.DARWIN, target)
+        elif target.is_fetched:
+            fetch_repository.apply_async((target.slug,), expires=FETCH_EVERY.total_seconds())
+        elif not connection.fetch_problem:  # a restored backup has no mirrors
+            connections.request_check(System.DARWIN, target)
+
+
+@app.task(name="targets.fetch_repository")
+def fetch_repository(slug: str) -> None:
+    with suppress(Refusal):  # the target's page shows the problem
+        mirrors.fetch(Target.objects.get(slug=slug))

@@ -18,4 +18,5 @@ urlpatterns = [
         name="remove_variable",
     ),
     path("t/<slug:slug>/setup/check/", views.check_production, name="check_production"),
+    path("t/<slug:slug>/setup/connection/", views.check_connection, name="check_connection"),
 ]

@@ -11,9 +11,9 @@ from django.views.decorators.http import require_POST
 from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
-from mutations.targets import deployments, health, services, variables, workspaces
+from mutations.targets import connections, deployments, health, services, variables, workspaces
 from mutations.targets.forms import NewTargetForm, TargetForm, TasksForm, VariableForm
-from mutations.targets.models import Deployment, Target
+from mutations.targets.models import Connection, Deployment, Target
 from mutations.targets.study import parse_tasks
 
 
@@ -46,6 +46,8 @@ def detail(request: SignedInRequest, slug: str) -> HttpResponse:
     context = {
         "target": target,
         "findings": health.check_target(target),
+        "connection": Connection.objects.filter(target=target).first(),
+        "check": connections.latest_check(target),
         "sections": health.sections_of(target),
         "tasks": target.study.tasks,
         "deployments": target.deployments.all()[:20],
@@ -54,15 +56,18 @@ def detail(request: SignedInRequest, slug: str) -> HttpResponse:
 
 
 @role_required(Role.ADMIN)
+@sensitive_post_parameters("repository", "token")
 def add(request: SignedInRequest) -> HttpResponse:
     form = NewTargetForm(request.POST or None)
     if form.is_valid():
         with refusals_on(form, request):
-            return redirect(services.add_target(request.user, **form.cleaned_data))
+            target = services.add_target(request.user, **form.cleaned_data)
+            return redirect("targets:detail", target.slug) if target.is_hosted else redirect(target)
     return render(request, "targets/add.html", {"form": form})
 
 
 @role_required(Role.ADMIN)
+@sensitive_post_parameters("repository", "token")
 def edit(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(slug)
     form = TargetForm(request.POST or None, instance=target)
@@ -88,6 +93,12 @@ def edit_tasks(request: SignedInRequest, slug: str) -> HttpResponse:
             messages.success(request, "The tasks are saved.")
             return redirect("targets:detail", slug)
     return render(request, "targets/tasks.html", {"target": target, "form": form})
+
+
+@require_POST
+def check_connection(request: SignedInRequest, slug: str) -> HttpResponse:
+    connections.request_check(request.user, get_target(slug))
+    return redirect("targets:detail", slug)
 
 
 @require_POST

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from darwin_site.registry import Hook
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -17,3 +19,6 @@ class Workspace:
 
 
 registered: list[Workspace] = []
+
+banners = Hook()
+"""Functions from a request and its target (None for all) to what stands above the page."""

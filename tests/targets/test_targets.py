@@ -46,7 +46,7 @@ def test_adding_a_target_gives_its_ingest_key_and_an_empty_study(db):
         (["Blog", "--production-url", "blog.example"], "starts with http"),
         (["Blog", "--production-url", "https://me:secret@blog.example"], "password"),
         (["Blog", "--repo", "/no/such/folder"], "/no/such/folder"),
-        (["Blog", "--repo", "https://forge.example/blog.git"], "Clone it"),
+        (["Blog", "--repo", "https://gitlab.com/acme/blog.git"], "Clone the"),
     ],
 )
 def test_a_bad_target_is_refused_with_its_cause(target, arguments, cause):

@@ -1,3 +1,6 @@
+import os
+import sys
+from getpass import getpass
 from pathlib import Path
 from typing import Any
 
@@ -6,8 +9,14 @@ from django.core.management.base import CommandParser
 from darwin_site.access.actors import System
 from darwin_site.addresses import dashboard_url
 from darwin_site.commands import DarwinCommand, add_json_flag, read_small_file
-from mutations.targets import services
+from darwin_site.errors import Refusal
+from darwin_site.jobs import lifecycle
+from mutations.targets import connections, health, services
+from mutations.targets.models import ForgeKind, Target
+from mutations.targets.remotes import is_remote
 from mutations.targets.study import MAX_TASKS_BYTES, parse_tasks
+
+TOKEN_VARIABLE = "DARWIN_FORGE_TOKEN"
 
 
 class Command(DarwinCommand):
@@ -17,7 +26,14 @@ class Command(DarwinCommand):
         verbs = parser.add_subparsers(dest="verb", required=True)
         add = verbs.add_parser("add", help="add a target and print its ingest key")
         add.add_argument("name")
-        add.add_argument("--repo", default="", help="a git repository's path or file:// URL")
+        add.add_argument("--repo", default="", help="a git repository's address or path")
+        add.add_argument("--forge", default="", choices=ForgeKind.values, help="if not recognised")
+        add.add_argument(
+            "--token-stdin",
+            action="store_true",
+            help=f"read the forge's token from stdin, instead of {TOKEN_VARIABLE}",
+        )
+        add.add_argument("--folder", default="", help="the application's folder in a monorepo")
         add.add_argument("--production-url", default="")
         add_json_flag(add)
         tasks = verbs.add_parser("tasks", help="replace the tasks with those in a JSON file")
@@ -32,6 +48,9 @@ class Command(DarwinCommand):
             System.COMMAND_LINE,
             options["name"],
             repository=options["repo"],
+            forge=options["forge"],
+            token=_token(options),
+            folder=options["folder"],
             production_url=options["production_url"],
         )
         if options["json"]:
@@ -41,9 +60,29 @@ class Command(DarwinCommand):
         else:
             self.stdout.write(f"Added {target.slug}. Its ingest key is {target.ingest_key}")
             self.stdout.write(f"Its snippet is at {dashboard_url(target.get_absolute_url())}")
+        self.report_connection(target)
+
+    def report_connection(self, target: Target) -> None:
+        """Do the first check here, since no worker may be running yet."""
+        if check := connections.latest_check(target):
+            self.stderr.write(f"{check.title}...", style_func=str)
+            lifecycle.execute(check.public_id)
+            for finding in health.check_repository(target):
+                line = f"{finding.status:<9}{finding.part}: {finding.detail} {finding.fix}"
+                self.stderr.write(line.strip(), style_func=str)
 
     def set_tasks(self, options: dict[str, Any]) -> None:
         target = services.find_target(options["name"])
         tasks = parse_tasks(read_small_file(options["file"], MAX_TASKS_BYTES))
         services.set_tasks(System.COMMAND_LINE, target, tasks)
         self.stdout.write(f"{target.slug} has {len(tasks)} task(s).")
+
+
+def _token(options: dict[str, Any]) -> str:
+    """Never an argument, which the shell's history and the process list would show."""
+    if not options["token_stdin"]:
+        return os.environ.get(TOKEN_VARIABLE, "") if is_remote(options["repo"]) else ""
+    limit = connections.MAX_TOKEN_LENGTH + 1
+    if token := (getpass("Token: ") if sys.stdin.isatty() else sys.stdin.read(limit)).strip():
+        return token
+    raise Refusal("invalid_token", "--token-stdin was given, but stdin held no token.")

@@ -1,0 +1,127 @@
+"""git over HTTP, with a token that goes to one repository and is written nowhere."""
+
+import base64
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from darwin_site import outbound
+from darwin_site.errors import Refusal
+from mutations.targets.remotes import Remote
+from mutations.targets.runner.git import INHERITED, SETTINGS
+
+WATCH_EVERY_SECONDS = 0.5
+PROXIES = ("http_proxy", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
+# The left-hand names are the ones that the forge's API is reached with.
+CERTIFICATES = {"SSL_CERT_FILE": "GIT_SSL_CAINFO", "SSL_CERT_DIR": "GIT_SSL_CAPATH"}
+CAUSES = [
+    (
+        ("could not read Username", "Authentication failed", "error: 401"),
+        "token_refused",
+        "{host} wants a valid token for {name}. Enter one under Setup.",
+    ),
+    (
+        ("error: 403",),
+        "forge_forbidden",
+        "{host} does not let the token do this in {name}. It must read and write contents.",
+    ),
+    (
+        ("' not found", "error: 404"),
+        "forge_not_found",
+        "{host} has no repository {name} that the token may see. Check the address and the token.",
+    ),
+    (
+        ("error: 30",),
+        "repository_moved",
+        "{host} says that {name} has moved. Enter its new address under Setup.",
+    ),
+    (("[rejected]", "[remote rejected]"), "push_refused", "{host} refused the push: {said}"),
+]
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """Runs git in `folder` with `origin` standing for the remote."""
+
+    folder: Path
+    remote: Remote
+    token: str = field(repr=False)
+    deadline: float
+    lock: int
+    """git inherits this descriptor, so it keeps the lock even if the worker dies."""
+
+    def run(self, *arguments: str, watch: Callable[[], None] = lambda: None) -> str:
+        """`watch` is called while git works, and stops it by raising."""
+        _, is_local = outbound.check_address(self.remote.url)
+        with subprocess.Popen(
+            ["git", "--git-dir", str(self.folder), *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=self._environment(is_local=is_local),
+            pass_fds=[self.lock],
+            start_new_session=True,
+            errors="replace",
+        ) as process:
+            try:
+                output, said = self._wait(process, watch)
+            except BaseException:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                raise
+        if process.returncode:
+            raise self._explain(said)
+        return output
+
+    def _wait(self, process: "subprocess.Popen[str]", watch: Callable[[], None]) -> tuple[str, str]:
+        while time.monotonic() < self.deadline:
+            with suppress(subprocess.TimeoutExpired):
+                return process.communicate(timeout=WATCH_EVERY_SECONDS)
+            watch()
+        raise outbound.Unreachable(
+            "timeout", f"git did not finish with {self.remote.host} in time."
+        )
+
+    @property
+    def _credential(self) -> str:
+        return base64.b64encode(f"x-access-token:{self.token}".encode()).decode()
+
+    def _environment(self, *, is_local: bool) -> dict[str, str]:
+        # Other users can read a process's arguments, so settings travel in its environment.
+        settings = SETTINGS | {
+            "remote.origin.url": f"{self.remote.url}.git",
+            "http.followRedirects": "false",
+            "http.lowSpeedLimit": "1",
+            "http.lowSpeedTime": "120",
+            "fetch.unpackLimit": "1",
+        }
+        if self.token:
+            header = f"Authorization: Basic {self._credential}"
+            settings[f"http.{self.remote.origin}/.extraHeader"] = header
+        passed = {name: name for name in INHERITED + (() if is_local else PROXIES)} | CERTIFICATES
+        return {
+            **{ours: os.environ[name] for name, ours in passed.items() if name in os.environ},
+            **{f"GIT_CONFIG_KEY_{number}": key for number, key in enumerate(settings)},
+            **{f"GIT_CONFIG_VALUE_{n}": value for n, value in enumerate(settings.values())},
+            "GIT_CONFIG_COUNT": str(len(settings)),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_ALLOW_PROTOCOL": "http:https",
+            "GIT_TERMINAL_PROMPT": "0",
+            "LC_ALL": "C",
+        }
+
+    def _explain(self, said: str) -> Refusal:
+        if self.token:
+            said = said.replace(self._credential, "[token]").replace(self.token, "[token]")
+        said = " ".join(said.replace("\0", "").split())
+        facts = {"host": self.remote.host, "name": self.remote.full_name, "said": said[:350]}
+        for signs, code, message in CAUSES:
+            if any(sign in said for sign in signs):
+                return Refusal(code, message.format(**facts))
+        message = "git could not finish with {host}: {said}".format(**facts)
+        return outbound.Unreachable("forge_unavailable", message)
