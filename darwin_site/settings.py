@@ -107,6 +107,10 @@ TEMPLATES = [
 ]
 FORM_RENDERER = "darwin_site.core.forms.Renderer"
 
+# An uploaded folder is one file and one field for each document.
+DATA_UPLOAD_MAX_NUMBER_FILES = 1_000
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 1_100
+
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
 WHITENOISE_USE_FINDERS = True

@@ -8,6 +8,7 @@ from darwin_site.addresses import dashboard_url, ingest_host, preview_host
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
+TOKEN_ROUTES = ("/api/", "/v1/")
 POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
     "form-action 'self'; frame-ancestors 'none'"
@@ -36,7 +37,7 @@ def keep_the_dashboard_on_its_host(get_response: Handler) -> Handler:
         if not _is_for_visitors(request):
             if host == ingest_host():
                 return HttpResponseNotFound()
-            if not request.path.startswith("/api/"):  # a token would not survive the redirect
+            if not request.path.startswith(TOKEN_ROUTES):  # a token would not survive the redirect
                 return HttpResponseRedirect(dashboard_url(request.get_full_path()))
         response = get_response(request)
         response.cookies.clear()

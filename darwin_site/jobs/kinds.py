@@ -20,8 +20,9 @@ from darwin_site.jobs.models import Job, Queue
 
 
 class JobKind:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, private: bool) -> None:
         self.name = name
+        self.private = private
 
     def enqueue(
         self, actor: Actor, *, key: str, title: str, **arguments: str | int | bool | None
@@ -36,6 +37,7 @@ class JobKind:
                         title=title[:200],
                         arguments=arguments,
                         started_by=person(actor),
+                        is_private=self.private,
                     )
             except IntegrityError:
                 if not Job.objects.filter(key=key).exists():
@@ -51,13 +53,15 @@ def job(
     *,
     queue: Queue = Queue.SHORT,
     repeatable: bool = True,
+    private: bool = False,
     on_failure: Callable[[Job], None] | None = None,
 ) -> Callable[[Handler], JobKind]:
     """Make a handler a job. It may return the address of its result, or raise a `Refusal`.
 
     A `repeatable` job starts again when its worker is lost, so it must check what already
     happened. Any other fails then, and waits for a person. `on_failure` runs in the
-    transaction that marks the job failed, whatever the cause.
+    transaction that marks the job failed, whatever the cause. A `private` job is shown only to
+    whoever started it, and to admins.
     """
 
     def declare(handler: Handler) -> JobKind:
@@ -67,7 +71,7 @@ def job(
         def task(job_id: str) -> None:
             lifecycle.execute(job_id)
 
-        return JobKind(name)
+        return JobKind(name, private=private)
 
     return declare
 

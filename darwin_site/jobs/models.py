@@ -3,6 +3,8 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from darwin_site.access.models import User
+from darwin_site.access.roles import Role
 from darwin_site.records import Record
 
 
@@ -25,6 +27,11 @@ class JobQuerySet(models.QuerySet["Job"]):
     def active(self) -> "JobQuerySet":
         return self.filter(status__in=ACTIVE)
 
+    def visible_to(self, user: User) -> "JobQuerySet":
+        if user.has_role(Role.ADMIN):
+            return self.all()
+        return self.filter(models.Q(is_private=False) | models.Q(started_by=user))
+
     def newest(self, key: str) -> "Job | None":
         return self.filter(key=key).order_by("-pk").first()
 
@@ -39,6 +46,7 @@ class Job(Record):
     started_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
     )
+    is_private = models.BooleanField(default=False, help_text="Only for its starter and admins.")
 
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
     progress = models.PositiveSmallIntegerField(null=True, help_text="Per cent, when known.")

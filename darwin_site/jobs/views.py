@@ -9,13 +9,13 @@ from darwin_site.jobs.models import Job
 
 
 def job_list(request: SignedInRequest) -> HttpResponse:
-    jobs = Paginator(Job.objects.select_related("started_by"), 50)
+    jobs = Paginator(Job.objects.visible_to(request.user).select_related("started_by"), 50)
     return render(request, "jobs/list.html", {"page": jobs.get_page(request.GET.get("page"))})
 
 
 @vary_on_headers("HX-Request")
 def job_detail(request: SignedInRequest, job_id: str) -> HttpResponse:
-    job = get_object_or_404(Job, public_id=job_id)
+    job = get_object_or_404(Job.objects.visible_to(request.user), public_id=job_id)
     if not request.htmx:
         return render(request, "jobs/detail.html", {"job": job})
     if job.is_active:

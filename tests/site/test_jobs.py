@@ -173,3 +173,16 @@ def test_the_list_of_jobs_takes_a_fixed_number_of_queries(viewer, django_assert_
 
     with django_assert_num_queries(6):
         assert session.get("/jobs/").text.count("Acting") == 5
+
+
+@job("test.confide", private=True)
+def confide(run):
+    pass
+
+
+def test_a_private_job_is_shown_only_to_its_starter_and_to_admins(operator, reviewer, admin):
+    secret = confide.enqueue(operator, key="secret", title="Reading the merger papers")
+    for person, sees in [(operator, True), (admin, True), (reviewer, False)]:
+        client = signed_in(person)
+        assert (secret.title in client.get("/jobs/").text) is sees
+        assert client.get(secret.get_absolute_url()).status_code == (200 if sees else 404)
