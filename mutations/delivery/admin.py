@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from darwin_site.audit.admin import ReadOnlyAdmin
-from mutations.delivery.models import Execution, Round
+from mutations.delivery.models import Execution, PreviewBypass, Round
 
 
 @admin.register(Execution)
@@ -18,3 +18,11 @@ class RoundAdmin(ReadOnlyAdmin[Round]):
     list_filter = ["implementer", "sandboxed"]
     list_select_related = ["execution__manifest"]
     search_fields = ["=execution__public_id", "head_sha"]
+
+
+@admin.register(PreviewBypass)
+class PreviewBypassAdmin(ReadOnlyAdmin[PreviewBypass]):
+    fields = ["target", "host", "header", "created_at"]
+    list_display = ["target", "host", "header", "created_at"]
+    list_select_related = ["target"]
+    search_fields = ["host", "target__name"]

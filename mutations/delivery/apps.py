@@ -10,7 +10,10 @@ class DeliveryConfig(AppConfig):
     label = "delivery"
 
     def ready(self) -> None:
+        from mutations.targets import health
+
         deletion_blockers.add("mutations.delivery.executions.unfinished_work")
         registry.routes.append("mutations.delivery.urls")
         registry.health_checks.add("mutations.delivery.health.check")
+        health.setup_sections.add("mutations.delivery.host_previews.setup_sections")
         workspaces.registered.append(workspaces.Workspace("Reviews", "delivery:list", "branch"))

@@ -5,49 +5,105 @@ from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from darwin_site.jobs.models import Job
-from mutations.delivery import rounds
-from mutations.delivery.models import Execution, Implementer
+from mutations.delivery import previewing, pull_requests, rounds
+from mutations.delivery.forges import forge_of
+from mutations.delivery.models import AGENTS, CHANGES_REQUESTED, Execution, Implementer
 from mutations.delivery.release import release_key
 from mutations.delivery.states import IN_REVIEW, MERGED, SHIPPING, WORKING, State
 from mutations.portfolio.models import Manifest
-from mutations.targets.models import Target
+from mutations.targets.models import CodingAgent, Target
 
 _GIVEN_UP = {
-    State.RELEASING: "The merge was interrupted. Look at the default branch to see if it happened.",
+    State.RELEASING: "The release had stalled, and was given up.",
     State.DEPLOYMENT_VERIFYING: "It was merged, but production never reported it.",
 }
 
 
-def start_execution(actor: Actor, manifest: Manifest, *, patch: str | None) -> Execution:
-    """Implement `manifest` with a person's patch, or else with the target's coding agent.
+def start_execution(
+    actor: Actor, manifest: Manifest, *, patch: str | None = None, branch: str = "", note: str = ""
+) -> Execution:
+    """Implement `manifest` with a person's patch or branch, or else with the coding agent.
 
     A manifest has one execution at a time. Starting it again retries one that failed.
     """
     require(actor, Role.OPERATOR, "start an execution")
-    implementer, instruction = _choose_implementer(manifest.target, patch)
+    implementer, instruction = _choose_implementer(manifest.target, patch, branch)
     changes = manifest.executions.live().filter(reverts=None)
-    if not changes.exclude(state=State.FAILED).exists():
+    if not changes.exists():
         require_current_base(manifest)
+    if branch:
+        forge_of(manifest.target).head(branch)
     with audit.atomic():
         execution, _ = changes.get_or_create(
             manifest=manifest, target=manifest.target, defaults={"started_by": person(actor)}
         )
         if execution.state in (State.PREPARED, State.FAILED):
-            rounds.begin_round(actor, execution, implementer, instruction=instruction)
-        elif not execution.rounds.filter(instruction=instruction).exists():
+            rounds.begin_round(actor, execution, implementer, instruction=instruction, note=note)
+        elif not execution.rounds.filter(implementer=implementer, instruction=instruction).exists():
             raise Refusal("already_started", "This manifest already has an execution.")
     return execution
 
 
 def require_current_base(manifest: Manifest) -> None:
     branch = manifest.contents.repository.default_branch
-    tip = rounds.forge_of(manifest.target).head(branch)
+    tip = forge_of(manifest.target).head(branch)
     if tip != manifest.base_sha:
         raise Refusal(
             "base_moved",
             f"This manifest was made for {manifest.base_sha[:12]}, but {branch} is now at "
             f"{tip[:12]}. Renew it on the present base, from the manifest's page.",
         )
+
+
+def agent_of(target: Target) -> tuple[Implementer, str] | None:
+    if target.coding_agent == CodingAgent.CODEX:
+        return Implementer.CODEX, ""
+    return (Implementer.COMMAND, target.implementer_command) if target.implementer_command else None
+
+
+def reviser_of(execution: Execution) -> tuple[Implementer, str] | None:
+    """The coding agent, if the change is its work. A person revises their own."""
+    made = execution.rounds.exclude(implementer__in=[Implementer.RECHECK, Implementer.UPDATE])
+    is_agents = made.values_list("implementer", flat=True).first() in AGENTS
+    return agent_of(execution.target) if is_agents else None
+
+
+def request_changes(actor: Actor, execution: Execution, *, head: str, note: str) -> None:
+    """`head` is the commit that the reviewer's page showed."""
+    require(actor, Role.REVIEWER, "ask for changes")
+    with audit.atomic():
+        execution.lock()
+        reviewed = execution.current_round
+        if execution.state not in IN_REVIEW or execution.reverts_id:
+            raise Refusal("not_in_review", "Changes can be asked only of a mutation in review.")
+        if head != reviewed.head_sha:
+            raise Refusal("head_moved", "The change is no longer the one that you reviewed.")
+        reviewed.amend(change_request=note, changes_requested_by=person(actor))
+        audit.record(actor, "execution.changes_requested", execution, head=head)
+        if agent := reviser_of(execution):
+            # Asking is part of reviewing, so it does not make the reviewer a starter.
+            rounds.begin_round(actor, execution, agent[0], instruction=agent[1], started_by=None)
+        else:
+            execution.move(State.FAILED, problem_code=CHANGES_REQUESTED, problem=note)
+            previewing.end_previews(execution)
+
+
+def check_again(actor: Actor, execution: Execution) -> None:
+    """Validate the review branch as it is, after a failure that may not have been its fault."""
+    require(actor, Role.REVIEWER if execution.reverts_id else Role.OPERATOR, "check this again")
+    if execution.state != State.FAILED or execution.proposal() is None:
+        raise Refusal("wrong_state", "Only a failed change with a review branch is checked again.")
+    forge = forge_of(execution.target)
+    head, base = forge.head(execution.branch), forge.head(execution.into)
+    rounds.begin_round(
+        actor,
+        execution,
+        Implementer.RECHECK,
+        head_sha=head,
+        source_sha=head,
+        base_sha=base,
+        started_by=None,
+    )
 
 
 def prepare_rollback(actor: Actor, execution: Execution) -> Execution:
@@ -72,26 +128,29 @@ def restart_preview(actor: Actor, execution: Execution) -> None:
     if execution.state not in IN_REVIEW:
         raise Refusal("not_in_review", "Only a change in review has a preview.")
     with audit.atomic():
-        rounds.queue_preview(actor, execution.current_round)
+        previewing.queue_preview(actor, execution.current_round)
         audit.record(actor, "execution.preview_requested", execution)
 
 
 def reject(actor: Actor, execution: Execution, reason: str) -> None:
     require(actor, Role.REVIEWER, "reject a change")
-    _drop(actor, execution, State.REJECTED, reason)
+    with audit.atomic():
+        execution.lock()
+        if execution.state not in (*IN_REVIEW, State.REJECTED):
+            raise _wrong_state(execution, State.REJECTED)
+        _drop(actor, execution, State.REJECTED, reason)
 
 
 def cancel(actor: Actor, execution: Execution) -> None:
     """Withdraw a change, or give up on a release that has stalled."""
     with audit.atomic():
-        # Locked, so that a release cannot be approved between the check and the move.
-        state = Execution.objects.select_for_update(no_key=True).get(pk=execution.pk).state
-        is_shipping = state in SHIPPING
+        execution.lock()
+        is_shipping = execution.state in SHIPPING
         role = Role.REVIEWER if execution.reverts_id or is_shipping else Role.OPERATOR
         require(actor, role, "cancel this")
         if is_shipping and Job.objects.active().filter(key=release_key(execution)).exists():
             raise Refusal("wrong_state", "It is being released, so it cannot be cancelled now.")
-        _drop(actor, execution, State.CANCELLED, _GIVEN_UP.get(State(state), ""))
+        _drop(actor, execution, State.CANCELLED, _GIVEN_UP.get(State(execution.state), ""))
 
 
 def unfinished_work(target: Target) -> str:
@@ -101,21 +160,29 @@ def unfinished_work(target: Target) -> str:
 
 
 def _drop(actor: Actor, execution: Execution, state: State, reason: str) -> None:
-    with audit.atomic():
-        if execution.move(state, problem=reason, dropped_by=person(actor)):
-            rounds.end_previews(execution)
-            audit.record(actor, f"execution.{state}", execution)
-        elif execution.state != state:
-            now = execution.get_state_display().lower()
-            raise Refusal("wrong_state", f"It cannot be {state}, as its state is now: {now}.")
+    if execution.move(state, problem=reason, dropped_by=person(actor)):
+        rounds.wind_up(execution)
+        is_open = execution.pull_request_number or execution.merge_request
+        if is_open and not execution.merged_sha:
+            pull_requests.queue_close(actor, execution)
+        audit.record(actor, f"execution.{state}", execution)
+    elif execution.state != state:
+        raise _wrong_state(execution, state)
 
 
-def _choose_implementer(target: Target, patch: str | None) -> tuple[Implementer, str]:
+def _wrong_state(execution: Execution, wanted: State) -> Refusal:
+    now = execution.label.lower()
+    return Refusal("wrong_state", f"It cannot be {wanted}, as its state is now: {now}.")
+
+
+def _choose_implementer(target: Target, patch: str | None, branch: str) -> tuple[Implementer, str]:
     if patch is not None:
         return Implementer.PATCH, patch
-    if not target.implementer_command:
-        raise Refusal(
-            "no_implementer",
-            f"{target} has no coding agent. Give a patch, or have an admin set one under Setup.",
-        )
-    return Implementer.COMMAND, target.implementer_command
+    if branch:
+        return Implementer.BRANCH, branch
+    if agent := agent_of(target):
+        return agent
+    raise Refusal(
+        "no_implementer",
+        f"{target} has no coding agent. Give a patch, or have an admin set one under Setup.",
+    )

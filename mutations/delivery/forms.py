@@ -3,7 +3,10 @@ from typing import Any
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
+from mutations.targets.contract import NOT_IN_A_BRANCH
+
 MAX_PATCH_BYTES = 1_000_000
+MAX_NOTE_CHARACTERS = 4_000
 
 
 class PatchForm(forms.Form):
@@ -14,7 +17,7 @@ class PatchForm(forms.Form):
         strip=False,
         max_length=MAX_PATCH_BYTES,
         widget=forms.Textarea({"rows": 14, "class": "mono", "spellcheck": "false", "wrap": "off"}),
-        help_text="The output of git diff, made on the manifest's base commit.",
+        help_text="The output of git diff, made on the commit named above.",
     )
     file = forms.FileField(label="Or a patch file", required=False)
 
@@ -45,9 +48,65 @@ class PatchForm(forms.Form):
         return {"patch": patch}
 
 
+class AgentForm(forms.Form):
+    note = forms.CharField(
+        label="Note for the agent",
+        required=False,
+        max_length=MAX_NOTE_CHARACTERS,
+        widget=forms.Textarea({"rows": 2}),
+    )
+
+
+class BranchForm(forms.Form):
+    branch = forms.CharField(
+        max_length=200,
+        help_text="Darwin copies its changes to a review branch, and leaves yours as it is.",
+    )
+
+    def clean_branch(self) -> str:
+        name: str = self.cleaned_data["branch"]
+        if NOT_IN_A_BRANCH.search(name):
+            raise forms.ValidationError("Give the name of a git branch, such as clearer-button.")
+        return name
+
+
+class ChangesForm(forms.Form):
+    head = forms.CharField(widget=forms.HiddenInput)
+    note = forms.CharField(
+        label="What should change",
+        max_length=MAX_NOTE_CHARACTERS,
+        widget=forms.Textarea({"rows": 3}),
+    )
+
+
 class RejectForm(forms.Form):
     reason = forms.CharField(
         max_length=2_000,
         widget=forms.Textarea({"rows": 2}),
         help_text="Kept with the change, so that nobody tries the same thing blind.",
+    )
+
+
+class BypassForm(forms.Form):
+    host = forms.RegexField(
+        r"(?i)\A([a-z0-9-]+(\.[a-z0-9-]+)*|[a-z0-9-]*\*[a-z0-9-]*(\.[a-z0-9-]+){2,})\Z",
+        label="Previews' host name",
+        max_length=253,
+        help_text="The header goes nowhere else. A * stands for what differs between previews, "
+        "as in shop-*-team.vercel.app.",
+        error_messages={"invalid": "Give a host name, with at most one *, in its first part."},
+    )
+    header = forms.RegexField(
+        r"\A[A-Za-z0-9-]+\Z",
+        max_length=80,
+        help_text="On Vercel, x-vercel-protection-bypass.",
+        error_messages={"invalid": "Use letters, digits and dashes."},
+    )
+    value = forms.RegexField(
+        r"\A[ -~]+\Z",
+        max_length=2_000,
+        strip=True,
+        widget=forms.PasswordInput({"autocomplete": "off"}),
+        help_text="It is stored encrypted, and not shown again.",
+        error_messages={"invalid": "A header's value is one line of ASCII."},
     )

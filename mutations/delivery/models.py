@@ -9,11 +9,32 @@ from django.urls import reverse
 
 from darwin_site.records import Record
 from mutations.delivery import states
+from mutations.delivery.forges import Proposal
 from mutations.delivery.states import State
 from mutations.portfolio.models import Manifest
 from mutations.targets.models import Deployment, Target
 
+CHANGES_REQUESTED = "changes_requested"
+
 _LIVE = ~Q(state__in=[state.value for state in states.DROPPED])
+
+
+class _Shared(Record):
+    """A row that pages, jobs and callbacks write to at the same time."""
+
+    class Meta:
+        abstract = True
+
+    def amend(self, **changes: Any) -> None:
+        """Write these fields and no others."""
+        for name, value in changes.items():
+            setattr(self, name, value)
+        self.save(update_fields=list(changes))
+
+
+class MergeRequest(models.TextChoices):
+    SENT = "sent", "Sent, with no answer yet"
+    QUEUED = "queued", "In the forge's merge queue"
 
 
 class ExecutionQuerySet(models.QuerySet["Execution"]):
@@ -22,7 +43,7 @@ class ExecutionQuerySet(models.QuerySet["Execution"]):
         return self.filter(_LIVE)
 
 
-class Execution(Record):
+class Execution(_Shared):
     """One manifest's way to production. A rollback is an execution that `reverts` another."""
 
     target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="executions")
@@ -46,11 +67,22 @@ class Execution(Record):
         settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
     )
 
+    pull_request_number = models.PositiveIntegerField(default=0)
+    pull_request_url = models.CharField(max_length=500, blank=True)
+    forge_problem = models.TextField(blank=True, help_text="Why the forge could not be read.")
+
     released_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
     )
+    merge_request = models.CharField(max_length=10, choices=MergeRequest, blank=True)
     merged_sha = models.CharField("merged commit", max_length=64, blank=True)
+    merged_onto = models.CharField(max_length=64, blank=True)
     merged_at = models.DateTimeField(null=True)
+    merged_on_forge = models.BooleanField(default=False, help_text="And not by Darwin.")
+    merged_by = models.CharField(max_length=200, blank=True, help_text="As the forge names them.")
+    merge_caveat = models.TextField(
+        blank=True, help_text="How the merge differs from what was validated and reviewed."
+    )
     deployment = models.ForeignKey(
         Deployment, null=True, on_delete=models.RESTRICT, related_name="executions"
     )
@@ -89,8 +121,16 @@ class Execution(Record):
         return f"Roll back: {self.manifest}" if self.reverts_id else str(self.manifest)
 
     @property
+    def awaits_changes(self) -> bool:
+        return self.state == State.FAILED and self.problem_code == CHANGES_REQUESTED
+
+    @property
+    def label(self) -> str:
+        return "Changes requested" if self.awaits_changes else self.get_state_display()
+
+    @property
     def tone(self) -> str:
-        if self.state in states.IN_REVIEW:
+        if self.state in states.IN_REVIEW or self.awaits_changes:
             return "warn"
         if self.state in states.DROPPED:
             return "neutral"
@@ -99,6 +139,33 @@ class Execution(Record):
     @property
     def current_round(self) -> "Round":
         return self.rounds.get(number=self.round_number)
+
+    @property
+    def branch(self) -> str:
+        return f"darwin/{self.public_id}"
+
+    @property
+    def into(self) -> str:
+        return self.manifest.contents.repository.default_branch
+
+    @property
+    def working_base(self) -> str:
+        """The commit that the latest round stood on, and that the next patch must apply to."""
+        latest = self.rounds.exclude(base_sha="").values_list("base_sha", flat=True).first()
+        return latest or self.manifest.base_sha
+
+    def proposal(self) -> Proposal | None:
+        """The review branch as Darwin last knew it. None until a round has been published."""
+        known = self.rounds.exclude(head_sha="").values_list("head_sha", "base_sha").first()
+        if known is None:
+            return None
+        head, base = known
+        number = self.pull_request_number
+        return Proposal(self.branch, self.into, head, base, self.public_id, number)
+
+    def lock(self) -> None:
+        """Hold the row until the transaction ends, and see it as it now is."""
+        self.refresh_from_db(from_queryset=Execution.objects.select_for_update(no_key=True))
 
     def move(self, to: State, **changes: Any) -> bool:
         """Change state, unless the row has gone where `to` cannot follow or to another round."""
@@ -113,12 +180,18 @@ class Execution(Record):
 
 class Implementer(models.TextChoices):
     COMMAND = "command", "The target's coding agent"
+    CODEX = "codex", "Codex"
     PATCH = "patch", "A person's patch"
+    BRANCH = "branch", "A person's branch"
     REVERT = "revert", "The inverse of the released commit"
-    BRANCH = "branch", "The review branch, checked again"
+    RECHECK = "recheck", "The review branch, checked again"
+    UPDATE = "update", "The review branch, brought up to date"
 
 
-class Round(Record):
+AGENTS = (Implementer.COMMAND, Implementer.CODEX)
+
+
+class Round(_Shared):
     """One run of the runner, and all that it produced. Failed rounds are kept too."""
 
     execution = models.ForeignKey(Execution, on_delete=models.CASCADE, related_name="rounds")
@@ -127,11 +200,15 @@ class Round(Record):
         settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
     )
     implementer = models.CharField(max_length=10, choices=Implementer)
-    instruction = models.TextField(blank=True, help_text="The command or the patch, as given.")
+    instruction = models.TextField(blank=True, help_text="The command, patch or branch.")
+    note = models.TextField(blank=True, help_text="What its starter told the coding agent.")
     reason = models.TextField(blank=True, help_text="Why Darwin began this round by itself.")
+    keeps_approval = models.BooleanField(
+        default=False, help_text="The approved head on a newer base, which merges if it passes."
+    )
 
     base_sha = models.CharField("validated on", max_length=64, blank=True)
-    branch = models.CharField(max_length=100, blank=True)
+    source_sha = models.CharField("taken from", max_length=64, blank=True)
     head_sha = models.CharField("reviewed head", max_length=64, blank=True)
     patch = models.TextField(blank=True)
     files = models.JSONField(default=list)
@@ -139,7 +216,18 @@ class Round(Record):
     report = models.TextField(blank=True)
     sandboxed = models.BooleanField(null=True)
     failure = models.TextField(blank=True)
+    workflow_url = models.CharField(max_length=500, blank=True)
+    ended_at = models.DateTimeField(null=True, help_text="When the runner's work was over.")
+
+    opened_at = models.DateTimeField(null=True, help_text="When it passed, and its review began.")
+    requirements = models.JSONField(default=list, help_text="What the forge still asks for.")
     preview_url = models.CharField(max_length=300, blank=True)
+    host_preview_url = models.CharField(max_length=500, blank=True)
+    host_preview_note = models.TextField(blank=True)
+    change_request = models.TextField(blank=True, help_text="What a reviewer asked to be changed.")
+    changes_requested_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
+    )
 
     class Meta:
         ordering = ["-number"]
@@ -157,3 +245,18 @@ class Round(Record):
     @cached_property
     def changed_lines(self) -> int:
         return sum(file["added"] + file["removed"] for file in self.files)
+
+
+class PreviewBypass(Record):
+    """The header that lets Darwin past the sign-in with which a host guards its previews."""
+
+    target = models.OneToOneField(Target, on_delete=models.CASCADE, related_name="preview_bypass")
+    host = models.CharField(max_length=253, help_text="The only hosts to which it is sent.")
+    header = models.CharField(max_length=80)
+    encrypted_value = models.TextField(editable=False)
+
+    class Meta:
+        verbose_name_plural = "preview bypasses"
+
+    def __str__(self) -> str:
+        return f"{self.header} for {self.host}"

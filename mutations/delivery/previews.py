@@ -45,6 +45,7 @@ def start(
         "sha": repository.resolve(sha),
         "setupCommands": contract.setup_commands,
         "command": contract.preview.command,
+        "folder": contract.folder,
         "host": host,
         "seconds": seconds,
         "startSeconds": start_seconds,

@@ -1,6 +1,5 @@
-"""Releasing: merge exactly what was reviewed, then wait until production reports it."""
+"""Releasing: merge exactly the head that was reviewed, once."""
 
-from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.utils import timezone
@@ -10,36 +9,35 @@ from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from darwin_site.jobs.kinds import job
-from darwin_site.jobs.lifecycle import Run, RunAgain
-from mutations.delivery import hooks, rounds
-from mutations.delivery.forges import Proposal
-from mutations.delivery.models import Execution, Implementer
-from mutations.delivery.states import SHIPPING, State
-from mutations.targets.deployments import check_production
-from mutations.targets.models import Deployment
+from darwin_site.jobs.lifecycle import Run
+from mutations.delivery import descriptions, diffs, patience, pull_requests, rounds, verification
+from mutations.delivery.forges import Forge, Proposal, Requirement, forge_of
+from mutations.delivery.models import Execution, Implementer, MergeRequest
+from mutations.delivery.states import SHIPPING, WORKING, State
 
-VERIFY_FOR = timedelta(minutes=30)
-POLL_FASTEST, POLL_SLOWEST = timedelta(seconds=2), timedelta(seconds=30)
+MERGE_WITHIN = timedelta(hours=24)
 
-_UNDONE = "It was merged, then rolled back before production reported it."
-_MOVED = ("head_moved", "base_moved")
-_NOT_MERGED = ("merge_conflict", "merge_refused", "unknown_branch", "working_tree_busy")
+_MOVED = ("head_moved", "base_moved", "unknown_branch")
+_NOT_MERGED = ("merge_conflict", "merge_refused", "working_tree_busy")
+_IN_QUEUE = "It is in the forge's merge queue."
 
 
 def release(actor: Actor, execution: Execution, *, head: str) -> None:
     """`head` is the commit that the reviewer's page showed. A second press changes nothing."""
     require(actor, Role.REVIEWER, "release")
-    if reason := release_blocker(actor, execution):
-        raise Refusal("release_blocked", reason)
-    if not head or head != execution.current_round.head_sha:
-        raise Refusal(
-            "head_moved", "The change is no longer the one that you reviewed. Review it again."
-        )
     with audit.atomic():
+        execution.lock()
+        if reason := release_blocker(actor, execution):
+            raise Refusal("release_blocked", reason)
+        reviewed = execution.current_round
+        if not head or head != reviewed.head_sha:
+            raise Refusal(
+                "head_moved", "The change is no longer the one that you reviewed. Review it again."
+            )
         if execution.move(State.RELEASING, released_by=person(actor)):
             _queue(actor, execution)
             audit.record(actor, "execution.release_approved", execution, head=head)
-        elif execution.state not in (*SHIPPING, State.RELEASED):
+        elif execution.state not in (*SHIPPING, State.RELEASED) and not _is_revalidating(execution):
             raise Refusal("not_in_review", "Only a change in review can be released.")
 
 
@@ -52,46 +50,39 @@ def release_blocker(actor: Actor, execution: Execution) -> str:
     return ""
 
 
+def stop(actor: Actor, execution: Execution) -> None:
+    """Take back a release that is still waiting, and return to the review."""
+    require(actor, Role.REVIEWER, "stop a release")
+    with audit.atomic():
+        execution.lock()
+        if execution.state != State.RELEASING or execution.merge_request:
+            raise Refusal("wrong_state", "Only a release that is waiting to merge can be stopped.")
+        execution.move(State.PULL_REQUEST_OPEN, released_by=None)
+        audit.record(actor, "execution.release_stopped", execution)
+
+
 def resume(actor: Actor, execution: Execution) -> None:
     """Carry on with an approved release that timed out or was interrupted."""
     require(actor, Role.REVIEWER, "resume a release")
     if execution.state not in SHIPPING:
         raise Refusal("not_releasing", "There is no release to resume.")
     with audit.atomic():
-        _queue(actor, execution)
+        if execution.state == State.RELEASING:
+            _queue(actor, execution)
+        else:
+            verification.queue(actor, execution)
         audit.record(actor, "execution.release_resumed", execution)
 
 
-def later_deployment(execution: Execution) -> Deployment | None:
-    """What production runs, if that is a later commit that contains the merged one."""
-    current = execution.target.deployments.current()
-    if (
-        execution.state != State.DEPLOYMENT_VERIFYING
-        or current is None
-        or current.commit_sha == execution.merged_sha
-    ):
-        return None
-    try:
-        repository = execution.target.open_repository()
-        return current if repository.is_ancestor(execution.merged_sha, current.commit_sha) else None
-    except Refusal:  # production may run a commit that this repository has never seen
-        return None
-
-
-def accept_later_deployment(actor: Actor, execution: Execution, *, commit: str) -> None:
-    require(actor, Role.REVIEWER, "accept a deployment")
-    deployment = later_deployment(execution)
-    if deployment is None or deployment.commit_sha != commit:
-        raise Refusal("deployment_changed", "Production no longer reports that commit.")
-    _mark_released(actor, execution, deployment)
-
-
 def release_key(execution: Execution) -> str:
-    return f"release:{execution.public_id}"
+    """Names the job that merges or, once that is done, the one that verifies."""
+    if execution.merged_sha:
+        return verification.verification_key(execution)
+    return f"merge:{execution.public_id}"
 
 
 def _queue(actor: Actor, execution: Execution) -> None:
-    ship.enqueue(
+    merge.enqueue(
         actor,
         key=release_key(execution),
         title=f"Releasing “{execution}”",
@@ -99,84 +90,121 @@ def _queue(actor: Actor, execution: Execution) -> None:
     )
 
 
-@job("delivery.ship")
-def ship(run: Run, *, execution_id: str) -> None:
-    execution, now = Execution.objects.get(public_id=execution_id), timezone.now()
-    if execution.state == State.RELEASING:
-        _merge(execution, now)
-    if execution.state == State.DEPLOYMENT_VERIFYING and (waiting := _verify(execution, now)):
-        waited = now - run.job.created_at
-        if waited > VERIFY_FOR:
-            raise Refusal("deployment_timeout", f"{waiting} Resume once it has been deployed.")
-        raise RunAgain(min(max(waited / 10, POLL_FASTEST), POLL_SLOWEST), waiting)
+def _is_revalidating(execution: Execution) -> bool:
+    return execution.state in WORKING and execution.current_round.keeps_approval
 
 
-def _merge(execution: Execution, now: datetime) -> None:
-    reviewed, forge = execution.current_round, rounds.forge_of(execution.target)
+@job("delivery.merge")
+def merge(run: Run, *, execution_id: str) -> None:
+    execution, waiting = Execution.objects.get(public_id=execution_id), ""
+    if execution.state == State.RELEASING and (proposal := execution.proposal()):
+        with patience.outlasting_outages(run, MERGE_WITHIN):
+            waiting = _try_to_merge(execution, forge_of(execution.target), proposal, timezone.now())
+    if execution.state == State.RELEASING or _is_revalidating(execution):
+        if patience.waited(run) > MERGE_WITHIN:
+            raise Refusal("merge_timeout", f"It has not merged within a day. {waiting}")
+        raise patience.again(run, waiting)
+
+
+def _try_to_merge(execution: Execution, forge: Forge, proposal: Proposal, now: datetime) -> str:
+    """Take the next step, and say what is still awaited.
+
+    Every attempt begins by reading the pull request, so it finds an earlier one's merge.
+    """
+    pull = pull_requests.reconcile(execution, forge, proposal, now=now)
+    if pull is None:
+        return ""
+    if pull.queued:
+        execution.amend(merge_request=MergeRequest.QUEUED)
+        return _IN_QUEUE
+    if execution.merge_request == MergeRequest.QUEUED:
+        return _back_to_review(execution, "left_queue", "It was taken out of the merge queue.")
+    execution.amend(merge_request="")
+    if pull.into != proposal.into:
+        cause = f"The pull request now goes into {pull.into}. Point it at {proposal.into} again."
+        return _back_to_review(execution, "wrong_base_branch", cause)
+
+    missing = pull_requests.read_requirements(execution, forge, proposal)
+    if failed := [requirement for requirement in missing if requirement.failed]:
+        return _back_to_review(execution, "requirement_failed", _listed(failed))
+    must_update = any(requirement.kind == "out_of_date" for requirement in missing)
+    if missing and not must_update:
+        return f"Waiting for the forge. {_listed(missing)}"
+    if (tip := forge.head(proposal.into)) != proposal.base or must_update:
+        return _validate_again(execution, proposal, tip, must_update=must_update)
+
+    paths = forge.changed_files(proposal)
     try:
-        into = execution.manifest.contents.repository.default_branch
-        proposal = Proposal(
-            reviewed.branch, into, reviewed.head_sha, reviewed.base_sha, execution.public_id
-        )
-        sha = forge.squash_merge(proposal, rounds.commit_message(execution))
+        diffs.inspect_listed_paths(execution, proposal.base, paths)
     except Refusal as refusal:
-        # After any other failure the merge may have happened, so only resuming is safe.
+        return _back_to_review(execution, refusal.code, refusal.message)
+    return _ask_to_merge(execution, forge, proposal, now)
+
+
+def _ask_to_merge(execution: Execution, forge: Forge, proposal: Proposal, now: datetime) -> str:
+    # From here on nobody can stop the release, as the merge may happen whatever we hear back.
+    approved = Execution.objects.filter(
+        pk=execution.pk, state=State.RELEASING, round_number=execution.round_number
+    )
+    if not approved.update(merge_request=MergeRequest.SENT):
+        return ""
+    try:
+        commit = forge.squash_merge(proposal, descriptions.commit_message(execution))
+    except Refusal as refusal:
         if refusal.code not in (*_MOVED, *_NOT_MERGED):
             raise
-        _back_to_review(execution, reviewed.branch, refusal)
-        return
-    with audit.atomic():
-        if execution.move(State.DEPLOYMENT_VERIFYING, merged_sha=sha, merged_at=now):
-            rounds.end_previews(execution)
-            audit.record(System.DARWIN, "execution.merged", execution, commit=sha)
-    with suppress(Refusal):  # only tidying: the round keeps the patch
-        forge.delete_branch(reviewed.branch, reviewed.head_sha)
+        execution.amend(merge_request="")
+        is_unchanged = pull_requests.reconcile(execution, forge, proposal, now=now)
+        if not is_unchanged or refusal.code in _MOVED or forge.head(proposal.into) != proposal.base:
+            return refusal.message
+        return _back_to_review(execution, refusal.code, refusal.message)
+    if commit is None:
+        execution.amend(merge_request=MergeRequest.QUEUED)
+        return _IN_QUEUE
+    pull_requests.reconcile(execution, forge, proposal, now=now)
+    return "Waiting for the forge to confirm the merge."
 
 
-def _back_to_review(execution: Execution, branch: str, refusal: Refusal) -> None:
-    reason = f"Nothing was merged. {refusal.message}"
+def _validate_again(
+    execution: Execution, proposal: Proposal, tip: str, *, must_update: bool
+) -> str:
+    moved = f"{proposal.into} has moved to {tip[:12]}"
+    if must_update:
+        reason = (
+            f"{moved}, and the forge merges only a branch that is up to date. "
+            "That makes a new head, which needs a new release."
+        )
+    else:
+        reason = f"{moved}, so the merge is validated again. If it passes, the release goes on."
     with audit.atomic():
-        audit.record(System.DARWIN, "execution.release_refused", execution, code=refusal.code)
-        if refusal.code in _MOVED:
+        execution.lock()
+        if execution.state == State.RELEASING and execution.proposal() == proposal:
             rounds.begin_round(
-                System.DARWIN, execution, Implementer.BRANCH, reason=reason, branch=branch
+                System.DARWIN,
+                execution,
+                Implementer.UPDATE if must_update else Implementer.RECHECK,
+                base_sha=tip,
+                source_sha=proposal.head,
+                head_sha="" if must_update else proposal.head,
+                keeps_approval=not must_update,
+                reason=reason,
             )
-        else:
-            execution.move(
-                State.PULL_REQUEST_OPEN, released_by=None, problem_code=refusal.code, problem=reason
-            )
+    return reason
 
 
-def _verify(execution: Execution, now: datetime) -> str:
-    """Mark the execution released, or say what it is waiting for."""
-    target, sha = execution.target, execution.merged_sha
-    try:
-        live = check_production(System.DARWIN, target, now=now)
-        seen = f"It reports commit {live.commit_sha[:12]} as version {live}."
-    except Refusal as refusal:
-        seen = refusal.message
-    # The history counts too, as a quick second deployment may already have replaced this one.
-    for deployment in target.deployments.filter(commit_sha=sha).reverse():
-        if _is_its_version(deployment):
-            _mark_released(System.DARWIN, execution, deployment)
-            return ""
-    return f"Production does not report commit {sha[:12]} with its version yet. {seen}"
-
-
-def _is_its_version(deployment: Deployment) -> bool:
-    target = deployment.target
-    if not target.names_own_versions:
-        return deployment.app_version == deployment.commit_sha[:12]
-    # Cohorts are told apart by version, so one that another commit has used will not do.
-    namesakes = target.deployments.filter(app_version=deployment.app_version)
-    return not namesakes.exclude(commit_sha=deployment.commit_sha).exists()
-
-
-def _mark_released(actor: Actor, execution: Execution, deployment: Deployment) -> None:
+def _back_to_review(execution: Execution, code: str, cause: str) -> str:
+    problem = f"Nothing was merged. {cause}"
     with audit.atomic():
-        if execution.move(State.RELEASED, deployment=deployment):
-            if (undone := execution.reverts) and undone.move(State.CANCELLED, problem=_UNDONE):
-                audit.record(actor, "execution.cancelled", undone)
-            for hook in hooks.on_released:
-                hook(execution)
-            audit.record(actor, "execution.released", execution, commit=deployment.commit_sha)
+        if execution.move(
+            State.PULL_REQUEST_OPEN,
+            released_by=None,
+            merge_request="",
+            problem_code=code,
+            problem=problem,
+        ):
+            audit.record(System.DARWIN, "execution.release_refused", execution, code=code)
+    return problem
+
+
+def _listed(requirements: list[Requirement]) -> str:
+    return " ".join(f"{requirement.text.removesuffix('.')}." for requirement in requirements)

@@ -6,8 +6,18 @@ from functools import cached_property
 
 from django.utils.safestring import SafeString, mark_safe
 
+from darwin_site.errors import Refusal
 from darwin_site.jobs.models import Job
-from mutations.delivery import previews, release, rounds, states
+from mutations.delivery import (
+    executions,
+    previewing,
+    previews,
+    pull_requests,
+    release,
+    rounds,
+    states,
+    verification,
+)
 from mutations.delivery.models import Execution, Round
 from mutations.delivery.states import State
 from mutations.targets.models import Deployment
@@ -43,17 +53,53 @@ class Review:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.job and self.job.is_active)
+        return (self.is_current and self.is_working) or bool(self.job and self.job.is_active)
+
+    @property
+    def can_stop(self) -> bool:
+        return self.execution.state == State.RELEASING and not self.execution.merge_request
+
+    @property
+    def can_check_again(self) -> bool:
+        execution = self.execution
+        has_failed = execution.state == State.FAILED and not execution.awaits_changes
+        return has_failed and bool(self.round.head_sha)
+
+    @property
+    def agent_revises(self) -> bool:
+        return executions.reviser_of(self.execution) is not None
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether the forge or production may change this page while nobody presses anything."""
+        return self.is_current and self.execution.state not in (State.RELEASED, *states.DROPPED)
 
     @property
     def moment(self) -> str:
         """Changes whenever the page as a whole should be drawn again."""
         execution, later = self.execution, self.later_deployment
-        return f"{execution.state}.{execution.round_number}.{self.is_busy:d}.{later is not None:d}"
+        state = "review" if execution.state in states.IN_REVIEW else execution.state
+        marks = f"{self.is_busy:d}{later is not None:d}{self.can_stop:d}"
+        return f"{state}.{execution.round_number}.{marks}"
 
     @property
-    def round_numbers(self) -> range:
-        return range(1, self.execution.round_number + 1)
+    def requirements(self) -> list[dict[str, str | bool]]:
+        is_relevant = self.is_open or (self.is_current and self.execution.state == State.RELEASING)
+        return self.round.requirements if is_relevant else []
+
+    @cached_property
+    def newer_base(self) -> str:
+        """The default branch's tip, if it has moved on since this round was validated."""
+        try:
+            tip = self.execution.target.open_repository().tip(self.execution.into)
+        except Refusal:
+            return ""
+        return tip if tip != self.round.base_sha else ""
+
+    @cached_property
+    def history(self) -> list[Round]:
+        rows = self.execution.rounds.select_related("started_by", "changes_requested_by")
+        return list(rows.defer("patch", "instruction", "report", "checks", "files"))
 
     @property
     def stages(self) -> list[tuple[str, str]]:
@@ -62,10 +108,16 @@ class Review:
     @cached_property
     def job(self) -> Job | None:
         if self.execution.state in states.SHIPPING:
-            return Job.objects.newest(release.release_key(self.execution))
-        if self.is_current and self.is_working:
-            return Job.objects.newest(rounds.round_key(self.round))
-        return Job.objects.newest(rounds.preview_key(self.round)) if self.is_open else None
+            key = release.release_key(self.execution)
+        elif self.execution.state in states.DROPPED:
+            key = pull_requests.closing_key(self.execution)
+        elif self.is_current and self.is_working:
+            key = (rounds.opening_key if self.round.ended_at else rounds.round_key)(self.round)
+        elif self.is_open:
+            key = previewing.preview_key(self.round)
+        else:
+            return None
+        return Job.objects.newest(key)
 
     @cached_property
     def preview_url(self) -> str:
@@ -78,7 +130,7 @@ class Review:
 
     @cached_property
     def later_deployment(self) -> Deployment | None:
-        return release.later_deployment(self.execution)
+        return verification.later_deployment(self.execution)
 
     @cached_property
     def diffs(self) -> list[SafeString]:

@@ -23,20 +23,22 @@ IN_REVIEW = (State.PULL_REQUEST_OPEN, State.PREVIEW_READY)
 SHIPPING = (State.RELEASING, State.DEPLOYMENT_VERIFYING)
 MERGED = (State.DEPLOYMENT_VERIFYING, State.RELEASED)
 DROPPED = (State.REJECTED, State.CANCELLED)
+UNMERGED = (*WORKING, *IN_REVIEW, State.RELEASING, State.FAILED)
 
 REACHED_FROM: dict[State, tuple[State, ...]] = {
-    # A release that finds a branch moved starts another round.
-    State.QUEUED: (State.PREPARED, State.FAILED, State.RELEASING),
+    # Another round follows a failure, a request for changes, or a branch that has moved.
+    State.QUEUED: (State.PREPARED, State.FAILED, *IN_REVIEW, State.RELEASING),
     State.IMPLEMENTING: (State.QUEUED,),
     State.VALIDATING: (State.IMPLEMENTING,),
     State.PULL_REQUEST_OPEN: (State.VALIDATING, State.RELEASING),
     State.PREVIEW_READY: IN_REVIEW,
     State.RELEASING: IN_REVIEW,
-    State.DEPLOYMENT_VERIFYING: (State.RELEASING,),
+    # People can merge or close a pull request on the forge at any time.
+    State.DEPLOYMENT_VERIFYING: (*UNMERGED, *DROPPED),
+    State.REJECTED: UNMERGED,
     State.RELEASED: (State.DEPLOYMENT_VERIFYING,),
-    State.FAILED: WORKING,
-    State.REJECTED: IN_REVIEW,
-    State.CANCELLED: (*WORKING, *IN_REVIEW, *SHIPPING, State.FAILED),
+    State.FAILED: (*WORKING, *IN_REVIEW),
+    State.CANCELLED: (*UNMERGED, State.DEPLOYMENT_VERIFYING),
 }
 
 LABELS = {

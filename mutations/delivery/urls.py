@@ -7,6 +7,9 @@ one_execution = [
     path("rounds/<int:number>/", views.detail, name="round"),
     path("rounds/<int:number>/patch/", views.patch, name="patch"),
     path("release/", views.approve, name="release"),
+    path("request-changes/", views.request_changes, name="request_changes"),
+    path("check-again/", views.check_again, name="check_again"),
+    path("stop/", views.stop, name="stop"),
     path("resume/", views.resume, name="resume"),
     path("accept-deployment/", views.accept_deployment, name="accept_deployment"),
     path("reject/", views.reject, name="reject"),
@@ -20,4 +23,6 @@ urlpatterns = [
     path("t/<slug:slug>/reviews/", views.execution_list, name="list"),
     path("t/<slug:slug>/reviews/new/<slug:manifest_id>/", views.start, name="start"),
     path("t/<slug:slug>/reviews/<slug:execution_id>/", include(one_execution)),
+    path("t/<slug:slug>/setup/preview-bypass/", views.bypass, name="bypass"),
+    path("t/<slug:slug>/setup/preview-bypass/remove/", views.remove_bypass, name="remove_bypass"),
 ]

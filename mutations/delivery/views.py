@@ -1,3 +1,6 @@
+from typing import Any
+
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -10,9 +13,16 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
-from mutations.delivery import executions, hooks, release
-from mutations.delivery.forms import PatchForm, RejectForm
-from mutations.delivery.models import Execution, Implementer
+from mutations.delivery import executions, hooks, host_previews, release, verification
+from mutations.delivery.forms import (
+    AgentForm,
+    BranchForm,
+    BypassForm,
+    ChangesForm,
+    PatchForm,
+    RejectForm,
+)
+from mutations.delivery.models import Execution, Implementer, PreviewBypass
 from mutations.delivery.review import Review
 from mutations.delivery.states import State
 from mutations.portfolio.approval import newer_base
@@ -38,23 +48,27 @@ def start(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse
     earlier = manifest.executions.live().filter(reverts=None).first()
     if request.method != "POST" and earlier and earlier.state != State.FAILED:
         return redirect(earlier)
-    if "agent" in request.POST:
-        return redirect(executions.start_execution(request.user, manifest, patch=None))
 
     suggested = "".join(suggest(manifest) for suggest in hooks.suggested_patch)
     tried = earlier.rounds.filter(implementer=Implementer.PATCH).first() if earlier else None
     initial = {"patch": tried.instruction if tried and "afresh" not in request.GET else suggested}
-    form = PatchForm(request.POST or None, request.FILES or None, initial=initial)
-    if form.is_valid():
-        with refusals_on(form, request):
-            return redirect(executions.start_execution(request.user, manifest, **form.cleaned_data))
+    forms = {"agent": AgentForm(), "branch": BranchForm(), "patch": PatchForm(initial=initial)}
+    if request.method == "POST":
+        way = next((way for way in forms if way in request.POST), "patch")
+        forms[way] = form = type(forms[way])(request.POST, request.FILES)
+        if form.is_valid():
+            with refusals_on(form, request):
+                started = executions.start_execution(request.user, manifest, **form.cleaned_data)
+                return redirect(started)
     context = {
         "target": manifest.target,
         "manifest": manifest,
         "earlier": earlier,
-        "form": form,
+        "base": earlier.working_base if earlier else manifest.base_sha,
+        "agent": executions.agent_of(manifest.target),
+        "forms": forms,
         "suggested": suggested,
-        "newer_base": newer_base(manifest),
+        "newer_base": None if earlier else newer_base(manifest),
     }
     return render(request, "delivery/start.html", context)
 
@@ -66,15 +80,31 @@ def detail(
     execution = _get_execution(slug, execution_id)
     shown = get_object_or_404(execution.rounds, number=number or execution.round_number)
     review = Review(execution, shown)
-    context = {"target": execution.target, "execution": execution, "review": review}
-    if request.htmx:
-        if request.GET.get("seen") != review.moment:
-            return HttpResponseClientRefresh()
-        return render(request, "delivery/_progress.html", context)
-    context |= {
-        "round": shown,
+    if not request.htmx:
+        return _review_page(request, review, ChangesForm(initial={"head": shown.head_sha}))
+    if request.GET.get("seen") == review.moment:
+        return render(request, "delivery/_progress.html", _about(review))
+    if "reading" in request.GET:  # the patch must not change under a reviewer's eyes
+        return render(request, "delivery/_stale.html", _about(review))
+    return HttpResponseClientRefresh()
+
+
+def _about(review: Review) -> dict[str, Any]:
+    execution = review.execution
+    return {
+        "target": execution.target,
+        "execution": execution,
         "manifest": execution.manifest,
-        "blocker": release.release_blocker(request.user, execution),
+        "review": review,
+        "round": review.round,
+    }
+
+
+def _review_page(request: SignedInRequest, review: Review, changes: ChangesForm) -> HttpResponse:
+    context = {
+        **_about(review),
+        "blocker": release.release_blocker(request.user, review.execution),
+        "changes_form": changes,
         "reject_form": RejectForm(),
     }
     return render(request, "delivery/detail.html", context)
@@ -96,6 +126,32 @@ def approve(request: SignedInRequest, slug: str, execution_id: str) -> HttpRespo
 
 
 @require_POST
+def request_changes(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
+    execution, form = _get_execution(slug, execution_id), ChangesForm(request.POST)
+    if form.is_valid():
+        with refusals_on(form, request):
+            executions.request_changes(request.user, execution, **form.cleaned_data)
+            return redirect(execution)
+    review = Review(execution, execution.current_round)
+    form.data = {**request.POST.dict(), "head": review.round.head_sha}
+    return _review_page(request, review, form)
+
+
+@require_POST
+def check_again(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
+    execution = _get_execution(slug, execution_id)
+    executions.check_again(request.user, execution)
+    return redirect(execution)
+
+
+@require_POST
+def stop(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
+    execution = _get_execution(slug, execution_id)
+    release.stop(request.user, execution)
+    return redirect(execution)
+
+
+@require_POST
 def resume(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
     execution = _get_execution(slug, execution_id)
     release.resume(request.user, execution)
@@ -105,7 +161,8 @@ def resume(request: SignedInRequest, slug: str, execution_id: str) -> HttpRespon
 @require_POST
 def accept_deployment(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
     execution = _get_execution(slug, execution_id)
-    release.accept_later_deployment(request.user, execution, commit=request.POST.get("commit", ""))
+    commit = request.POST.get("commit", "")
+    verification.accept_later_deployment(request.user, execution, commit=commit)
     return redirect(execution)
 
 
@@ -135,3 +192,21 @@ def restart_preview(request: SignedInRequest, slug: str, execution_id: str) -> H
 @require_POST
 def roll_back(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
     return redirect(executions.prepare_rollback(request.user, _get_execution(slug, execution_id)))
+
+
+@role_required(Role.ADMIN)
+def bypass(request: SignedInRequest, slug: str) -> HttpResponse:
+    target = get_target(slug)
+    stored = PreviewBypass.objects.filter(target=target).values("host", "header").first()
+    form = BypassForm(request.POST or None, initial=stored and dict(stored))
+    if form.is_valid():
+        host_previews.set_bypass(request.user, target, **form.cleaned_data)
+        messages.success(request, "The bypass header is saved.")
+        return redirect("targets:detail", slug)
+    return render(request, "delivery/bypass.html", {"target": target, "form": form})
+
+
+@require_POST
+def remove_bypass(request: SignedInRequest, slug: str) -> HttpResponse:
+    host_previews.remove_bypass(request.user, get_target(slug))
+    return redirect("targets:detail", slug)

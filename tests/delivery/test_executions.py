@@ -30,7 +30,7 @@ def test_a_pasted_patch_is_checked_and_opened_for_review(shop, operator):
 
     reviewed = execution.current_round
     assert execution.state == "pull_request_open"
-    assert shop.clone.git("rev-parse", reviewed.branch) == reviewed.head_sha
+    assert shop.clone.git("rev-parse", execution.branch) == reviewed.head_sha
     assert shop.clone.head == shop.manifest.base_sha
     page = session.get(execution.get_absolute_url()).text
     for shown in ("Buy now", "all good", "1 of 3 files and 2 of 20 lines"):
@@ -103,10 +103,7 @@ def test_a_refused_patch_opens_no_review_and_is_kept_for_another_try(
     assert cause in signed_in(operator).get(first).text
 
 
-@pytest.mark.parametrize("is_retry", [False, True])
-def test_a_manifest_on_an_old_base_is_refused_and_can_be_renewed(shop, operator, is_retry):
-    if is_retry:
-        shop.implement({"src/cart.js": "BROKEN\n"})
+def test_a_manifest_on_an_old_base_is_refused_and_can_be_renewed(shop, operator):
     shop.clone.commit({"README.md": "# Our shop\n"})
 
     with refused("base_moved", "Renew it"):
@@ -191,10 +188,10 @@ def test_the_page_polls_until_something_changes(shop, operator):
         "headers": {"HX-Request": "true"},
     }
 
-    assert "hx-trigger" in session.get(url, **poll).text
+    assert "every 1s" in session.get(url, **poll).text
     settled(execution)
     assert session.get(url, **poll)["HX-Refresh"] == "true"
-    assert "hx-trigger" not in session.get(url).text
+    assert "every 1s" not in session.get(url).text
 
 
 def test_the_list_of_reviews_takes_a_fixed_number_of_queries(

@@ -8,8 +8,8 @@ from darwin_site.access.actors import System
 from darwin_site.audit.verification import verify_chain
 from darwin_site.errors import Forbidden
 from darwin_site.jobs.models import Job
-from mutations.delivery import executions, release
-from mutations.delivery.forges import Proposal, forge_of
+from mutations.delivery import executions, release, verification
+from mutations.delivery.forges import forge_of
 from mutations.targets.services import change_target
 from tests.support.delivery import CLEARER, settled
 from tests.support.refusals import refused
@@ -69,14 +69,14 @@ def test_a_target_can_require_a_second_person(shop, reviewer, admin):
 def test_a_head_that_moved_after_review_is_reviewed_again(shop, reviewer):
     execution = shop.implement()
     first = execution.current_round
-    pushed = shop.clone.commit({"src/menu.js": "sneaked();\n"}, branch=first.branch)
+    pushed = shop.clone.commit({"src/menu.js": "sneaked();\n"}, branch=execution.branch)
 
     shop.release(execution)
 
     assert commits_on_main(shop) == 1
     assert (execution.state, execution.current_round.head_sha) == ("pull_request_open", pushed)
     page = signed_in(reviewer).get(execution.get_absolute_url()).text
-    assert f"but {first.head_sha[:12]} was reviewed" in page
+    assert f"from {first.head_sha[:12]} to {pushed[:12]}" in page
     assert "sneaked" in page
     with refused("head_moved"):
         release.release(reviewer, execution, head=first.head_sha)
@@ -85,8 +85,7 @@ def test_a_head_that_moved_after_review_is_reviewed_again(shop, reviewer):
 
 def test_a_moved_head_must_pass_the_policy_too(shop):
     execution = shop.implement()
-    branch = execution.current_round.branch
-    shop.clone.commit({"src/payments/charge.js": "free();\n"}, branch=branch)
+    shop.clone.commit({"src/payments/charge.js": "free();\n"}, branch=execution.branch)
 
     assert shop.release(execution).problem_code == "protected_path"
     assert commits_on_main(shop) == 1
@@ -99,7 +98,8 @@ def test_a_base_that_moved_is_validated_again_before_the_merge(shop):
     shop.release(execution)
 
     assert (shop.clone.head, execution.current_round.base_sha) == (moved, moved)
-    assert shop.release(execution).state == "released"
+    assert settled(execution).state == "released"
+    assert (execution.merged_onto, execution.merge_caveat) == (moved, "")
 
 
 def test_uncommitted_work_stops_the_release_and_is_untouched(shop):
@@ -116,10 +116,7 @@ def test_a_crash_just_after_the_merge_merges_once(shop, reviewer):
     execution = shop.implement()
     reviewed = execution.current_round
     release.release(reviewer, execution, head=reviewed.head_sha)
-    proposal = Proposal(
-        reviewed.branch, "main", reviewed.head_sha, reviewed.base_sha, execution.public_id
-    )
-    merged = forge_of(shop.target).squash_merge(proposal, "Buy")
+    merged = forge_of(shop.target).squash_merge(execution.proposal(), "Buy")
 
     assert settled(execution).merged_sha == merged
     assert commits_on_main(shop) == 2
@@ -128,7 +125,7 @@ def test_a_crash_just_after_the_merge_merges_once(shop, reviewer):
 def test_a_production_that_never_updates_leaves_a_release_that_can_be_resumed(shop, reviewer):
     shop.deployed = shop.clone.head
     execution = shop.release(shop.implement())
-    Job.objects.update(created_at=F("created_at") - release.VERIFY_FOR - timedelta(seconds=1))
+    Job.objects.update(created_at=F("created_at") - verification.VERIFY_FOR - timedelta(seconds=1))
 
     assert settled(execution).state == "deployment_verifying"
     page = signed_in(reviewer).get(execution.get_absolute_url()).text
@@ -153,7 +150,7 @@ def test_a_reviewer_may_accept_a_later_commit_that_contains_the_change(shop, rev
     shop.deployed = shop.clone.head
     execution = shop.release(shop.implement())
     with refused("deployment_changed"):
-        release.accept_later_deployment(reviewer, execution, commit=shop.deployed)
+        verification.accept_later_deployment(reviewer, execution, commit=shop.deployed)
 
     shop.deployed = shop.clone.commit({"README.md": "# Our shop\n"})
     assert settled(execution).state == "deployment_verifying"

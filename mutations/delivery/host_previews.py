@@ -1,0 +1,102 @@
+"""Previews that the application's own host builds, as Vercel and Netlify do."""
+
+import re
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ValidationError
+from django.core.validators import URLValidator
+
+from darwin_site import outbound
+from darwin_site.access.actors import Actor, require
+from darwin_site.access.roles import Role
+from darwin_site.addresses import dashboard_url
+from darwin_site.audit import log as audit
+from darwin_site.encryption import decrypt, encrypt
+from darwin_site.errors import Refusal
+from mutations.delivery import previewing
+from mutations.delivery.forges import HostPreview
+from mutations.delivery.models import PreviewBypass, Round
+from mutations.targets.metadata import read_metadata
+from mutations.targets.models import Target
+
+SECONDS = 10
+MAX_ADDRESS_LENGTH = 500
+LOOPBACK = ("localhost", "127.0.0.1")
+
+
+def set_bypass(actor: Actor, target: Target, *, host: str, header: str, value: str) -> None:
+    require(actor, Role.ADMIN, "set a preview's bypass header")
+    fields = {"host": host.lower(), "header": header, "encrypted_value": encrypt(value)}
+    with audit.atomic():
+        bypass, _ = PreviewBypass.objects.update_or_create(target=target, defaults=fields)
+        audit.record(actor, "preview_bypass.set", bypass, target=target.slug)
+
+
+def remove_bypass(actor: Actor, target: Target) -> None:
+    require(actor, Role.ADMIN, "remove a preview's bypass header")
+    with audit.atomic():
+        for bypass in PreviewBypass.objects.filter(target=target):
+            audit.record(actor, "preview_bypass.removed", bypass, target=target.slug)
+            bypass.delete()
+
+
+def setup_sections(target: Target) -> list[str]:
+    return ["delivery/_bypass.html"] if target.is_hosted else []
+
+
+def may_receive(pattern: str, url: str) -> bool:
+    """A `*` stands for part of one label of the host's name. Only loopback may lack TLS."""
+    address = urlsplit(url)
+    host = address.hostname or ""
+    matches = re.fullmatch(re.escape(pattern).replace(r"\*", "[a-z0-9-]+"), host)
+    return bool(matches) and (address.scheme == "https" or host in LOOPBACK)
+
+
+def record(round_: Round, preview: HostPreview | None) -> None:
+    """Offer a preview once it answers. Until then, say what is known."""
+    if preview is None:
+        round_.amend(host_preview_note="")
+    elif preview.state == "building":
+        round_.amend(host_preview_note="The host is building its preview.")
+    elif preview.state == "failed":
+        round_.amend(host_preview_note="The host failed to build its preview.")
+    else:
+        try:
+            note = _visit(round_, preview.url)
+        except Refusal as refusal:
+            round_.amend(host_preview_note=f"The host's preview is not ready. {refusal.message}")
+        else:
+            previewing.mark_ready(round_, host_preview_url=preview.url, host_preview_note=note)
+
+
+def _visit(round_: Round, url: str) -> str:
+    _require_safe_link(url)
+    bypass = PreviewBypass.objects.filter(target=round_.execution.target).first()
+    headers = {}
+    if bypass and may_receive(bypass.host, url):
+        headers[bypass.header] = decrypt(bypass.encrypted_value)
+    reply = outbound.send("GET", url, seconds=SECONDS, headers=headers)
+    if reply.status in (401, 403):
+        if headers:
+            return "It refused the bypass header. An admin can replace that under Setup."
+        return "It asks for a sign-in. To let Darwin check it, add a bypass header under Setup."
+    if reply.status >= 400:
+        raise Refusal("preview_unavailable", f"It answered with status {reply.status}.")
+    commit = None
+    with suppress(Refusal):
+        commit = read_metadata(reply.body).commit_sha
+    if commit and commit != round_.head_sha:
+        raise Refusal("preview_stale", f"It serves commit {commit[:12]}, not the one in review.")
+    return "It reports the commit in review." if commit else "It does not say which commit it is."
+
+
+def _require_safe_link(url: str) -> None:
+    try:
+        URLValidator(["http", "https"])(url)
+    except ValidationError:
+        raise Refusal("bad_preview_address", "Its address is not a web address.") from None
+    if len(url) > MAX_ADDRESS_LENGTH or "\\" in url or urlsplit(url).username is not None:
+        raise Refusal("bad_preview_address", "Its address is too long, or holds a sign-in.")
+    if urlsplit(url).hostname == urlsplit(dashboard_url()).hostname:
+        raise Refusal("bad_preview_address", "It has Darwin's host name, so it would get cookies.")
