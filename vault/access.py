@@ -71,7 +71,7 @@ def find_document(
 ) -> Document:
     """The actor's own document with this id. `domain` settles a tie."""
     require_reader(actor)
-    doc_id = one_line(doc_id)
+    doc_id = one_line(doc_id).removesuffix("/")
     named = documents(actor, with_deleted=with_deleted).filter(doc_id=doc_id)
     if domain:
         named = named.filter(domain=find_domain(actor, domain))

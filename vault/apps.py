@@ -9,7 +9,12 @@ class VaultConfig(AppConfig):
 
     def ready(self) -> None:
         from darwin_site.access.hooks import domains_granted
+        from vault import hooks
 
         registry.routes.extend(["vault.urls", "vault.api.urls"])
         registry.navigation.add("vault.navigation.sections")
         domains_granted.add("vault.domains.grant")
+        hooks.verbs.add("vault.management.adding.add_verb")
+        hooks.api_routers.extend(
+            f"vault.api.{name}.router" for name in ("documents", "domains", "audit")
+        )

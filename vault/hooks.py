@@ -27,3 +27,6 @@ function of the command and its options."""
 
 document_changed = Hook()
 """Functions of a `Document`, called inside the transaction of each change to it."""
+
+batch_stored = Hook()
+"""Functions of nothing, called outside any transaction once a folder or an upload is in."""

@@ -1,0 +1,1 @@
+"""Turning files into Markdown. Nothing here imports Django, so the reader starts quickly."""

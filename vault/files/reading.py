@@ -1,0 +1,96 @@
+"""Files are parsed in another process, so that a hostile one can only use up its own limits."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Self
+
+from darwin_site.errors import Refusal
+from vault.files.archives import too_large
+from vault.files.child import OUT_OF_MEMORY
+from vault.files.formats import require_supported, suffix_of
+from vault.limits import MAX_FILE_BYTES, MB, READER_MEMORY_BYTES, SECONDS_A_FILE
+
+
+def read_file(name: str, content: bytes) -> str:
+    """One file's text, as normalised Markdown."""
+    with Reader() as reader:
+        return reader.read(name, content)
+
+
+class Reader:
+    """One process serves many files. A file that brings it down costs only a new one."""
+
+    def __init__(self, seconds: float = SECONDS_A_FILE, memory: int = READER_MEMORY_BYTES) -> None:
+        self._seconds, self._memory = seconds, memory
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stop()
+
+    def read(self, name: str, content: bytes) -> str:
+        require_supported(name)
+        if len(content) > MAX_FILE_BYTES:
+            raise too_large()
+        process = self._process = self._process or self._start()
+        assert process.stdin
+        assert process.stdout
+        deadline = time.monotonic() + self._seconds
+        watchdog = threading.Timer(self._seconds, _kill, [process])
+        watchdog.start()
+        try:
+            with suppress(BrokenPipeError):
+                process.stdin.write(f"{suffix_of(name)} {len(content)}\n".encode() + content)
+                process.stdin.flush()
+            line = process.stdout.readline()
+        finally:
+            watchdog.cancel()
+        is_late = time.monotonic() >= deadline
+        if is_late or not line.endswith(b"\n"):
+            self._stop()
+            raise self._failure(is_late, process.returncode)
+        reply: dict[str, str] = json.loads(line)
+        if "text" not in reply:
+            raise Refusal(reply["code"], reply["message"])
+        return reply["text"]
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        limits = [str(self._memory), str(round(self._seconds))]
+        return subprocess.Popen(
+            # -P: a module in the current folder, which may be the one being added, is never run.
+            [sys.executable, "-P", "-m", "vault.files.child", *limits],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={name: value for name, value in os.environ.items() if name.startswith("PYTHON")},
+            start_new_session=True,
+        )
+
+    def _stop(self) -> None:
+        if process := self._process:
+            self._process = None
+            _kill(process)
+            with suppress(BrokenPipeError), process:
+                pass  # closes its pipes and waits for it
+            process.wait()
+
+    def _failure(self, is_late: bool, status: int) -> Refusal:
+        if is_late:
+            return Refusal("too_slow", f"Reading it took over {self._seconds:g} s. Split it.")
+        if status == OUT_OF_MEMORY:
+            message = f"Reading it took over {self._memory // MB:,} MB of memory. Split it."
+            return Refusal("too_much_memory", message)
+        return Refusal("reader_failed", f"The reader stopped on it, with status {status}.")
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError, PermissionError):  # macOS, when only a zombie is left
+        os.killpg(process.pid, signal.SIGKILL)

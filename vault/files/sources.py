@@ -1,0 +1,135 @@
+"""Finding the files in a folder, a zip or an upload, without leaving it."""
+
+import io
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import NoReturn
+from zipfile import ZipInfo
+
+from darwin_site.errors import Refusal
+from vault.files import archives
+from vault.files.formats import require_supported, suffix_of
+from vault.limits import MAX_FILE_BYTES
+
+_LINK = Refusal("symlink", "It is a symbolic link, which is never followed. Add the file itself.")
+_OUTSIDE = Refusal("unsafe_path", "Its path climbs out of its folder.")
+
+
+@dataclass(frozen=True)
+class File:
+    """`name` is its path within what was added. `load` gives its bytes, or raises the cause."""
+
+    name: str
+    load: Callable[[], bytes]
+
+
+def list_path(path: Path) -> list[tuple[str, Path]]:
+    """The name and place of a file, or of everything in a folder."""
+    try:
+        is_folder = stat.S_ISDIR(path.stat().st_mode)
+    except OSError as error:
+        raise Refusal("unreadable_file", f"Cannot read {path}: {error.strerror}.") from None
+    if not is_folder:
+        return [(path.name, path.resolve())]
+    found: list[Path] = []
+
+    def unlisted(error: OSError) -> None:
+        found.append(Path(error.filename))  # opening it fails too, which reports the cause
+
+    for parent, folders, files in os.walk(path, onerror=unlisted):
+        folders[:] = [name for name in folders if not _is_clutter(name)]
+        links = [name for name in folders if Path(parent, name).is_symlink()]
+        found += [Path(parent, name) for name in [*files, *links] if not _is_clutter(name)]
+    return sorted((place.relative_to(path).as_posix(), place) for place in found)
+
+
+def files_in(name: str, place: Path, *, is_alone: bool) -> Iterator[File]:
+    """The file itself, or a zip's members. In a folder, a zip stands for a folder of its name."""
+    if climbs_out(name):
+        yield _failing(name, _OUTSIDE)
+    elif place.is_symlink():
+        yield _failing(name, _LINK)
+    elif suffix_of(name) != ".zip":
+        yield File(name, partial(_load, name, place))
+    else:
+        try:
+            with archives.Source(_open(place)) as file:
+                yield from _members(archives.Archive(file), name, is_alone)
+        except Refusal as refusal:
+            yield _failing(name, refusal)
+
+
+def climbs_out(name: str) -> bool:
+    return ".." in name.split("/") or bool(re.match(r"/|[A-Za-z]:/", name))
+
+
+def is_wanted(name: str) -> bool:
+    """A path that climbs out is kept, so that the report can say so."""
+    return climbs_out(name) or not any(map(_is_clutter, PurePosixPath(name).parts))
+
+
+def without_top_folder(names: Iterable[str], folder: str) -> list[str]:
+    names = list(names)
+    if all(name.startswith(f"{folder}/") or climbs_out(name) for name in names):
+        return [name if climbs_out(name) else name.removeprefix(f"{folder}/") for name in names]
+    return names
+
+
+def _members(archive: archives.Archive, zip_name: str, is_alone: bool) -> Iterator[File]:
+    members = [member for member in archive.members if is_wanted(archives.name_of(member))]
+    if not members:
+        raise Refusal("empty_document", "The zip holds no files.")
+    # Zipping a folder puts its name at the top. Without it, the zip and the folder give one id.
+    names = without_top_folder(map(archives.name_of, members), PurePosixPath(zip_name).stem)
+    prefix = "" if is_alone else f"{zip_name[: -len('.zip')]}/"
+
+    def load(name: str, member: ZipInfo) -> bytes:
+        if suffix_of(name) == ".zip":
+            raise Refusal("nested_zip", "A zip inside a zip is not opened. Add it on its own.")
+        require_supported(name)
+        return archive.read(member)
+
+    for name, member in sorted(zip(names, members, strict=True), key=lambda pair: pair[0]):
+        if climbs_out(name):
+            yield _failing(prefix + name, _OUTSIDE)
+        elif archives.is_link(member):
+            yield _failing(prefix + name, _LINK)
+        else:
+            yield File(prefix + str(PurePosixPath(name)), partial(load, name, member))
+
+
+def _load(name: str, place: Path) -> bytes:
+    with _open(place) as file:
+        require_supported(name)
+        if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+            raise archives.too_large()
+        return file.readall()
+
+
+def _open(place: Path) -> io.FileIO:
+    try:
+        # Without waiting, or a named pipe would hold the whole folder up.
+        descriptor = os.open(place, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError as error:
+        raise Refusal("unreadable_file", f"It cannot be read: {error.strerror}.") from None
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise Refusal("unreadable_file", "It is not an ordinary file.")
+    return io.FileIO(descriptor)
+
+
+def _failing(name: str, refusal: Refusal) -> File:
+    def load() -> NoReturn:
+        raise Refusal(refusal.code, refusal.message)
+
+    return File(name, load)
+
+
+def _is_clutter(name: str) -> bool:
+    """What systems and editors leave beside people's files."""
+    return name.startswith((".", "~$")) or name in ("__MACOSX", "Thumbs.db", "desktop.ini")

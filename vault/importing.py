@@ -1,0 +1,116 @@
+"""Adding files as documents. Each goes in or fails by itself, and the report says which."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from pydantic import BaseModel
+
+from darwin_site.access.actors import Actor
+from darwin_site.access.roles import Role
+from darwin_site.errors import Refusal
+from vault import access, documents, hooks
+from vault.files import sources
+from vault.files.reading import Reader
+from vault.limits import MAX_ID_LENGTH
+from vault.text import checked_id, one_line
+
+Status = Literal["added", "updated", "unchanged", "skipped", "failed"]
+STATUSES: tuple[Status, ...] = ("added", "updated", "unchanged", "skipped", "failed")
+
+
+class FileReport(BaseModel):
+    path: str
+    status: Status
+    doc_id: str | None = None
+    code: str | None = None
+    message: str | None = None
+
+
+Progress = Callable[[FileReport, int], None]
+"""Told of each file, and the per cent that is done."""
+
+
+def add_path(
+    actor: Actor,
+    path: Path,
+    domain: str,
+    *,
+    confidential: bool = False,
+    progress: Progress | None = None,
+) -> list[FileReport]:
+    """Add a file, a folder or a zip on this machine."""
+    listed = sources.list_path(path)
+    if not listed:
+        raise Refusal("no_files", f"{path} holds no files.")
+    return add_files(
+        actor, listed, domain, is_folder=path.is_dir(), confidential=confidential, progress=progress
+    )
+
+
+def add_files(
+    actor: Actor,
+    listed: Sequence[tuple[str, Path]],
+    domain: str,
+    *,
+    is_folder: bool,
+    confidential: bool,
+    progress: Progress | None,
+) -> list[FileReport]:
+    access.require_writer(actor, Role.OPERATOR, "add documents")
+    access.find_domain(actor, domain)
+    reports: list[FileReport] = []
+    taken: set[str] = set()
+    with Reader() as reader:
+        for done, (name, place) in enumerate(listed):
+            for file in sources.files_in(name, place, is_alone=not is_folder):
+                path = _readable(file.name)
+                try:
+                    content = file.load()
+                    doc_id = _free_id(path, taken)
+                    text = reader.read(path, content)
+                    _, stored = documents.store_document(
+                        actor, domain, doc_id, text, confidential=confidential
+                    )
+                    reports.append(FileReport(path=path, status=stored, doc_id=doc_id))
+                except Refusal as refusal:
+                    reports.append(_not_added(path, refusal))
+                if progress:
+                    progress(reports[-1], 100 * done // len(listed))
+    for listener in hooks.batch_stored:
+        listener()
+    return reports
+
+
+def totals(reports: Sequence[FileReport]) -> dict[Status, int]:
+    counts = Counter(report.status for report in reports)
+    return {status: counts[status] for status in STATUSES}
+
+
+def _readable(name: str) -> str:
+    """A name on disk is bytes, in any encoding."""
+    try:
+        name.encode()
+    except UnicodeError:
+        name = os.fsencode(name).decode("cp1252", errors="replace")
+    return one_line(name)
+
+
+def _free_id(path: str, taken: set[str]) -> str:
+    """The path without its extension. Of leave.md and leave.pdf, the second keeps its own."""
+    for doc_id in (checked_id(path.removesuffix(PurePosixPath(path).suffix)), checked_id(path)):
+        if doc_id not in taken:
+            taken.add(doc_id)
+            return doc_id
+    raise Refusal("id_taken", "Another file in this upload has the same path.")
+
+
+def _not_added(path: str, refusal: Refusal) -> FileReport:
+    return FileReport(
+        path=path[: 2 * MAX_ID_LENGTH],
+        status="skipped" if refusal.code == "unsupported_file" else "failed",
+        code=refusal.code,
+        message=refusal.message,
+    )
