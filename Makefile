@@ -2,13 +2,15 @@
 
 UV := $(shell command -v uv || echo .tools/bin/uv)
 RUN := "$(UV)" run --locked
+PYTEST := $(RUN) pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 NEEDS_UV := $(filter .tools/bin/uv,$(UV))
 
-.PHONY: help demo test test-team lint
+.PHONY: help demo test test-slow test-team lint
 
 help:
 	@echo "make demo [PORT=n]   Darwin with a sample application"
 	@echo "make test            the suite, on SQLite and the embedded broker"
+	@echo "make test-slow       whole journeys through real servers and programs"
 	@echo "make test-team       its database and job tests, on PostgreSQL and Redis"
 	@echo "make lint            style, types, import rules and missing migrations"
 
@@ -16,7 +18,10 @@ demo: $(NEEDS_UV)
 	$(RUN) --no-dev darwin demo $(if $(PORT),--port $(PORT))
 
 test: $(NEEDS_UV)
-	$(RUN) pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-slow: $(NEEDS_UV)
+	$(PYTEST) -m slow
 
 test-team: $(NEEDS_UV)
 	UV="$(UV)" .ci/test-team
