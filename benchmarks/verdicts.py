@@ -1,120 +1,160 @@
 """How often the shipped rule gives each verdict on simulated studies whose truth is known.
 
-    uv run python -m benchmarks.verdicts --pairs 200 --first-seed 10001
+    uv run python -m benchmarks.verdicts --pairs 200 --first-seed 20001
 
-Each pair has its own application and its own people. Its events go through the real reader,
-sessions and evidence, so a pair of 1,500 participants takes several seconds.
+Each pair has its own application and its own people. Most rows are judged twice: with the evolved
+version in the week after the baseline, and with both in the same week.
 """
 
 import argparse
+import gc
 import random
+import sys
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import date, timedelta
 from functools import lru_cache
-from itertools import groupby
+from math import comb
 
-from benchmarks.simulate_study import Event
+from benchmarks import studies
 from mutations.genome.comparison import compare
 from mutations.observations.evidence import Evidence
-from tests.support.evidence import evidence_from, simulated_events
+from mutations.observations.sessions import Summary
 
+OLD, NEW = "1.0.0", "2.0.0"
+WEEK_AFTER, SAME_WEEK = 7, 0
 LOOKS = 10
-FIRST_DAY = date(2024, 1, 1)
+STEPS = 1_000_000
+RAMP = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 
-
-def events(seed: int, side: int, participants: int, **options: float) -> list[Event]:
-    """Side 0 is one week, and side 1 the next version in the week after."""
-    return simulated_events(
-        participants=participants,
-        app_seed=seed,
-        people_seed=seed,
-        app_version=f"{side + 1}.0.0",
-        start=FIRST_DAY + timedelta(weeks=side),
-        **options,
-    )
+Trial = Callable[[int, int], str]
+"""From a seed, and the days between the two sides' starts, to a verdict."""
 
 
 @lru_cache(maxsize=8)
-def cohort(seed: int, side: int, participants: int, **options: float) -> Evidence:
-    return evidence_from(events(seed, side, participants, **options))
+def week(seed: int, version: str, participants: int, **options: float) -> list[Summary]:
+    return studies.sessions(seed, version, participants, **options)
 
 
-def verdict(baseline: Evidence, evolved: Evidence) -> str:
-    numbers = compare(baseline, evolved).numbers
+@lru_cache(maxsize=16)
+def baseline(seed: int, participants: int) -> Evidence:
+    return studies.evidence(OLD, studies.first_people(week(seed, OLD, 1_500), participants))
+
+
+@lru_cache(maxsize=1)
+def drifting_baseline(seed: int) -> Evidence:
+    return studies.evidence(OLD, week(seed, OLD, 1_500, drift=0.6))
+
+
+def verdict(old: Evidence, new: Evidence) -> str:
+    # Any text seeds the resampling as well as the packs' hashes, which take time to work out.
+    numbers = compare(old, new, hashes=[str(old.last_event_at), str(new.last_event_at)]).numbers
     return numbers.verdict if numbers else "inconclusive"
 
 
-def fixed(count: int, participants: int) -> Callable[[int], str]:
-    return lambda seed: verdict(
-        cohort(seed, 0, participants), cohort(seed, 1, participants, fixed=count)
-    )
+def first_verdict(verdicts: Iterable[str]) -> str:
+    return next((found for found in verdicts if found != "inconclusive"), "inconclusive")
 
 
-def swapped(seed: int) -> str:
-    return verdict(cohort(seed, 1, 400, fixed=3), cohort(seed, 0, 400))
+def changed(participants: int, *, swapped: bool = False, **options: float) -> Trial:
+    def trial(seed: int, gap: int) -> str:
+        people = studies.first_people(
+            week(seed, NEW, max(400, participants), **options), participants
+        )
+        old = baseline(seed, participants)
+        new = studies.evidence(NEW, people, days_later=-gap if swapped else gap)
+        return verdict(new, old) if swapped else verdict(old, new)
+
+    return trial
 
 
-def drifting(seed: int) -> str:
-    return verdict(cohort(seed, 0, 1_500, drift=0.6), cohort(seed, 1, 1_500, drift=0.6))
-
-
-def looked_at_repeatedly(seed: int) -> str:
+def looked_at_repeatedly(seed: int, gap: int) -> str:
     """Both sides grow by a tenth of their people at each look. The first verdict counts."""
-    sides = [
-        [list(own) for _, own in groupby(events(seed, side, 400), lambda e: e["participantId"])]
-        for side in (0, 1)
-    ]
-    for look in range(1, LOOKS + 1):
-        so_far = ([e for own in people[: 400 * look // LOOKS] for e in own] for people in sides)
-        if (found := verdict(*map(evidence_from, so_far))) != "inconclusive":
-            return found
-    return "inconclusive"
+    return first_verdict(changed(400 * look // LOOKS)(seed, gap) for look in range(1, LOOKS + 1))
 
 
-def quitting_early(seed: int) -> str:
-    rng = random.Random(seed)
-    whole = events(seed, 1, 1_500)
-    cut = {
-        event["taskAttemptId"]
-        for event in whole
-        if "outcome" in event and (event["outcome"] == "abandoned" or rng.random() < 0.1)
-    }
-    kept, inside = [], False
-    for event in whole:
-        if not inside:
-            kept.append(event)
-        if event.get("taskAttemptId") in cut:
-            inside = "outcome" not in event
-    return verdict(cohort(seed, 0, 1_500), evidence_from(kept))
+def drifting(seed: int, gap: int, days: int = 7) -> str:
+    so_far = (s for s in week(seed, NEW, 1_500, drift=0.6) if studies.day_of(s) < days)
+    return verdict(drifting_baseline(seed), studies.evidence(NEW, so_far, days_later=gap))
+
+
+def drifting_and_looked_at_daily(seed: int, gap: int) -> str:
+    return first_verdict(drifting(seed, gap, days) for days in range(1, 8))
+
+
+def ramping(seed: int, gap: int) -> str:
+    """One drifting population, moved to the evolved version a few more each day."""
+    sides: tuple[list[Summary], list[Summary]] = [], []
+    for session in week(seed, OLD, 1_500, drift=0.6):
+        place_in_queue = random.Random(session.participant).random()
+        sides[place_in_queue < RAMP[studies.day_of(session)]].append(session)
+    return verdict(*map(studies.evidence, (OLD, NEW), sides))
+
+
+def exact_bounds(count: int, trials: int) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval."""
+
+    def lowest(seen: int) -> float:
+        def chance_of_so_many(step: int) -> float:
+            p = step / STEPS
+            return sum(
+                comb(trials, k) * p**k * (1 - p) ** (trials - k) for k in range(seen, trials + 1)
+            )
+
+        return bisect_left(range(STEPS), 0.025, key=chance_of_so_many) / STEPS
+
+    return lowest(count), 1 - lowest(trials - count)
 
 
 @dataclass(frozen=True)
 class Row:
     case: str
-    trial: Callable[[int], str]
+    trial: Trial
     counted: tuple[str, ...]
     lowest: int = 0
     highest: int = 100
+    gaps: tuple[int, ...] = (WEEK_AFTER, SAME_WEEK)
 
-    def line(self, verdicts: Counter[str]) -> str:
-        count, pairs = sum(verdicts[name] for name in self.counted), verdicts.total()
+    def line(self, verdicts: dict[int, Counter[str]]) -> str:
         goal = f"at least {self.lowest}%" if self.lowest else f"at most {self.highest}%"
+        cells = (self._cell(verdicts.get(gap)) for gap in (WEEK_AFTER, SAME_WEEK))
+        return f"| {' | '.join((self.case, ' or '.join(self.counted), goal, *cells))} |"
+
+    def _cell(self, verdicts: Counter[str] | None) -> str:
+        if verdicts is None:
+            return ""
+        count, pairs = sum(verdicts[name] for name in self.counted), verdicts.total()
+        low, high = exact_bounds(count, pairs)
         met = self.lowest * pairs <= 100 * count <= self.highest * pairs
-        cells = (self.case, " or ".join(self.counted), goal, f"{count} of {pairs}")
-        return f"| {' | '.join(cells)} | {'yes' if met else 'no'} |"
+        return f"{count} of {pairs} ({low:.1%} to {high:.1%}){'' if met else ', missed'}"
 
 
-ANY = ("improved", "regressed")
+ANY, UP, DOWN = ("improved", "regressed"), ("improved",), ("regressed",)
 ROWS = {
     "looks": Row("No change, 400, ten looks", looked_at_repeatedly, ANY, highest=5),
     "drift": Row("No change, 1,500, `--drift 0.6`", drifting, ANY, highest=5),
-    "tiny": Row("`--fixed 3`, 3", fixed(3, 3), ANY, highest=0),
-    "three": Row("`--fixed 3`, 400", fixed(3, 400), ("improved",), lowest=90),
-    "one": Row("`--fixed 1`, 1,500", fixed(1, 1_500), ("improved",), lowest=65),
-    "swapped": Row("`--fixed 3`, sides swapped, 400", swapped, ("regressed",), lowest=90),
-    "quitting": Row("People quit early, 1,500", quitting_early, ("improved",), highest=0),
+    "tiny": Row("No change, 3", changed(3), ANY, highest=0),
+    "tiny-better": Row("`--fixed 3`, 3", changed(3, fixed=3), ANY, highest=0),
+    "tiny-worse": Row("`--fixed 3` swapped, 3", changed(3, fixed=3, swapped=True), ANY, highest=0),
+    "three": Row("`--fixed 3`, 400", changed(400, fixed=3), UP, lowest=90),
+    "one": Row("`--fixed 1`, 1,500", changed(1_500, fixed=1), UP, lowest=65),
+    "swapped": Row("`--fixed 3` swapped, 400", changed(400, fixed=3, swapped=True), DOWN, 90),
+    "quitting": Row("People quit early, 1,500", changed(1_500, quitting=True), UP, highest=0),
+    "daily": Row(
+        "No change, 1,500, `--drift 0.6`, a look each day",
+        drifting_and_looked_at_daily,
+        ANY,
+        highest=5,
+        gaps=(WEEK_AFTER,),
+    ),
+    "ramp": Row(
+        "No change, 1,500 in all, `--drift 0.6`, a split ramping from 5% to 95%",
+        ramping,
+        ANY,
+        highest=5,
+        gaps=(SAME_WEEK,),
+    ),
 }
 
 
@@ -124,17 +164,21 @@ def main() -> None:
     )
     cli.add_argument("--pairs", type=int, default=200, help="for each row")
     cli.add_argument(
-        "--first-seed", type=int, default=10_001, help="the method was chosen on seeds 1 to 100"
+        "--first-seed", type=int, default=20_001, help="the method was chosen on seeds 1 to 100"
     )
     cli.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     options = cli.parse_args()
-    verdicts: dict[str, Counter[str]] = {name: Counter() for name in options.rows}
-    for seed in range(options.first_seed, options.first_seed + options.pairs):
-        for name, seen in verdicts.items():
-            seen[ROWS[name].trial(seed)] += 1
-    print("| Case (participants a side) | Verdict | Goal | Pairs | Met |\n|---|---|---|---|---|")
-    for name, seen in verdicts.items():
-        print(ROWS[name].line(seen))
+    gc.set_threshold(1_000_000)  # Millions of tuples, and no cycles among them.
+    verdicts = {name: {gap: Counter[str]() for gap in ROWS[name].gaps} for name in options.rows}
+    for done, seed in enumerate(range(options.first_seed, options.first_seed + options.pairs), 1):
+        for name, by_gap in verdicts.items():
+            for gap, seen in by_gap.items():
+                seen[ROWS[name].trial(seed, gap)] += 1
+        print(f"{done} of {options.pairs}", end="\r", file=sys.stderr)
+    print("| Case (participants a side) | Verdict | Goal | The week after | The same week |")
+    print("|---|---|---|---|---|")
+    for name, by_gap in verdicts.items():
+        print(ROWS[name].line(by_gap))
 
 
 if __name__ == "__main__":

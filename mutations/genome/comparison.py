@@ -1,13 +1,13 @@
 """Compare two cohorts: the gates, then the formula, its intervals and the verdict."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil, floor
 
 from darwin_site.hashing import sha256
-from mutations.genome import formula, gates, limitations
+from mutations.genome import formula, gates, limitations, outlook, overlap
 from mutations.genome.fitness import MIN_PARTICIPANTS, Estimate, Fitness, Numbers, Scores, Verdict
 from mutations.genome.intervals import Difference, differences
-from mutations.genome.resampling import SCORE, completion_of
 from mutations.observations.evidence import Evidence
 from mutations.targets.study import Task
 
@@ -23,27 +23,45 @@ def compare(
     failures = gates.check(baseline, evolved, commits)
     if failures or baseline is None or evolved is None:
         return Fitness(failures=tuple(failures))
-    tasks = formula.scored_tasks(baseline, evolved)
     hashes = hashes or [sha256(cohort.canonical()) for cohort in (baseline, evolved)]
     # Sorted, so that swapping the sides mirrors the interval exactly.
-    found = differences(baseline, evolved, tasks, seed="/".join(sorted(hashes)))
+    numbers = _numbers(baseline, evolved, seed="/".join(sorted(hashes)))
+    return Fitness(numbers=numbers, limitations=tuple(limitations.find(baseline, evolved, numbers)))
 
-    old, new = _scores(baseline, tasks), _scores(evolved, tasks)
-    score, completion = _estimate(found[SCORE]), found[formula.COMPLETION]
+
+def _numbers(baseline: Evidence, evolved: Evidence, seed: str) -> Numbers:
+    tasks = formula.scored_tasks(baseline, evolved)
+    together, sides = overlap.find(
+        (formula.scored_visits(baseline, tasks), formula.scored_visits(evolved, tasks))
+    )
+    day_by_day = bool(together and together.day_by_day)
+    found = differences(sides, tasks, seed, day_by_day=day_by_day)
+    score = next(found)
+    components = {name: next(found) for name in formula.WEIGHTS}
+    completions = {task.id: next(found) for task in tasks}
+
+    completion = components[formula.COMPLETION]
     # Withholding "improved" is the cautious mistake, so half the usual margin is enough for it.
-    completion_fell = completion.delta < -completion.margin / 2
+    completion_fell = completion.delta < -completion.uncertainty.margin / 2
+    participants = round(score.uncertainty.participants)
+    old, new = _scores(baseline, tasks), _scores(evolved, tasks)
     numbers = Numbers(
         baseline=old,
         evolved=new,
         delta=new.score - old.score,
-        verdict=_verdict(score, completion.participants, completion_fell),
-        participants=completion.participants,
+        verdict=_verdict(_estimate(score), participants, completion_fell),
+        participants=participants,
         completion_fell=completion_fell,
-        score=score,
-        components={name: _estimate(found[name]) for name in formula.WEIGHTS},
-        completions={task.id: _estimate(found[completion_of(task.id)]) for task in tasks},
+        score=_estimate(score),
+        components={name: _estimate(each) for name, each in components.items()},
+        completions={task: _estimate(each) for task, each in completions.items()},
+        overlap=together,
     )
-    return Fitness(numbers=numbers, limitations=tuple(limitations.find(baseline, evolved, numbers)))
+    if numbers.verdict != "inconclusive" or numbers.is_withheld:
+        return numbers
+    days = score.uncertainty.evolved.days if day_by_day else outlook.days_covered(evolved)
+    needed = outlook.to_settle(score.delta, score.uncertainty, days_so_far=days)
+    return replace(numbers, outlook=needed)
 
 
 def _verdict(score: Estimate, participants: int, completion_fell: bool) -> Verdict:
@@ -62,7 +80,7 @@ def _scores(cohort: Evidence, tasks: Sequence[Task]) -> Scores:
 
 def _estimate(difference: Difference) -> Estimate:
     """The bounds round outwards, so the interval that people read is the one that decides."""
-    delta, margin = difference.delta, difference.margin
+    delta, margin = difference.delta, difference.uncertainty.margin
     return Estimate(
         baseline=round(difference.baseline, 2),
         evolved=round(difference.evolved, 2),

@@ -7,10 +7,12 @@ from pydantic import BaseModel, ConfigDict
 
 from mutations.genome import formula
 from mutations.genome.gates import Failure
+from mutations.genome.wording import count, signed
 
 Verdict = Literal["improved", "regressed", "inconclusive"]
 
 MIN_PARTICIPANTS = 30
+HORIZON_DAYS = 90
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,46 @@ class Estimate:
         """1 or -1 when the interval lies wholly on that side of zero, otherwise 0."""
         return (self.low > 0) - (self.high < 0)
 
+    @property
+    def interval(self) -> str:
+        return f"{signed(self.low)} to {signed(self.high)}"
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The days on which both versions ran, and who finished an attempt on them."""
+
+    days: int
+    baseline_only: int
+    evolved_only: int
+    in_both: int
+    day_by_day: bool
+    """Whether the intervals rest on those days alone, without the people in both."""
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What would settle an open question, were the true change `change` points."""
+
+    change: float
+    days: int | None
+    """None if more than `HORIZON_DAYS`."""
+    people: int
+    """Those that `days` add to the evolved side. Without `days`, those that each side needs."""
+
+    @property
+    def sentence(self) -> str:
+        if self.days:
+            return (
+                f"About {count(self.people, 'more person', 'more people')} on the evolved version, "
+                f"or {count(self.days, 'more day')} at its present traffic, should settle it "
+                f"if the true change is {self.change:.1f} points."
+            )
+        return (
+            f"Another {HORIZON_DAYS} days are unlikely to settle it. To show a change of "
+            f"{self.change:.1f} points would take about {self.people:,} people on each version."
+        )
+
 
 @dataclass(frozen=True)
 class Numbers:
@@ -50,6 +92,14 @@ class Numbers:
     components: dict[str, Estimate]
     completions: dict[str, Estimate]
     """By task."""
+    overlap: Overlap | None = None
+    outlook: Outlook | None = None
+
+    @property
+    def is_withheld(self) -> bool:
+        """The score rose clearly, but so did giving up. More people would not change that."""
+        enough = self.participants >= MIN_PARTICIPANTS
+        return enough and self.score.direction > 0 and self.completion_fell
 
     @property
     def explanation(self) -> str:
@@ -62,7 +112,7 @@ class Numbers:
                 f"Too few people to tell. A verdict needs {MIN_PARTICIPANTS} a side, "
                 f"and the smaller cohort has {self.participants}."
             )
-        if self.score.direction > 0:
+        if self.is_withheld:
             return "The score rose, but fewer tasks were completed. Giving up takes fewer clicks."
         return "The difference is within what chance and day-to-day drift could explain."
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 from math import floor
 from statistics import median
 
-from mutations.observations.evidence import AttemptFigures, Evidence
+from mutations.observations.evidence import AttemptFigures, Evidence, ParticipantDay
 from mutations.targets.study import Task
 
 VERSION = "1.0.0"
@@ -38,6 +38,16 @@ def scored_tasks(*cohorts: Evidence) -> list[Task]:
 def scored_attempts(cohort: Evidence, tasks: Sequence[Task]) -> list[AttemptFigures]:
     ids = {task.id for task in tasks}
     return [attempt for row in cohort.figures for attempt in row.attempts if attempt.task in ids]
+
+
+def scored_visits(cohort: Evidence, tasks: Sequence[Task]) -> list[ParticipantDay]:
+    """The visits that have an attempt at one of `tasks`, with only those attempts."""
+    ids = {task.id for task in tasks}
+    return [
+        row if len(attempts) == len(row.attempts) else row._replace(attempts=attempts)
+        for row in cohort.figures
+        if (attempts := tuple(attempt for attempt in row.attempts if attempt.task in ids))
+    ]
 
 
 def components(attempts: Sequence[AttemptFigures], tasks: Sequence[Task]) -> dict[str, Fraction]:

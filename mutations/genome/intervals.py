@@ -1,121 +1,143 @@
-"""How far a difference between two cohorts could be from the truth.
+"""Estimating the noise in each figure, by resampling people and leaving out days."""
 
-Two things move a figure when nothing ships: who happened to visit, and on which days.
-docs/fitness.md gives the method and its measured error rates.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import fsum, sqrt
+from math import fsum, isnan
 
-from mutations.genome.resampling import Sample, Values, draws
-from mutations.observations.evidence import Evidence
+import numpy as np
+
+from mutations.genome.margins import Noise, Uncertainty
+from mutations.genome.overlap import Sides, day_weights
+from mutations.genome.resampling import Integers, Sample, Values, draws
+from mutations.observations.evidence import ParticipantDay
 from mutations.targets.study import Task
 
 RESAMPLES = 600
-THRESHOLD = 2.8
-"""Standard errors. One look would need 1.96; the rest pays for looking again and again."""
+DAYS_RESAMPLED = 300
+"""How many resampled days show what people alone do to the spread between days."""
 
 
 @dataclass(frozen=True)
 class Difference:
-    """One figure in both cohorts, unrounded, with the variances of its difference."""
+    """One figure in both cohorts, unrounded."""
 
     baseline: float
     evolved: float
-    people_variance: float
-    drift_variance: float
-    participants: int
-    """In the smaller cohort."""
-    spare_days: int
-    """Days beyond each cohort's first: the degrees of freedom of `drift_variance`."""
+    uncertainty: Uncertainty
 
     @property
     def delta(self) -> float:
         return self.evolved - self.baseline
 
-    @property
-    def margin(self) -> float:
-        people = _threshold(self.participants - 1) * sqrt(self.people_variance)
-        drift = _threshold(self.spare_days) * sqrt(self.drift_variance)
-        # People who all did the same show no variance, yet the next person may differ.
-        return max(sqrt(people * people + drift * drift), 100 / (self.participants + 1))
-
 
 def differences(
-    baseline: Evidence, evolved: Evidence, tasks: Sequence[Task], seed: str
-) -> dict[str, Difference]:
-    """For the score, each component and each task's completion. The gates must have passed."""
-    ids = {task.id for task in tasks}
-    names = {
-        row.participant
-        for row in baseline.figures + evolved.figures
-        if any(attempt.task in ids for attempt in row.attempts)
-    }
+    sides: Sides, tasks: Sequence[Task], seed: str, *, day_by_day: bool
+) -> Iterator[Difference]:
+    """For the score, each component, then each task's completion. Both sides cover every task."""
     # One draw serves both cohorts, so a person who is in both moves in both.
-    people = {name: index for index, name in enumerate(sorted(names))}
-    samples = Sample(baseline, tasks, people), Sample(evolved, tasks, people)
-    redrawn = [
-        [sample.redrawn(times) for sample in samples]
-        for times in draws(seed, len(people), RESAMPLES)
-    ]
-    days = [list(sample.without_each_day()) for sample in samples]
+    people = _numbered([*sides[0], *sides[1]])
+    weights = day_weights(sides) if day_by_day else (None, None)
+    samples = [Sample(side, tasks, people, by) for side, by in zip(sides, weights, strict=True)]
+    old, new = _redrawn(samples, seed, len(people))
+    old_days, new_days = (_Days.of(sample, seed, len(people)) for sample in samples)
+    for figure in range(old.shape[1]):
+        if day_by_day:
+            drifts = [_drifts([new_days.minus(old_days)], figure)[0] / 2] * 2
+        else:
+            drifts = _drifts([old_days, new_days], figure)
+        before, after = old[1:, figure], new[1:, figure]
+        baseline, evolved = map(_noise, samples, (before, after), drifts)
+        apart = baseline.people + evolved.people
+        pairing = _variance(after - before) / apart if apart else 1
+        uncertainty = Uncertainty(baseline, evolved, pairing, day_by_day)
+        yield Difference(float(old[0, figure]), float(new[0, figure]), uncertainty)
 
-    def difference(name: str) -> Difference:
-        pairs = [(old[name], new[name]) for old, new in redrawn if name in old and name in new]
-        spreads = [
-            _day_spread(name, sample, days[side], _variance([pair[side] for pair in pairs]))
-            for side, sample in enumerate(samples)
-        ]
-        return Difference(
-            baseline=samples[0].values[name],
-            evolved=samples[1].values[name],
-            people_variance=_variance([new - old for old, new in pairs]),
-            drift_variance=_drift_variance(spreads),
-            participants=min(sample.participants for sample in samples),
-            spare_days=sum(len(each) - 1 for each in days),
-        )
 
-    return {name: difference(name) for name in samples[0].values}
+def score_noise(visits: Sequence[ParticipantDay], tasks: Sequence[Task], seed: str) -> Noise:
+    """Of one cohort, before there is another to compare it with."""
+    people = _numbered(visits)
+    sample = Sample(visits, tasks, people)
+    [values] = _redrawn([sample], seed, len(people))
+    [drift] = _drifts([_Days.of(sample, seed, len(people))], 0)
+    return _noise(sample, values[1:, 0], drift)
 
 
 @dataclass(frozen=True)
-class _DaySpread:
+class _Days:
+    """How far each day's figures lie from the whole cohort's."""
+
     attempts: int
-    excess: float
-    """How much more the days differ than their people explain."""
-    concentration: float
-    """The sum of the days' squared shares: 1 for a single day, 1/7 for an even week."""
+    shares: list[float]
+    deviations: Values
+    """By day, resample and figure. The first resample is the cohort as it is."""
+
+    @classmethod
+    def of(cls, sample: Sample, seed: str, people: int) -> "_Days":
+        def deviations(times: Integers) -> Values:
+            # Leaving out a day of share s moves a figure by s / (1 - s) of that day's deviation.
+            whole = sample.redrawn(times)
+            days = zip(sample.day_shares, sample.without_each_day(times), strict=True)
+            return np.array([(whole - others) * (1 - share) / share for share, others in days])
+
+        count = DAYS_RESAMPLED // len(sample.day_shares) + 1
+        batches = [deviations(times) for times in draws(seed, people, count, sample.attempts)]
+        return cls(sample.attempts, sample.day_shares, np.concatenate(batches, axis=1))
+
+    def minus(self, other: "_Days") -> "_Days":
+        """Over the same days, so that whatever a day did to both sides cancels out."""
+        return _Days(self.attempts, self.shares, self.deviations - other.deviations)
+
+    @property
+    def concentration(self) -> float:
+        """The sum of the days' squared shares: 1 for a single day, 1/7 for an even week."""
+        return fsum(share * share for share in self.shares)
+
+    def excess(self, figure: int) -> float:
+        """How much more the days differ than their people explain.
+
+        That part is resampled too, because people who come every day add nothing to it.
+        """
+        return fsum(
+            share * (seen * seen - _mean_square(day[1:] - seen))
+            for share, day in zip(self.shares, self.deviations[:, :, figure], strict=True)
+            if not isnan(seen := float(day[0]))
+        )
 
 
-def _day_spread(
-    name: str, sample: Sample, days: list[tuple[float, Values]], people_variance: float
-) -> _DaySpread:
-    # Leaving out a day that has share s moves a figure by s / (1 - s) of that day's deviation.
-    deviations = [
-        (share, (sample.values[name] - others[name]) * (1 - share) / share)
-        for share, others in days
-        if name in others
-    ]
-    observed = fsum(share * deviation * deviation for share, deviation in deviations)
-    expected = max(0, len(deviations) - 1) * people_variance
-    return _DaySpread(sample.attempts, observed - expected, fsum(s * s for s, _ in days))
-
-
-def _drift_variance(cohorts: list[_DaySpread]) -> float:
+def _drifts(cohorts: Sequence[_Days], figure: int) -> list[float]:
     """The variance between days is pooled, so a cohort one day old borrows the other's."""
     information = fsum(each.attempts * (1 - each.concentration) for each in cohorts)
-    if not information:
-        return 0
-    between_days = max(0, fsum(each.attempts * each.excess for each in cohorts) / information)
-    return between_days * fsum(each.concentration for each in cohorts)
+    excess = fsum(each.attempts * each.excess(figure) for each in cohorts)
+    between_days = max(0, excess / information) if information else 0
+    return [between_days * each.concentration for each in cohorts]
 
 
-def _variance(values: list[float]) -> float:
-    mean = fsum(values) / len(values)
-    return fsum((value - mean) * (value - mean) for value in values) / (len(values) - 1)
+def _numbered(visits: Sequence[ParticipantDay]) -> dict[str, int]:
+    names = sorted({visit.participant for visit in visits})
+    return {name: index for index, name in enumerate(names)}
 
 
-def _threshold(freedom: int) -> float:
-    """Widened towards Student's t, by the first term of its series, when a variance is shaky."""
-    return THRESHOLD * (1 + (THRESHOLD * THRESHOLD + 1) / (4 * max(1, freedom)))
+def _redrawn(samples: Sequence[Sample], seed: str, people: int) -> list[Values]:
+    batches = [
+        [sample.redrawn(times) for sample in samples]
+        for times in draws(seed, people, RESAMPLES, max(sample.attempts for sample in samples))
+    ]
+    return [np.concatenate(each) for each in zip(*batches, strict=True)]
+
+
+def _noise(sample: Sample, resampled: Values, drift: float) -> Noise:
+    return Noise(_variance(resampled), drift, sample.participants, len(sample.day_shares))
+
+
+def _variance(values: Values) -> float:
+    return _mean_square(values - _mean(values))
+
+
+def _mean_square(values: Values) -> float:
+    return _mean(values * values)
+
+
+def _mean(values: Values) -> float:
+    """Of those that are defined. `fsum` is exact, where NumPy's sum depends on the processor."""
+    defined = values[~np.isnan(values)].tolist()
+    return fsum(defined) / max(1, len(defined))

@@ -3,16 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
+from math import sqrt
 
 from mutations.genome import formula
-from mutations.genome.fitness import MIN_PARTICIPANTS, Numbers
+from mutations.genome.fitness import MIN_PARTICIPANTS, Numbers, Overlap
 from mutations.genome.gates import SIDES
+from mutations.genome.wording import count
 from mutations.observations.evidence import Evidence
 
 MIN_TASKS = 3
 MIN_DAYS = 3
 VIEWPORT_SHIFT = 0.2
 TRAFFIC_COLLAPSE = 0.5
+LOPSIDED = 0.45
 
 
 def find(baseline: Evidence, evolved: Evidence, numbers: Numbers) -> Iterator[str]:
@@ -23,17 +26,21 @@ def find(baseline: Evidence, evolved: Evidence, numbers: Numbers) -> Iterator[st
         days = len({row.day for row in cohort.figures if row.attempts})
         if days < MIN_DAYS:
             yield (
-                f"The {side} cohort covers {_count(days, 'day')}, "
+                f"The {side} cohort covers {count(days, 'day')}, "
                 "too few to show how its days differ when nothing ships."
             )
+    if numbers.overlap:
+        yield from _of_overlap(numbers.overlap)
     if numbers.participants < MIN_PARTICIPANTS:
         yield (
-            f"The smaller cohort has {_count(numbers.participants, 'participant')} with a finished "
+            f"The smaller cohort has {count(numbers.participants, 'participant')} with a finished "
             f"attempt. Under {MIN_PARTICIPANTS}, the verdict is always inconclusive."
         )
     else:
         yield from _of_components(numbers)
-        yield from _of_audience(baseline, evolved)
+        yield from _of_viewports(baseline, evolved)
+        if not (numbers.overlap and numbers.overlap.day_by_day):
+            yield from _of_traffic(baseline, evolved)
 
 
 def _of_tasks(baseline: Evidence, evolved: Evidence) -> Iterator[str]:
@@ -41,10 +48,30 @@ def _of_tasks(baseline: Evidence, evolved: Evidence) -> Iterator[str]:
     if not baseline.task_definitions:
         yield "The study defines no tasks, so those that events name are scored by default numbers."
     if len(scored) < MIN_TASKS:
-        yield f"The study has only {_count(len(scored), 'task')}, so the score is a narrow view."
+        yield f"The study has only {count(len(scored), 'task')}, so the score is a narrow view."
     outside = sum(t.attempts for t in baseline.tasks + evolved.tasks if t.id not in scored)
     if outside:
-        yield f"The scores leave out {_count(outside, 'attempt')} at tasks outside the study."
+        yield f"The scores leave out {count(outside, 'attempt')} at tasks outside the study."
+
+
+def _of_overlap(overlap: Overlap) -> Iterator[str]:
+    together = f"Both versions ran at the same time for {count(overlap.days, 'day')}"
+    if not overlap.day_by_day:
+        yield (
+            f"{together}, but too little of the evidence comes from people who saw only one of "
+            "them then. The cohorts are compared whole."
+        )
+        return
+    yield f"{together}, so the intervals and the verdict compare them day by day."
+    if overlap.in_both:
+        yield f"That leaves out {count(overlap.in_both, 'participant')} seen in both versions."
+    old, new = overlap.baseline_only, overlap.evolved_only
+    beyond_chance = abs(new - old) > 3 * sqrt(old + new)
+    if beyond_chance and min(old, new) < LOPSIDED * (old + new):
+        yield (
+            f"The split is lopsided: {new / (old + new):.0%} of participants had the evolved "
+            "version. Unless that was intended, check how people are assigned."
+        )
 
 
 def _of_components(numbers: Numbers) -> Iterator[str]:
@@ -58,7 +85,7 @@ def _of_components(numbers: Numbers) -> Iterator[str]:
         yield f"The components disagree: {', '.join(rose)} rose, while {', '.join(fell)} fell."
 
 
-def _of_audience(baseline: Evidence, evolved: Evidence) -> Iterator[str]:
+def _of_viewports(baseline: Evidence, evolved: Evidence) -> Iterator[str]:
     old, new = _viewport_shares(baseline), _viewport_shares(evolved)
     shift, viewport = max((abs(new.get(v, 0) - old.get(v, 0)), v) for v in old | new)
     if shift >= VIEWPORT_SHIFT:
@@ -66,6 +93,9 @@ def _of_audience(baseline: Evidence, evolved: Evidence) -> Iterator[str]:
             f"The viewport mix changed: {viewport} went from {old.get(viewport, 0):.0%} "
             f"to {new.get(viewport, 0):.0%} of sessions."
         )
+
+
+def _of_traffic(baseline: Evidence, evolved: Evidence) -> Iterator[str]:
     before, after = _sessions_a_day(baseline), _sessions_a_day(evolved)
     if before and after and after < TRAFFIC_COLLAPSE * before:
         yield f"Traffic fell from {before:,.0f} to {after:,.0f} sessions a day."
@@ -75,14 +105,10 @@ def _viewport_shares(cohort: Evidence) -> dict[str, float]:
     sessions: Counter[str] = Counter()
     for row in cohort.figures:
         sessions[row.viewport] += row.sessions
-    return {viewport: count / sessions.total() for viewport, count in sessions.items()}
+    return {viewport: number / sessions.total() for viewport, number in sessions.items()}
 
 
 def _sessions_a_day(cohort: Evidence) -> float | None:
     """None for less than a day, which may be all night or all rush hour."""
     days = (cohort.last_event_at - cohort.first_event_at) / timedelta(days=1)
     return cohort.sessions / days if days >= 1 else None
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from mutations.genome.fitness import Fitness
+from mutations.genome.signals import SignalChange
 from mutations.observations.evidence import Evidence, EvidenceClass
 
 FORMAT_VERSION = 1
@@ -20,6 +21,8 @@ class CohortFacts(_Part):
     evidence_class: EvidenceClass
     app_version: str
     commit: str | None
+    deployments: int
+    """More than one for a period."""
     task_set_hash: str
     events: int
     sessions: int
@@ -30,10 +33,23 @@ class CohortFacts(_Part):
 
     @classmethod
     def of(cls, evidence: Evidence, evidence_hash: str) -> Self:
-        own = {"evidence_hash": evidence_hash, "commit": evidence.boundary.commit}
+        own = {
+            "evidence_hash": evidence_hash,
+            "commit": evidence.boundary.commit,
+            "deployments": len(evidence.boundary.period) or 1,
+        }
         return cls(
             **own, **{name: getattr(evidence, name) for name in cls.model_fields.keys() - own}
         )
+
+
+class OtherCommit(_Part):
+    """A commit that is in the evolved cohort and not in the baseline, besides the change."""
+
+    sha: str
+    subject: str
+    shared_files: tuple[str, ...]
+    """Those that the change touched too."""
 
 
 class Invalidation(_Part):
@@ -54,6 +70,10 @@ class OutcomeDocument(_Part):
     baseline: CohortFacts | None
     evolved: CohortFacts | None
     fitness: Fitness
+    signals: tuple[SignalChange, ...] = ()
+    other_commits: tuple[OtherCommit, ...] = ()
+    """Those that touch the same files first: `len(other_commits)` of `other_commits_found`."""
+    other_commits_found: int = 0
     invalidation: Invalidation | None = None
 
     @property

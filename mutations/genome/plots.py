@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from mutations.genome import formula
 from mutations.genome.fitness import MIN_PARTICIPANTS, Estimate, Numbers
+from mutations.genome.wording import signed
 
 VERDICT_TONES = {"improved": "good", "regressed": "bad", "inconclusive": "neutral"}
 _DIRECTION_TONES = {1: "good", -1: "bad", 0: "neutral"}
@@ -25,7 +26,7 @@ class Row:
 
     @property
     def interval(self) -> str:
-        return f"{signed(self.estimate.low)} to {signed(self.estimate.high)}"
+        return self.estimate.interval
 
     @property
     def x(self) -> dict[str, str]:
@@ -55,8 +56,3 @@ def rows(numbers: Numbers, helped_task: str | None = None) -> list[Row]:
             for label, note, estimate in parts
         ),
     ]
-
-
-def signed(value: float) -> str:
-    """One decimal place, or two where one would hide which side of zero the value is on."""
-    return f"{value:+.{2 if abs(value) < 0.1 else 1}f}" if value else "0.0"

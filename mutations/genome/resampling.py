@@ -1,102 +1,113 @@
 """The formula, unrounded, over cohorts whose participants or days are reweighted.
 
-NumPy only adds and sorts integers here, and the draws come from SHAKE-256, so every version of it
-and every processor gives the same figures.
+NumPy sums only integers here, and the draws come from SHAKE-256, so every version of it and every
+processor gives the same figures.
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from math import fsum
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mutations.genome.formula import WEIGHTS
-from mutations.observations.evidence import Evidence
+from mutations.observations.evidence import ParticipantDay
 from mutations.targets.study import Task
 
 Integers = NDArray[np.int64]
-Values = dict[str, float]
-"""The score, each component and each task's completion, 0 to 100. An undefined one is absent."""
+Values = NDArray[np.float64]
+"""A row for each resample: the score, each component, then each task's completion.
 
-SCORE = "score"
-_FIXED_POINT = 10**9
+All run from 0 to 100. One that is undefined is NaN."""
 
-
-def completion_of(task_id: str) -> str:
-    return f"completion of {task_id}"
+_FIXED_POINT = 10**6
+_BATCH_CELLS = 50_000
 
 
 class Sample:
     """A cohort's attempts, sorted by task, then success, then duration."""
 
-    def __init__(self, cohort: Evidence, tasks: Sequence[Task], people: dict[str, int]) -> None:
+    def __init__(
+        self,
+        visits: Sequence[ParticipantDay],
+        tasks: Sequence[Task],
+        people: Mapping[str, int],
+        day_weights: Mapping[date, int] | None = None,
+    ) -> None:
+        """Every attempt in `visits` must be at one of `tasks`."""
         position = {task.id: index for index, task in enumerate(tasks)}
+        optimal = {task.id: task.optimal for task in tasks}
         rows = sorted(
             (
-                2 * index + (attempt.outcome == "success"),
-                attempt.duration_ms,
-                _FIXED_POINT
-                * tasks[index].optimal
-                // max(tasks[index].optimal, attempt.interactions),
-                attempt.validation_errors,
-                people[row.participant],
-                row.day.toordinal(),
+                2 * position[task] + (outcome == "success"),
+                duration_ms,
+                _FIXED_POINT * optimal[task] // max(optimal[task], interactions),
+                errors,
+                people[visit.participant],
+                visit.day.toordinal(),
+                day_weights[visit.day] if day_weights else 1,
             )
-            for row in cohort.figures
-            for attempt in row.attempts
-            if (index := position.get(attempt.task)) is not None
+            for visit in visits
+            for task, outcome, interactions, errors, duration_ms in visit.attempts
         )
-        columns = np.array(rows, dtype=np.int64).T.copy()
-        group, self._duration, self._efficiency, self._errors, self._person, self._day = columns
+        group, self._duration, self._efficiency, self._errors, self._person, day, self._weight = (
+            np.array(rows, dtype=np.int64).T.copy()
+        )
         self._edges = np.searchsorted(group, np.arange(2 * len(tasks) + 1))
-        self._tasks = tasks
+        self._ideals = np.array([task.ideal_ms for task in tasks])
+        self._on_day = [day == each for each in np.unique(day)]
         self.attempts = len(rows)
         self.participants = len(np.unique(self._person))
-        self.values = self._evaluate(np.ones(len(rows), dtype=np.int64))
+        self.day_shares = [int(self._weight @ on) / int(self._weight.sum()) for on in self._on_day]
 
     def redrawn(self, times_drawn: Integers) -> Values:
-        return self._evaluate(times_drawn[self._person])
+        return self._evaluate(times_drawn.take(self._person, axis=1) * self._weight)
 
-    def without_each_day(self) -> Iterator[tuple[float, Values]]:
-        """Each day's share of the attempts, and the values of all the other days."""
-        for day in np.unique(self._day):
-            kept = (self._day != day).astype(np.int64)
-            yield 1 - int(kept.sum()) / self.attempts, self._evaluate(kept)
+    def without_each_day(self, times_drawn: Integers) -> list[Values]:
+        weights = times_drawn.take(self._person, axis=1) * self._weight
+        return [self._evaluate(weights * ~on) for on in self._on_day]
 
     def _evaluate(self, weights: Integers) -> Values:
-        running = np.concatenate(([0], weights.cumsum()))
-        total = int(running[-1])
-        if not total:
-            return {}
-        edges = running[self._edges].tolist()
-        values: Values = {}
-        successes, speeds = 0, []
-        for index, task in enumerate(self._tasks):
-            start, first_success, end = edges[2 * index : 2 * index + 3]
-            won = end - first_success
-            successes += won
-            if end > start:
-                values[completion_of(task.id)] = 100 * won / (end - start)
-            if won:
-                ranks = (first_success + (won + 1) // 2, first_success + won // 2 + 1)
-                lower, upper = self._duration[running.searchsorted(ranks) - 1].tolist()
-                speeds.append(task.ideal_ms / max(task.ideal_ms, (lower + upper) / 2))
-        shares = (
-            successes / total,
-            int(weights @ self._efficiency) / (_FIXED_POINT * total),
-            max(0, 1 - int(weights @ self._errors) / total),
-            len(speeds) / len(self._tasks),
-            fsum(speeds) / len(self._tasks),
+        # One running total through every row, so that one search finds every row's medians.
+        running = np.zeros(weights.size + 1, dtype=np.int64)
+        weights.cumsum(out=running[1:])
+        edges = running[self.attempts * np.arange(len(weights))[:, None] + self._edges]
+        start, first_success, end = edges[:, :-1:2], edges[:, 1::2], edges[:, 2::2]
+        won = end - first_success
+        lower, upper = (
+            self._duration[(running.searchsorted(first_success + rank) - 1) % self.attempts]
+            for rank in ((won + 1) // 2, won // 2 + 1)
         )
-        values.update((name, 100 * share) for name, share in zip(WEIGHTS, shares, strict=True))
-        values[SCORE] = fsum(weight * values[name] for name, weight in WEIGHTS.items()) / 100
-        return values
+        speeds = (won > 0) * self._ideals / np.maximum(self._ideals, (lower + upper) / 2)
+        total, tasks = edges[:, -1] - edges[:, 0], len(self._ideals)
+        with np.errstate(invalid="ignore"):
+            shares = (
+                won.sum(axis=1) / total,
+                weights @ self._efficiency / (_FIXED_POINT * total),
+                np.maximum(0, 1 - weights @ self._errors / total),
+                (won > 0).sum(axis=1) / tasks,
+                sum(speeds.T) / tasks,
+            )
+            completions = won / (end - start)
+        score = sum(weight * share for weight, share in zip(WEIGHTS.values(), shares, strict=True))
+        values = np.column_stack((score, 100 * np.column_stack((*shares, completions))))
+        return np.where(total[:, None] > 0, values, np.nan)
 
 
-def draws(seed: str, people: int, count: int) -> Iterator[Integers]:
-    """How often each person is drawn, in each of `count` resamples of everybody."""
-    for number in range(count):
-        stream = hashlib.shake_256(f"{seed}/{number}".encode()).digest(4 * people)
-        picks = np.frombuffer(stream, dtype="<u4").astype(np.int64) * people >> 32
-        yield np.bincount(picks, minlength=people)
+def draws(seed: str, people: int, count: int, attempts: int) -> Iterator[Integers]:
+    """How often each person is drawn: everybody once, then `count` resamples of everybody.
+
+    The rows come in batches, whose size keeps memory level however many `attempts` there are.
+    """
+    yield np.ones((1, people), dtype=np.int64)
+    batch = max(1, _BATCH_CELLS // attempts)
+    for first in range(0, count, batch):
+        numbers = range(first, min(count, first + batch))
+        yield np.array([_draw(f"{seed}/{number}", people) for number in numbers])
+
+
+def _draw(seed: str, people: int) -> Integers:
+    stream = hashlib.shake_256(seed.encode()).digest(4 * people)
+    picks = np.frombuffer(stream, dtype="<u4").astype(np.int64) * people >> 32
+    return np.bincount(picks, minlength=people)

@@ -1,6 +1,6 @@
 """Small cohorts, written attempt by attempt."""
 
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 
 from mutations.observations.evidence import AttemptFigures, ParticipantDay
@@ -38,7 +38,10 @@ def _template():
 
 
 def cohort(version, visits, tasks=TASKS, **changes):
+    days = [datetime.combine(row.day, time(), UTC) for row in visits] or [_template().last_event_at]
     fields = {
+        "first_event_at": min(days),
+        "last_event_at": max(days) + timedelta(hours=23),
         "app_version": version,
         "task_definitions": tuple(tasks),
         "task_set_hash": task_set_hash(tasks),

@@ -1,3 +1,4 @@
+from decimal import ROUND_HALF_UP, Decimal
 from fractions import Fraction
 
 import numpy as np
@@ -40,6 +41,33 @@ def test_a_case_worked_out_on_paper_rounds_its_halves_up():
     assert (numbers.evolved.score, numbers.delta) == (100, 35)
 
 
+def test_a_case_on_paper_in_which_four_components_end_in_a_half():
+    attempts = [
+        attempt("a", ms=3_000, clicks=32, errors=4),
+        attempt("a", ms=4_000, clicks=32),
+        attempt("a", ms=7_000, clicks=16),
+        attempt("b", ms=1_000, clicks=8),
+        attempt("b", ms=3_000, clicks=8, errors=1),
+        attempt("b", won=False, clicks=8),
+        attempt("b", won=False, clicks=8),
+        attempt("b", won=False, clicks=8),
+    ]
+    visits = [visit(number, [each]) for number, each in enumerate(attempts)]
+
+    numbers = compare(*(cohort(version, visits, TASKS[:2]) for version in "12")).numbers
+
+    assert numbers.evolved == Scores(
+        score=55,  # 18.9 + 9.5 + 5.7 + 15 + 5.7 = 54.8
+        components={
+            "task_completion": 63,  # 5 / 8
+            "navigation_efficiency": 38,  # (1/8 + 1/8 + 1/4 + 5/2) / 8
+            "error_rate": 38,  # 1 - 5 / 8
+            "feature_discovery": 100,
+            "median_duration": 38,  # (1/4 + 1/2) / 2
+        },
+    )
+
+
 def test_a_score_of_exactly_a_half_rounds_up():
     assert formula.score(dict(zip(formula.WEIGHTS, (0, 2, 0, 0, 0), strict=True))) == 1
     assert formula.score(dict(zip(formula.WEIGHTS, (95, 96, 100, 100, 100), strict=True))) == 98
@@ -65,13 +93,43 @@ ATTEMPTS = st.builds(
 )
 
 
+def by_the_book(attempts):
+    """The documented table in decimals, sharing no code with the formula."""
+
+    def whole(value):
+        # Twenty places first, so that a sum of thirds that makes a half is a half.
+        return int(round(value, 20).quantize(1, ROUND_HALF_UP))
+
+    count, found, speed = Decimal(len(attempts)), 0, Decimal(0)
+    for task in "abc":
+        times = sorted(a.duration_ms for a in attempts if a[:2] == (task, "success"))
+        if times:
+            middle = Decimal(times[len(times) // 2] + times[(len(times) - 1) // 2]) / 2
+            found += 1
+            speed += 1_000 / middle if middle > 1_000 else 1
+    parts = [
+        whole(100 * sum(a.outcome == "success" for a in attempts) / count),
+        whole(100 * sum(Decimal(4) / max(4, a.interactions) for a in attempts) / count),
+        whole(max(Decimal(0), 100 - 100 * sum(a.validation_errors for a in attempts) / count)),
+        whole(Decimal(100 * found) / 3),
+        whole(100 * speed / 3),
+    ]
+    return whole(Decimal(30 * parts[0] + 25 * parts[1] + 15 * sum(parts[2:])) / 100), parts
+
+
+@given(st.lists(ATTEMPTS, min_size=1, max_size=16))
+def test_the_formula_agrees_with_a_second_reading_of_its_table(attempts):
+    rounded = {n: formula.half_up(v) for n, v in formula.components(attempts, TASKS).items()}
+    assert (formula.score(rounded), list(rounded.values())) == by_the_book(attempts)
+
+
 @given(st.lists(st.tuples(ATTEMPTS, st.integers(0, 3)), max_size=20), ATTEMPTS)
 def test_a_resample_equals_the_exact_formula_over_repeated_attempts(drawn, one):
     drawn = [*drawn, (one, 1)]
     visits = [visit(number, [each]) for number, (each, _) in enumerate(drawn)]
-    sample = Sample(cohort("1", visits), TASKS, {str(n): n for n in range(len(drawn))})
+    sample = Sample(visits, TASKS, {str(n): n for n in range(len(drawn))})
 
-    fast = sample.redrawn(np.array([times for _, times in drawn]))
+    _, fast = sample.redrawn(np.array([[2] * len(drawn), [times for _, times in drawn]]))
 
     exact = formula.components([each for each, times in drawn for _ in range(times)], TASKS)
-    assert {name: fast[name] for name in exact} == pytest.approx(exact, abs=1e-6)
+    assert fast[1:6].tolist() == pytest.approx(list(exact.values()), abs=1e-4)

@@ -4,7 +4,7 @@ from hashlib import shake_256
 
 import pytest
 
-from benchmarks import verdicts
+from benchmarks import studies, verdicts
 from mutations.genome.comparison import compare
 from mutations.genome.fitness import Fitness
 from mutations.genome.resampling import draws
@@ -17,10 +17,11 @@ def judged(old, new, tasks=TASKS):
 
 
 def week(prefix, winners_by_day):
+    """The people of `a` come in one week, and those of `b` in the next."""
     return [
         row
         for day, winners in enumerate(winners_by_day)
-        for row in crowd(f"{prefix}{day}-", 50, winners=winners, day=day)
+        for row in crowd(f"{prefix}{day}-", 50, winners=winners, day=day + 7 * (prefix == "b"))
     ]
 
 
@@ -76,6 +77,17 @@ def test_a_gain_that_days_could_explain_is_inconclusive():
     assert (steady.verdict, drifting.verdict) == ("improved", "inconclusive")
 
 
+def test_people_who_come_every_day_do_not_hide_the_drift():
+    def regulars(first_day, winners_by_day):
+        days = enumerate(winners_by_day, first_day)
+        return [row for day, won in days for row in crowd("p", 100, winners=won, day=day)]
+
+    steady = judged(regulars(0, [50] * 4), regulars(4, [62] * 4)).numbers
+    drifting = judged(regulars(0, [44, 56] * 2), regulars(4, [56, 68] * 2)).numbers
+
+    assert (steady.verdict, drifting.verdict) == ("improved", "inconclusive")
+
+
 def test_one_good_day_is_judged_by_the_drift_of_the_baseline():
     after_steady = judged(week("a", [25] * 5), week("b", [45]))
     after_drifting = judged(week("a", [5, 45, 10, 40, 25]), week("b", [45]))
@@ -120,7 +132,10 @@ def test_the_same_evidence_gives_the_same_result_and_it_survives_storage():
 def test_the_draws_are_those_of_shake_256_whatever_numpy_does():
     stream = shake_256(b"seed/0").digest(4 * 7)
     picks = Counter(int.from_bytes(stream[i : i + 4], "little") * 7 >> 32 for i in range(0, 28, 4))
-    assert next(draws("seed", 7, 1)).tolist() == [picks[person] for person in range(7)]
+    assert [rows.tolist() for rows in draws("seed", 7, 1, 7)] == [
+        [[1] * 7],
+        [[picks[n] for n in range(7)]],
+    ]
 
 
 def test_a_changed_audience_is_a_limitation():
@@ -149,4 +164,11 @@ def test_the_study_decides_which_of_the_tasks_that_events_name_are_scored():
 
 
 def test_removing_three_frictions_from_a_simulated_study_is_improved():
-    assert verdicts.ROWS["three"].trial(1) == "improved"
+    assert verdicts.ROWS["three"].trial(1, verdicts.WEEK_AFTER) == "improved"
+
+
+def test_the_benchmarks_quick_cohorts_have_the_figures_that_an_import_gives():
+    options = {"participants": 25, "fixed": 1, "drift": 0.6}
+    events = simulated_events(app_seed=4, people_seed=4, start="2024-01-01", **options)
+    quick = studies.evidence("1.0.0", studies.sessions(4, "1.0.0", **options))
+    assert quick.figures == evidence_from(events).figures

@@ -52,8 +52,13 @@ def _document(evidence_class: str, fitness: Fitness) -> dict[str, Any]:
         "delta": numbers.delta if numbers else None,
         "interval": [numbers.score.low, numbers.score.high] if numbers else None,
         "verdict": numbers.verdict if numbers else "inconclusive",
-        "limitations": [*failures, *fitness.limitations],
+        "limitations": [*failures, *fitness.limitations, *_outlook(fitness)],
     }
+
+
+def _outlook(fitness: Fitness) -> Iterator[str]:
+    if fitness.numbers and fitness.numbers.outlook:
+        yield fitness.numbers.outlook.sentence
 
 
 def _lines(evidence_class: str, fitness: Fitness) -> Iterator[str]:
@@ -71,4 +76,4 @@ def _lines(evidence_class: str, fitness: Fitness) -> Iterator[str]:
     for row in plots.rows(numbers):
         old, new = row.estimate.baseline, row.estimate.evolved
         yield f"{row.label:24}{old:9.1f}{new:9.1f}{row.change:>9}  {row.interval}"
-    yield from (f"- {limitation}" for limitation in fitness.limitations)
+    yield from (f"- {limitation}" for limitation in (*fitness.limitations, *_outlook(fitness)))

@@ -1,0 +1,62 @@
+"""How far a difference between two cohorts could be from the truth, now and as they grow.
+
+Two things move a figure when nothing ships: who happened to visit, and on which days.
+docs/fitness.md gives the method and its measured error rates.
+"""
+
+from dataclasses import dataclass
+from math import sqrt
+
+THRESHOLD = 2.8
+"""Standard errors. One look would need 1.96; the rest pays for looking again and again."""
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The variances that one cohort's people and days give one of its figures."""
+
+    people: float
+    drift: float
+    participants: float
+    days: float
+
+    @property
+    def variance(self) -> float:
+        return self.people + self.drift
+
+    def scaled(self, factor: float, *, days: float) -> "Noise":
+        """With `factor` times the people, over `days` days."""
+        drift = self.drift * self.days / days
+        return Noise(self.people / factor, drift, self.participants * factor, days)
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    baseline: Noise
+    evolved: Noise
+    pairing: float = 1
+    """The share of both cohorts' `people` that is left in their difference.
+
+    It is under 1 where the same people are in both, and their habits cancel out."""
+    day_by_day: bool = False
+
+    @property
+    def participants(self) -> float:
+        return min(self.baseline.participants, self.evolved.participants)
+
+    @property
+    def margin(self) -> float:
+        old, new = self.baseline, self.evolved
+        spare_days = new.days - 1 + (0 if self.day_by_day else old.days - 1)
+        people = _threshold(self.participants - 1) * sqrt(self.pairing * (old.people + new.people))
+        drift = _threshold(spare_days) * sqrt(old.drift + new.drift)
+        # People who all did the same show no variance, yet the next person may differ.
+        return max(sqrt(people * people + drift * drift), 100 / (self.participants + 1))
+
+
+def _threshold(freedom: float) -> float:
+    """Widened towards Student's t, by two terms of its series, when a variance is shaky."""
+    square, freedom = THRESHOLD * THRESHOLD, max(1, freedom)
+    first = (square + 1) / (4 * freedom)
+    second = (5 * square * square + 16 * square + 3) / (96 * freedom * freedom)
+    return THRESHOLD * (1 + first + second)

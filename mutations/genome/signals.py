@@ -1,0 +1,113 @@
+"""What became of each signal. Cohorts differ in size, so rates are compared, never counts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import sqrt
+from typing import Literal, Protocol
+
+from mutations.genome.margins import THRESHOLD
+from mutations.observations.evidence import Evidence
+
+Fate = Literal["gone", "reduced", "unchanged", "grown", "unclear", "new"]
+
+MIN_EXPECTED = 8
+"""People. With fewer, even a signal that vanished would not pass the threshold."""
+MAX_NEW = 10
+
+
+class Named(Protocol):
+    """A pack's signal, or a manifest's citation of one."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def rule(self) -> str: ...
+    @property
+    def task(self) -> str | None: ...
+    @property
+    def route(self) -> str: ...
+    @property
+    def target(self) -> str | None: ...
+
+
+@dataclass(frozen=True)
+class Rate:
+    """Attempts at the signal's task that showed it, or sessions for one outside any task."""
+
+    shown: int
+    of: int
+    participants: int
+    at_most: bool = False
+    """The pack had too many signals to list this one, so `shown` is only a ceiling."""
+
+    @property
+    def share(self) -> float:
+        return self.shown / self.of if self.of else 0
+
+
+@dataclass(frozen=True)
+class SignalChange:
+    id: str
+    rule: str
+    task: str | None
+    route: str
+    target: str | None
+    baseline: Rate
+    evolved: Rate
+    fate: Fate
+
+
+def changes(
+    baseline: Evidence, evolved: Evidence, cited: Sequence[Named]
+) -> tuple[SignalChange, ...]:
+    """Each cited signal, then the causes that only the evolved cohort shows, in its rank order."""
+    return (
+        *(_change(signal, baseline, evolved) for signal in cited),
+        *list(_new(baseline, evolved, cited))[:MAX_NEW],
+    )
+
+
+def _new(baseline: Evidence, evolved: Evidence, cited: Sequence[Named]) -> Iterator[SignalChange]:
+    known = {signal.id for signal in baseline.signals} | {signal.id for signal in cited}
+    for signal in evolved.signals:
+        if signal.id not in known and not signal.symptom:
+            change = _change(signal, baseline, evolved, grown="new")
+            if change.fate == "new":
+                yield change
+
+
+def _change(
+    signal: Named, baseline: Evidence, evolved: Evidence, grown: Fate = "grown"
+) -> SignalChange:
+    old, new = _rate(signal, baseline), _rate(signal, evolved)
+    where = signal.task, signal.route, signal.target
+    return SignalChange(signal.id, signal.rule, *where, old, new, _fate(old, new, grown))
+
+
+def _rate(signal: Named, cohort: Evidence) -> Rate:
+    attempts = sum(task.attempts + task.open for task in cohort.tasks if task.id == signal.task)
+    total = attempts if signal.task else cohort.sessions
+    if found := cohort.signal(signal.id):
+        return Rate(found.attempts if signal.task else found.sessions, total, found.participants)
+    if cohort.signals_found == len(cohort.signals):
+        return Rate(0, total, 0)
+    # Half of a full list is kept for being widespread, so what was cut is no commoner than that.
+    sessions = sorted(listed.sessions for listed in cohort.signals)
+    ceiling = min(total, sessions[len(sessions) // 2])
+    return Rate(ceiling, total, ceiling, at_most=True)
+
+
+def _fate(old: Rate, new: Rate, grown: Fate) -> Fate:
+    shown = old.shown + new.shown
+    if not (old.of and new.of and shown):
+        return "unclear"
+    # One person may show a signal many times, so it is people who count as observations.
+    repeats = shown / (old.participants + new.participants)
+    pooled = shown / (old.of + new.of)
+    margin = THRESHOLD * sqrt(repeats * pooled * (1 - pooled) * (1 / old.of + 1 / new.of))
+    if new.share < old.share - margin and not old.at_most:
+        return "reduced" if new.shown else "gone"
+    if new.share > old.share + margin and not new.at_most and new.participants >= MIN_EXPECTED:
+        return grown
+    too_few = pooled * min(old.of, new.of) / repeats < MIN_EXPECTED
+    return "unclear" if too_few or old.at_most or new.at_most else "unchanged"
