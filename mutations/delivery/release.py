@@ -125,13 +125,15 @@ def _try_to_merge(execution: Execution, forge: Forge, proposal: Proposal, now: d
         return _back_to_review(execution, "wrong_base_branch", cause)
 
     missing = pull_requests.read_requirements(execution, forge, proposal)
-    if failed := [requirement for requirement in missing if requirement.failed]:
-        return _back_to_review(execution, "requirement_failed", _listed(failed))
+    failed = [requirement for requirement in missing if requirement.failed]
     must_update = any(requirement.kind == "out_of_date" for requirement in missing)
-    if missing and not must_update:
+    if missing and not (failed or must_update):
         return f"Waiting for the forge. {_listed(missing)}"
+    # Before a failure too, which may be a conflict whose files the forge does not name.
     if (tip := forge.head(proposal.into)) != proposal.base or must_update:
         return _validate_again(execution, proposal, tip, must_update=must_update)
+    if failed:
+        return _back_to_review(execution, "requirement_failed", _listed(failed))
 
     paths = forge.changed_files(proposal)
     try:

@@ -13,7 +13,7 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
-from mutations.delivery import executions, hooks, host_previews, release, verification
+from mutations.delivery import bases, executions, hooks, host_previews, release, verification
 from mutations.delivery.forms import (
     AgentForm,
     BranchForm,
@@ -60,6 +60,7 @@ def start(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse
             with refusals_on(form, request):
                 started = executions.start_execution(request.user, manifest, **form.cleaned_data)
                 return redirect(started)
+    tip = None if earlier else newer_base(manifest)
     context = {
         "target": manifest.target,
         "manifest": manifest,
@@ -68,7 +69,8 @@ def start(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse
         "agent": executions.agent_of(manifest.target),
         "forms": forms,
         "suggested": suggested,
-        "newer_base": None if earlier else newer_base(manifest),
+        "newer_base": tip,
+        "movement": tip and bases.movement(manifest, tip),
     }
     return render(request, "delivery/start.html", context)
 

@@ -104,11 +104,13 @@ def test_a_refused_patch_opens_no_review_and_is_kept_for_another_try(
 
 
 def test_a_manifest_on_an_old_base_is_refused_and_can_be_renewed(shop, operator):
-    shop.clone.commit({"README.md": "# Our shop\n"})
+    shop.clone.commit({"README.md": "# Our shop\n"}, "Own the shop")
 
     with refused("base_moved", "Renew it"):
         shop.implement()
-    assert "Renew on the present base" in signed_in(operator).get(start_url(shop)).text
+    page = signed_in(operator).get(start_url(shop)).text
+    for shown in ("Renew on the present base", "Own the shop", "README.md"):
+        assert shown in page
 
 
 def test_a_base_that_was_never_deployed_is_warned_of(shop, operator):

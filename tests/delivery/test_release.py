@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 from django.db.models import F
-from django.urls import reverse
+from django.utils import timezone
 
 from darwin_site.access.actors import System
 from darwin_site.audit.verification import verify_chain
@@ -10,15 +10,11 @@ from darwin_site.errors import Forbidden
 from darwin_site.jobs.models import Job
 from mutations.delivery import executions, release, verification
 from mutations.delivery.forges import forge_of
+from mutations.targets.deployments import check_production
 from mutations.targets.services import change_target
-from tests.support.delivery import CLEARER, settled
+from tests.support.delivery import CLEARER, page_of, polled, press, settled
 from tests.support.refusals import refused
 from tests.support.site import audited, signed_in
-
-
-def press(user, execution, button, **fields):
-    url = reverse(f"delivery:{button}", args=["shop", execution.public_id])
-    return signed_in(user).post(url, fields, headers={"Referer": execution.get_absolute_url()})
 
 
 def commits_on_main(shop):
@@ -212,3 +208,53 @@ def test_only_a_reviewer_gives_up_a_release_and_only_once_it_has_stalled(shop, r
     executions.cancel(reviewer, execution)
 
     assert execution.state == "cancelled"
+
+
+def test_a_release_can_be_stopped_until_the_merge_is_asked_for(shop, reviewer, operator):
+    execution = shop.implement()
+    release.release(reviewer, execution, head=execution.current_round.head_sha)
+    assert "Stop the release" in page_of(execution, reviewer)
+    assert press(operator, execution, "stop").status_code == 403
+
+    press(reviewer, execution, "stop")
+
+    assert (settled(execution).state, execution.released_by) == ("pull_request_open", None)
+    assert commits_on_main(shop) == 1
+
+
+def test_an_approval_does_not_outlive_a_failed_validation_on_a_moved_base(shop, reviewer):
+    execution = shop.implement()
+    shop.clone.commit({"src/menu.js": "BROKEN\n"})
+
+    shop.release(execution, by=reviewer)
+    assert (execution.problem_code, execution.released_by) == ("validation_failed", None)
+
+    shop.clone.commit({"src/menu.js": "mended\n"})
+    press(reviewer, execution, "check_again")
+    assert settled(execution).state == "pull_request_open"
+    assert commits_on_main(shop) == 3
+
+
+def test_a_deployment_that_comes_after_the_timeout_is_noticed(shop):
+    shop.deployed = shop.clone.head
+    execution = shop.release(shop.implement())
+    Job.objects.update(created_at=F("created_at") - verification.VERIFY_FOR * 2)
+    assert polled(execution).state == "deployment_verifying"
+
+    shop.deployed = None
+    check_production(System.DARWIN, shop.target, now=timezone.now())
+
+    assert polled(execution).state == "released"
+
+
+def test_a_target_that_measures_by_period_takes_the_first_deployment_with_the_merge(shop):
+    change_target(System.DARWIN, shop.target, measures_by_period=True)
+    shop.deployed = shop.clone.head
+    execution = shop.release(shop.implement())
+    assert execution.state == "deployment_verifying"
+
+    first = shop.deployed = shop.clone.commit({"README.md": "# Our shop\n"})
+    check_production(System.DARWIN, shop.target, now=timezone.now())
+    shop.deployed = shop.clone.commit({"README.md": "# Your shop\n"})
+
+    assert settled(execution).deployment.commit_sha == first

@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from darwin_site.access.actors import System
 from darwin_site.jobs.models import Job
-from mutations.delivery import executions, release
+from mutations.delivery import executions, release, watching
 from mutations.targets.services import change_target
 from tests.support.http import serving
 from tests.support.portfolio import make_manifest
 from tests.support.repositories import make_repository
-from tests.support.site import run_jobs
+from tests.support.site import run_jobs, signed_in
 
 CLEARER = {"src/cart.js": 'button("checkout", "Buy now");\n'}
 
@@ -46,6 +47,21 @@ def settled(execution):
     run_jobs()
     execution.refresh_from_db()
     return execution
+
+
+def polled(execution):
+    """The execution once Darwin has looked at the forge, and done what that calls for."""
+    watching.watch_executions()
+    return settled(execution)
+
+
+def press(user, execution, button, **fields):
+    url = reverse(f"delivery:{button}", args=[execution.target.slug, execution.public_id])
+    return signed_in(user).post(url, fields, headers={"Referer": execution.get_absolute_url()})
+
+
+def page_of(execution, user):
+    return signed_in(user).get(execution.get_absolute_url()).text
 
 
 @pytest.fixture

@@ -1,0 +1,29 @@
+"""What has happened on the default branch since a manifest was made."""
+
+from dataclasses import dataclass
+
+from darwin_site.errors import Refusal
+from mutations.portfolio.models import Manifest
+from mutations.targets.git import Commit, refusing
+
+MAX_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Movement:
+    commits: list[Commit]
+    files: list[str]
+    other_files: int
+
+
+def movement(manifest: Manifest, tip: str) -> Movement | None:
+    """None if the manifest's base has gone from the repository."""
+    try:
+        with refusing():
+            repository = manifest.target.open_repository()
+            commits = repository.commits_between(manifest.base_sha, tip, limit=MAX_LISTED)
+            options = ("-r", "-z", "--name-only", "--no-renames")
+            files = repository.git.records("diff-tree", *options, manifest.base_sha, tip)
+    except Refusal:
+        return None
+    return Movement(commits, files[:MAX_LISTED], len(files[MAX_LISTED:]))

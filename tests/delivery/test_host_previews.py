@@ -1,0 +1,83 @@
+import pytest
+from django.urls import reverse
+
+from mutations.delivery import host_previews
+from mutations.delivery.forges import HostPreview
+from mutations.delivery.models import PreviewBypass
+from tests.support.delivery import page_of
+from tests.support.http import serving
+from tests.support.site import signed_in
+
+BYPASS = {"host": "localhost", "header": "x-bypass", "value": "open-sesame"}
+
+
+class Host:
+    """Serves `commit` to whoever has the header."""
+
+    def __init__(self, commit):
+        self.commit, self.seen = commit, []
+
+    def __call__(self, request):
+        self.seen.append(request.headers["x-bypass"])
+        if request.path == "/moved":
+            return 302, {"Location": "/"}, b""
+        if self.seen[-1] != BYPASS["value"]:
+            return 401, {}, b""
+        tags = f"<meta name=darwin-commit-sha content={self.commit}>"
+        return 200, {}, f"{tags}<meta name=darwin-app-version content=1>".encode()
+
+
+def test_only_an_admin_stores_a_header_and_nobody_sees_it_again(target, admin, reviewer):
+    url = reverse("delivery:bypass", args=["shop"])
+    assert signed_in(reviewer).post(url, BYPASS).status_code == 403
+    for bad in ({"host": "*.app"}, {"host": "*"}, {"header": "a: b"}, {"value": "a\nb: c"}):
+        assert signed_in(admin).post(url, BYPASS | bad).context["form"].errors.keys() == bad.keys()
+
+    signed_in(admin).post(url, BYPASS)
+
+    assert "open-sesame" not in signed_in(admin).get(url).text + str(PreviewBypass.objects.values())
+    assert signed_in(reviewer).post(f"{url}remove/").status_code == 403
+    signed_in(admin).post(f"{url}remove/")
+    assert not PreviewBypass.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("url", "receives"),
+    [
+        ("https://shop-a1b2-team.host.example/cart", True),
+        ("https://SHOP-a1b2-team.host.example", True),
+        ("http://shop-a1b2-team.host.example", False),
+        ("https://shop-a1b2-team.host.example.other.example", False),
+        ("https://shop-a.other-team.host.example", False),
+        ("https://shop-a1b2-team.host.example@other.example", False),
+        ("https://other.example/shop-a1b2-team.host.example", False),
+    ],
+)
+def test_the_header_is_for_the_named_hosts_alone(url, receives):
+    assert host_previews.may_receive("shop-*-team.host.example", url) is receives
+
+
+def test_a_preview_is_offered_once_it_serves_the_head_in_review(shop, admin):
+    execution = shop.implement()
+    round_, host = execution.current_round, Host(shop.clone.head)
+    host_previews.set_bypass(admin, shop.target, **BYPASS)
+
+    with serving(host) as address:
+        url = address.replace("127.0.0.1", "localhost")
+        for unfit in (address, "javascript:alert(1)", url):
+            host_previews.record(round_, HostPreview("ready", unfit))
+            assert not round_.host_preview_url
+        assert "not the one in review" in page_of(execution, admin)
+        host.commit = round_.head_sha
+        host_previews.record(round_, HostPreview("ready", url))
+
+        assert f'href="{url}"' in page_of(execution, admin)
+        assert (execution.state, host.seen) == ("preview_ready", ["open-sesame"] * 2)
+
+        host.seen.clear()
+        host_previews.record(round_, HostPreview("ready", f"{url}/moved"))
+        host_previews.set_bypass(admin, shop.target, **BYPASS | {"host": "previews.example"})
+        host_previews.record(round_, HostPreview("ready", url))
+
+    assert host.seen == ["open-sesame", None]
+    assert "asks for a sign-in" in round_.host_preview_note
