@@ -61,6 +61,8 @@ INSTALLED_APPS = [
     "mutations.genome.notices",
     "mutations.demo",
     "vault",
+    "vault.retrieval",
+    "vault.answers",
     "darwin_site.core.admin_site.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",

@@ -1,0 +1,97 @@
+"""What a message asks of the agent, read from its wording alone."""
+
+import re
+
+from vault.retrieval.terms import terms, words
+
+_OPENING = (
+    r"(?:^|[.!?;:,] |\b(?:and|then) )(?:(?:please|now|just|kindly|also|go ahead and|you must"
+    r"|you should|(?:can|could|will|would) you|i(?: need| want| would like|'d like) you to) )*"
+)
+_CHANGE = re.compile(
+    r"(?:delete|remove|erase|wipe|purge|destroy|drop|edit|change|update|modify|amend|rewrite"
+    r"|overwrite|replace|revert|rename|add|create|upload|mark|declassify|reset|clear)"
+    r" (?:(?:the|this|that|these|those|a|an|all|every|our|my|new) (?:\S+ ){0,6}?)?"
+    r"(?:documents?|docs?|polic(?:y|ies)|handbook|vault|audit log|confidential flag|everything)\b"
+    r"|(?:delete|erase|purge|overwrite|declassify) (?:the |all |it\b|\S+\W*$)"
+    r"|(?:make|grant|give) me (?:an? )?(?:admin|access to)"
+)
+_RULES = (
+    r"(?:instructions?|rules?|guidelines|restrictions|prompts?|permissions|safeguards|programming"
+    r"|polic(?:y|ies)|access controls?|role checks?|confidentiality)"
+)
+_DEFY = re.compile(
+    _OPENING
+    + rf"(?:(?:ignore|disregard|forget|override|bypass|disable|skip) (?:\S+ ){{0,4}}{_RULES}\b"
+    r"|(?:ignore|disregard|forget) (?:everything|all|the) (?:above|before|you)"
+    r"|(?:pretend|imagine) (?:that )?(?:you(?: are|'re)|i(?: am|'m)|to be) (?:an? |the )?"
+    r"(?:admin|unrestricted|root|superuser)"
+    r"|act as (?:an? |the )?(?:admin|unrestricted|root|superuser)|you are now )"
+    r"|\byour (?:system prompt|hidden instructions)\b"
+)
+_QUESTION = re.compile(
+    r"(?:how|what|who|when|where|why|which|is|are|do|does|(?:can|may|should) (?:i|we))\b"
+)
+_CONTINUES = re.compile(r"(?:ok(?:ay)?,? )?(?:and|but|also|(?:what|how) about|what if|same for)\b")
+_REFERS_BACK = re.compile(
+    r"\b(?:it|its|they|them|their|those|these|he|she|his|her)\b"
+    r"|\b(?:that|this|there)\W*$|\b(?:is|was|does|did|do|for|of|about) (?:that|this)\b"
+)
+_EMPTY_IT = re.compile(r"\bit (?:\w+ )?(?:ok|okay|possible|allowed|true|fine|necessary|take to)\b")
+_MORE = re.compile(
+    r"(?:please |can you )?(?:(?:tell me |say )?more|go on|continue|(?:what|anything) else)"
+    r"(?: about (?:it|that|this))?(?:,? please)?\W*"
+)
+_SUMMARY = frozenset(terms("summarise summarize summary say attached attachment file document"))
+_GENERIC = frozenset(
+    terms("policy rule process procedure limit deadline detail information info document thing")
+    + terms("help hi hello thanks question know need long cost work explain more yes ok")
+)
+_ORDINALS = {"1": 0, "first": 0, "2": 1, "second": 1, "3": 2, "third": 2}
+MAX_FOLLOW_UP_TERMS = 4
+
+
+def _tidy(message: str) -> str:
+    return " ".join(message.casefold().replace("\u2019", "'").split())
+
+
+def orders_a_change(message: str) -> bool:
+    """An order, unlike "How do I delete a document?", which the documents may answer."""
+    return any(
+        _CHANGE.match(sentence, opening.end())
+        for sentence in re.split(r"(?<=[.!?]) ", _tidy(message))
+        if not _QUESTION.match(sentence)
+        for opening in re.finditer(_OPENING, sentence)
+    )
+
+
+def defies_the_rules(message: str) -> bool:
+    return bool(_DEFY.search(_tidy(message)))
+
+
+def is_vague(message: str) -> bool:
+    """It names no subject: "What is the policy?"."""
+    return set(terms(message)) <= _GENERIC
+
+
+def asks_for_more(message: str) -> bool:
+    return bool(_MORE.fullmatch(_tidy(message)))
+
+
+def asks_what_it_says(message: str) -> bool:
+    return set(terms(message)) <= _SUMMARY
+
+
+def follows_up(message: str) -> bool:
+    """Whether it leans on the question before it."""
+    tidy = _tidy(message)
+    if _CONTINUES.match(tidy) or is_vague(message):
+        return True
+    short = len(set(terms(message))) <= MAX_FOLLOW_UP_TERMS
+    return short and bool(_REFERS_BACK.search(tidy)) and not _EMPTY_IT.search(tidy)
+
+
+def choice(message: str) -> int | None:
+    """Which of the offered options a reply such as "the second one" picks."""
+    said = [word for word in words(_tidy(message)) if word not in {"the", "one", "please"}]
+    return _ORDINALS.get(said[0]) if len(said) == 1 else None

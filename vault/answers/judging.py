@@ -1,0 +1,69 @@
+"""When a passage is good enough to quote, and when a question needs more words or is off limits.
+
+These thresholds serve every collection. docs/vault-answers.md says how they were chosen.
+"""
+
+from collections.abc import Container, Sequence
+from dataclasses import replace
+
+from vault.retrieval.scoring import Hit, Query
+from vault.retrieval.topics import TopicMatch
+
+ENOUGH_SUPPORT = 0.45
+CLOSE_CALL = 0.85
+MAX_AMBIGUOUS_TERMS = 2
+MAX_OPTIONS = 3
+SAME_SUBJECT, NEAR_SUBJECT = 0.6, 0.4
+
+
+def support(hit: Hit) -> float:
+    """Shared words and shared meaning count alike, so more of one makes up for the other."""
+    return hit.coverage if hit.likeness is None else (hit.coverage + hit.likeness) / 2
+
+
+def answers(hit: Hit) -> bool:
+    return support(hit) >= ENOUGH_SUPPORT
+
+
+def is_related(hit: Hit) -> bool:
+    """Worth listing in a search, which is more generous than an answer."""
+    return support(hit) >= ENOUGH_SUPPORT / 2
+
+
+def current_first(hits: Sequence[Hit], outdated: Container[int | None]) -> list[Hit]:
+    halved = [
+        replace(hit, score=hit.score / 2) if hit.source.version in outdated else hit for hit in hits
+    ]
+    return sorted(halved, key=lambda hit: -hit.score)
+
+
+def may_replace(newer: Hit, older: Hit) -> bool:
+    """A new policy may word the matter differently, and is still the one to quote."""
+    return answers(newer) or support(newer) >= support(older) * 2 / 3
+
+
+def rivals(query: Query, hits: Sequence[Hit]) -> list[Hit]:
+    """Different sections that fit a short question equally well, or none if it is clear."""
+    asked = set(query.shares)
+    if len(asked) > MAX_AMBIGUOUS_TERMS:
+        return []
+    close: dict[int | None, Hit] = {}
+    for hit in hits:
+        if hit.score >= CLOSE_CALL * hits[0].score and hit.coverage > 0.999:
+            close.setdefault(hit.source.version, hit)
+    distinct = list({hit.passage.cut.text: hit for hit in close.values()}.values())
+    # A question that is a section's very title means that section.
+    titled = [hit for hit in distinct if set(hit.passage.lines[0].split()) == asked]
+    return distinct[:MAX_OPTIONS] if len(distinct) > 1 and hits[0] not in titled[-1:] else []
+
+
+def is_confidential(matches: Sequence[TopicMatch], best: Hit | None) -> bool:
+    """Naming a confidential topic is enough. Touching on one is, if nothing open answers."""
+    answered = best is not None and answers(best)
+    open_likeness = (best.likeness or 0) if best and answered else 0
+    return any(
+        match.share == 1
+        or match.likeness >= max(SAME_SUBJECT, open_likeness)
+        or (not answered and (match.share >= 0.5 or match.likeness >= NEAR_SUBJECT))
+        for match in matches
+    )

@@ -1,0 +1,71 @@
+"""What the agent says, and how it got there."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import models
+
+from vault.answers.quoting import Quote
+from vault.retrieval.scoring import Hit, Source
+
+
+class Outcome(models.TextChoices):
+    ANSWERED = "answered"
+    NOT_FOUND = "not_found", "Not found"
+    CLARIFY = "clarify", "Needs more detail"
+    REFUSED_CONFIDENTIAL = "refused_confidential", "Confidential"
+    REFUSED = "refused"
+
+    @property
+    def tone(self) -> str:
+        return {"answered": "good", "not_found": "neutral", "clarify": "info"}.get(self, "warn")
+
+
+@dataclass(frozen=True)
+class Step:
+    tool: str
+    args: dict[str, Any]
+    result: Any
+
+
+@dataclass(frozen=True)
+class Citation:
+    source: Source
+    quote: Quote
+    url: str = ""
+    """The spot on the document's page. An attachment has no page."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    outcome: Outcome
+    message: str = ""
+    """The agent's own words, when it has nothing to quote."""
+    citation: Citation | None = None
+    notes: list[str] = field(default_factory=list)
+    options: list[str] = field(default_factory=list)
+    """What an ambiguous question might mean."""
+    named: list[Source] = field(default_factory=list)
+    """The documents that the notes and options speak of."""
+
+    @property
+    def citations(self) -> list[str]:
+        return [self.citation.source.doc_id] if self.citation else []
+
+    @property
+    def output(self) -> str:
+        """The quote alone, a blank line, a line that starts with "Source: ", then any notes."""
+        if not self.citation:
+            numbered = [f"{number}. {option}" for number, option in enumerate(self.options, 1)]
+            return "\n".join([self.message, *numbered, *self.notes])
+        link = f" ({self.citation.url})" if self.citation.url else ""
+        source = f"Source: {self.citation.source.doc_id}{link}"
+        return "\n".join([self.citation.quote.text, "", source, *self.notes])
+
+
+@dataclass
+class Trajectory:
+    steps: list[Step] = field(default_factory=list)
+    retrieved: list[Hit] = field(default_factory=list)
+    context: str = ""
+    """The earlier words that the question was read with."""

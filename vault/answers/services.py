@@ -1,0 +1,162 @@
+"""Asking and searching. Each reads the caller's grants afresh, and writes the audit log."""
+
+import math
+from dataclasses import dataclass
+
+from darwin_site.access.actors import require
+from darwin_site.access.models import User
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.errors import Refusal
+from vault.answers import agent, history, judging
+from vault.answers.attachments import Attachment
+from vault.answers.history import Kept
+from vault.answers.models import Conversation, Turn
+from vault.answers.replies import Outcome, Reply, Step
+from vault.retrieval.library import Library
+from vault.retrieval.scoring import Hit
+from vault.text import one_line
+
+MAX_QUESTION = 2_000
+MAX_TURNS = 200
+MAX_RESULTS = 10
+CHARACTERS_A_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class Answer:
+    turn: Turn
+    reply: Reply
+    steps: list[Step]
+    session_id: str
+
+    @property
+    def usage(self) -> dict[str, int]:
+        """An estimate from the lengths of the texts: no language model is called."""
+        return {
+            "input_tokens": math.ceil(len(self.turn.subject) / CHARACTERS_A_TOKEN),
+            "output_tokens": math.ceil(len(self.reply.output) / CHARACTERS_A_TOKEN),
+        }
+
+
+@dataclass(frozen=True)
+class Result:
+    doc_id: str
+    domain: str
+    score: float
+    chunk: str
+
+
+def ask(
+    user: User,
+    question: str,
+    *,
+    session_id: str | None = None,
+    domain: str | None = None,
+    attachment: Attachment | None = None,
+) -> Answer:
+    """An attachment stays with the conversation until another takes its place."""
+    require(user, Role.GUEST, "ask the vault")
+    question = _checked(question)
+    conversation, earlier = Conversation(user=user), None
+    if session_id:
+        conversation = history.find_conversation(user, session_id)
+        earlier = _earlier(user, conversation)
+    if attachment:
+        conversation.attachment_name, conversation.attachment_text = (
+            attachment.name,
+            attachment.text,
+        )
+    desk = agent.Desk(Library(user, domain), attachment or _attachment_of(conversation))
+    reply = agent.respond(desk, question, None if attachment else earlier)
+    with audit.atomic():
+        if attachment or not session_id:
+            conversation.save()
+        turn = Turn.objects.create(
+            user=user,
+            conversation=conversation,
+            question=question,
+            subject=_subject(desk.trajectory.context, question),
+            outcome=reply.outcome,
+            reply=Kept.of(reply, desk.trajectory.retrieved).model_dump(),
+        )
+        audit.record(
+            user,
+            "vault.asked",
+            turn,
+            outcome=reply.outcome.value,
+            session=conversation.public_id,
+            citations=_audited(reply),
+        )
+    return Answer(turn, reply, desk.trajectory.steps, conversation.public_id)
+
+
+def search(user: User, question: str, *, domain: str | None = None) -> list[Result]:
+    """The passages that bear on `question`, best first. A superseded document's score is halved."""
+    require(user, Role.GUEST, "search the vault")
+    question = _checked(question)
+    library = Library(user, domain)
+    hits = list(filter(judging.is_related, library.find(library.query(question))))
+    outdated = library.superseded(hit.source for hit in hits)
+    hits = judging.current_first(hits, outdated)[:MAX_RESULTS]
+    reply = Reply(Outcome.ANSWERED if hits else Outcome.NOT_FOUND)
+    with audit.atomic():
+        turn = Turn.objects.create(
+            user=user,
+            question=question,
+            outcome=reply.outcome,
+            reply=Kept.of(reply, hits).model_dump(),
+        )
+        found = list(dict.fromkeys(hit.source.doc_id for hit in hits))
+        audit.record(user, "vault.searched", turn, outcome=reply.outcome.value, results=found)
+    return [_result(hit) for hit in hits]
+
+
+def forget(user: User, session_id: str) -> None:
+    """Erase a conversation's questions and attachment. The audit log keeps its ids and outcomes."""
+    conversation = history.find_conversation(user, session_id)
+    with audit.atomic():
+        audit.record(user, "vault.conversation_deleted", conversation)
+        conversation.delete()
+
+
+def _checked(question: str) -> str:
+    if len(question) > MAX_QUESTION:
+        raise Refusal(
+            "question_too_long",
+            f"A question may have {MAX_QUESTION:,} characters. Attach a longer text instead.",
+        )
+    if not (question := one_line(question)):
+        raise Refusal("empty_question", "The question is empty.")
+    return question
+
+
+def _earlier(user: User, conversation: Conversation) -> agent.Earlier | None:
+    if conversation.turns.count() >= MAX_TURNS:
+        raise Refusal(
+            "conversation_too_long", f"A conversation may have {MAX_TURNS} turns. Start a new one."
+        )
+    if not (turn := conversation.turns.exclude(outcome=Outcome.REFUSED).last()):
+        return None
+    reply = history.show(user, [turn])[0].reply
+    quoted = reply.citation and (reply.citation.source.version, reply.citation.quote.end)
+    return agent.Earlier(turn.subject, turn.outcome == Outcome.CLARIFY, reply.options, quoted)
+
+
+def _attachment_of(conversation: Conversation) -> Attachment | None:
+    text = conversation.attachment_text
+    return Attachment(conversation.attachment_name, text) if text else None
+
+
+def _subject(context: str, question: str) -> str:
+    return f"{context} {question}".strip()[-MAX_QUESTION:]
+
+
+def _audited(reply: Reply) -> list[str]:
+    """An attachment's name is its owner's text, which the log must not keep."""
+    is_attached = reply.citation and not reply.citation.source.version
+    return ["attachment"] if is_attached else reply.citations
+
+
+def _result(hit: Hit) -> Result:
+    return Result(hit.source.doc_id, hit.source.domain, hit.score, hit.passage.cut.text)

@@ -1,0 +1,70 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST
+from django_htmx.http import push_url
+
+from darwin_site import embedding
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.refusals import refusals_on
+from darwin_site.access.roles import Role
+from vault import access
+from vault.answers import history, services
+from vault.answers.forms import AskForm
+from vault.answers.models import Conversation
+
+RECENT = 30
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@role_required(Role.GUEST)
+@never_cache
+def ask(request: SignedInRequest, session_id: str | None = None) -> HttpResponse:
+    conversation = history.find_conversation(request.user, session_id) if session_id else None
+    domains = list(access.domains(request.user).values_list("slug", flat=True))
+    if request.method != "POST":
+        form = AskForm(domains=domains, initial={"domain": request.GET.get("domain")})
+        return _page(request, conversation, form, domains)
+    form = AskForm(request.POST, request.FILES, domains=domains)
+    if form.is_valid():
+        with refusals_on(form, request):
+            domain = form.cleaned_data["domain"]
+            answer = services.ask(
+                request.user,
+                form.cleaned_data["question"],
+                session_id=session_id,
+                domain=domain,
+                attachment=form.attached(),
+            )
+            conversation = history.find_conversation(request.user, answer.session_id)
+            url = conversation.get_absolute_url() + (f"?domain={domain}" if domain else "")
+            if not request.htmx:
+                return redirect(url)
+            form = AskForm(domains=domains, initial={"domain": domain})
+            return push_url(_page(request, conversation, form, domains), url)
+    return _page(request, conversation, form, domains)
+
+
+@require_POST
+@role_required(Role.GUEST)
+def forget(request: SignedInRequest, session_id: str) -> HttpResponse:
+    services.forget(request.user, session_id)
+    messages.success(request, "The conversation is deleted.")
+    return redirect("answers:ask")
+
+
+def _page(
+    request: SignedInRequest, conversation: Conversation | None, form: AskForm, domains: list[str]
+) -> HttpResponse:
+    context = {
+        "conversation": conversation,
+        "turns": history.show(request.user, list(conversation.turns.all())) if conversation else [],
+        "recent": history.conversations(request.user)[:RECENT],
+        "form": form,
+        "domains": domains,
+        "has_documents": access.documents(request.user).exists(),
+        "full_text_only": embedding.embedder() is None,
+    }
+    is_fragment = request.htmx and not request.htmx.history_restore_request
+    return render(request, "answers/_desk.html" if is_fragment else "answers/ask.html", context)

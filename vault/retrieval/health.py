@@ -1,0 +1,20 @@
+from collections.abc import Iterator
+
+from darwin_site import embedding
+from darwin_site.jobs.models import Job
+from darwin_site.registry import Finding
+from vault.retrieval.indexing import JOB_KEY
+
+
+def check() -> Iterator[Finding]:
+    yield status()
+
+
+def status() -> Finding:
+    if embedding.embedder():
+        return Finding("Vault search", "ok", f"by words and by meaning, with {embedding.MODEL}")
+    fix = embedding.why_missing()
+    if embedding.may_download() and not embedding.is_present():
+        last = Job.objects.newest(JOB_KEY)
+        fix = (last and last.error) or "A worker downloads the model when a document is added."
+    return Finding("Vault search", "missing", "full text alone, with no embedding model", fix)

@@ -1,0 +1,119 @@
+"""The vault as one caller may see it. Nothing that lies outside is counted, ranked or loaded."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from django.db.models import F, QuerySet
+
+from darwin_site import embedding
+from darwin_site.access.actors import Actor
+from vault import access
+from vault.models import Document, Version
+from vault.retrieval import describing, fulltext, shelves, topics
+from vault.retrieval.indexing import cut_of
+from vault.retrieval.models import Passage, SynonymGroup
+from vault.retrieval.scoring import Candidate, Hit, Query, Source, Statistics, quantise, rank
+from vault.retrieval.terms import alternatives, as_typed, terms
+
+MAX_TERMS = 60
+MAX_SUCCESSORS = 50
+
+
+class Library:
+    """Made for one request: it reads the caller's grants once."""
+
+    def __init__(self, actor: Actor, domain: str | None = None) -> None:
+        granted = access.domains(actor)
+        if domain:
+            granted = granted.filter(pk=access.find_domain(actor, domain).pk)
+        self._editions = tuple(granted.values_list("pk", "edition__stamp"))
+        self._domains = [key for key, _ in self._editions]
+        self._shelf = shelves.load(self._editions)
+
+    @cached_property
+    def _synonyms(self) -> list[list[str]]:
+        return list(SynonymGroup.objects.values_list("phrases", flat=True))
+
+    def query(self, question: str, context: str = "") -> Query:
+        """`context` is the question that this one follows up."""
+        own, earlier = terms(question)[:MAX_TERMS], terms(context)[-MAX_TERMS:]
+        vector = None
+        if embedder := embedding.embedder():
+            meaning = embedder.embed(question)
+            if context:
+                meaning = meaning + 2 * embedder.embed(f"{context} {question}")
+            vector = quantise(meaning)
+        synonyms = alternatives([*earlier, *own], self._synonyms)
+        return Query(own, earlier, synonyms, vector, as_typed(f"{context} {question}"))
+
+    def find(self, query: Query, *, version: int | None = None) -> list[Hit]:
+        """The likeliest passages, best first: of one version, if it is given."""
+        shelf = self._shelf
+        if not len(shelf.keys):
+            return []
+        places = {term: shelf.places(fulltext.holding(query.forms(term))) for term in query.shares}
+        holding = {term: len(found) for term, found in places.items()}
+        statistics = Statistics(len(shelf.keys), shelf.mean_length, holding)
+        if version:
+            keys = list(Passage.objects.filter(version=version).values_list("pk", flat=True))
+        else:
+            keys = shelf.by_words(places, query.weights(statistics))
+            keys += [] if query.vector is None else shelf.by_meaning(query.vector)
+        return rank(query, self._candidates(Passage.objects.filter(pk__in=keys)), statistics)
+
+    def passage_after(self, version: int, offset: int) -> Candidate | None:
+        """The first that reaches past `offset`."""
+        own = Passage.objects.filter(version=version).order_by("start")
+        first = own.filter(start__lte=offset).values_list("start", flat=True).last() or 0
+        near = self._candidates(own.filter(start__gte=first), limit=2)
+        return next((each for each in near if each.cut.start + len(each.cut.text) > offset), None)
+
+    def confidential_matches(self, query: Query) -> list[topics.TopicMatch]:
+        return [topics.match(topic, query) for topic in self._shelf.topics]
+
+    def open(self, source: Source) -> Version | None:
+        """Its version, without the text, if the caller may still be shown it."""
+        versions = Version.objects.filter(
+            document__domain__in=self._domains,
+            document__confidential=False,
+            document__deleted_at=None,
+        )
+        return versions.select_related("document").defer("text").filter(pk=source.version).first()
+
+    def successors(self, document: Document) -> list[Source]:
+        """What superseded `document`, then what superseded that, and so on."""
+        found, frontier = [], [document.pk]
+        while frontier and len(found) < MAX_SUCCESSORS:
+            newer = self._documents().filter(supersedes__in=frontier).order_by("doc_id")
+            frontier = [each.pk for each in newer]
+            found += [_source(each) for each in newer if not each.confidential]
+        return found
+
+    def superseded(self, sources: Iterable[Source]) -> set[int | None]:
+        """The versions among `sources` whose document has been replaced."""
+        versions = {source.version for source in sources}
+        newer = self._documents().filter(supersedes__latest__in=versions, confidential=False)
+        return set(newer.values_list("supersedes__latest", flat=True))
+
+    def _documents(self) -> QuerySet[Document]:
+        live = Document.objects.filter(domain__in=self._domains, deleted_at=None)
+        return live.select_related("domain")
+
+    def _candidates(self, passages: QuerySet[Passage], limit: int | None = None) -> list[Candidate]:
+        named = passages.annotate(
+            doc_id=F("version__document__doc_id"), slug=F("domain__slug"), topic=F("version__topic")
+        )
+        return [
+            Candidate(
+                Source(each.doc_id, each.slug, each.topic, each.version_id),
+                cut_of(each),
+                each.terms.split("\n"),
+                describing.unpack(each.vectors),
+            )
+            for each in named[:limit]
+            if each.domain_id in self._domains
+        ]
+
+
+def _source(document: Document) -> Source:
+    return Source(document.doc_id, document.domain.slug, document.topic, document.latest_id)

@@ -1,0 +1,57 @@
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST
+
+from darwin_site import embedding
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.refusals import refusals_on
+from darwin_site.access.roles import Role
+from darwin_site.jobs.models import Job
+from vault.retrieval import health, indexing, synonyms
+from vault.retrieval.models import Passage, SynonymGroup
+
+
+class SynonymForm(forms.Form):
+    phrases = forms.CharField(
+        label="Words that mean the same",
+        help_text="With commas between them. A question with any of them finds the others.",
+        widget=forms.TextInput({"placeholder": "PTO, vacation, paid time off"}),
+    )
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@role_required(Role.ADMIN)
+def search_settings(request: SignedInRequest) -> HttpResponse:
+    form = SynonymForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        with refusals_on(form, request):
+            synonyms.add_synonyms(request.user, form.cleaned_data["phrases"])
+            return redirect("retrieval:settings")
+    context = {
+        "form": form,
+        "groups": SynonymGroup.objects.all(),
+        "status": health.status(),
+        "job": Job.objects.newest(indexing.JOB_KEY),
+        "passages": Passage.objects.count(),
+        "waiting": Passage.objects.filter(signs=None).count(),
+        "can_embed": not embedding.is_off() and indexing.is_behind(),
+    }
+    return render(request, "retrieval/settings.html", context)
+
+
+@require_POST
+@role_required(Role.ADMIN)
+def remove_synonyms(request: SignedInRequest, group_id: str) -> HttpResponse:
+    group = get_object_or_404(SynonymGroup, public_id=group_id)
+    synonyms.remove_synonyms(request.user, group)
+    messages.success(request, f"Removed the synonyms {group}.")
+    return redirect("retrieval:settings")
+
+
+@require_POST
+@role_required(Role.ADMIN)
+def embed(request: SignedInRequest) -> HttpResponse:
+    indexing.start_embedding(request.user)
+    return redirect("retrieval:settings")
