@@ -3,7 +3,12 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.browser", "tests.support.installation", "tests.support.site"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.forges",
+    "tests.support.installation",
+    "tests.support.site",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -10,8 +10,12 @@ class DeliveryConfig(AppConfig):
     label = "delivery"
 
     def ready(self) -> None:
-        from mutations.targets import health
+        from mutations.delivery.forges import remote_forges
+        from mutations.targets import connections, health
 
+        remote_forges.add("mutations.delivery.forges.github.for_target")
+        remote_forges.add("mutations.delivery.forges.gitea.for_target")
+        connections.forge_checks.add("mutations.delivery.forges.checkup.check")
         deletion_blockers.add("mutations.delivery.executions.unfinished_work")
         registry.routes.append("mutations.delivery.urls")
         registry.health_checks.add("mutations.delivery.health.check")

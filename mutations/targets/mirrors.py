@@ -45,6 +45,12 @@ def push(target: Target, branch: str, commit: str, *, replacing: str) -> None:
             Git(transfer.folder).run("update-ref", *([ref, commit] if commit else ["-d", ref]))
 
 
+def try_push(target: Target, branch: str, commit: str) -> None:
+    """Refuses if the token may not push. Nothing is sent either way."""
+    with _turn(target, SECONDS) as transfer:
+        transfer.run("push", "--dry-run", "origin", f"+{commit}:refs/heads/{branch}")
+
+
 def discard_others(target: Target) -> None:
     """Remove the copies of repositories that the target no longer names."""
     for folder in target.mirror_path.parent.glob(f"{target.public_id}-*.git"):

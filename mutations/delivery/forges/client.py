@@ -1,0 +1,200 @@
+"""A forge's REST API: the token, conditional requests, paging, rate limits and refusals."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache as remembered
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+from django.core.cache import cache
+from pydantic import TypeAdapter, ValidationError
+
+from darwin_site import outbound
+from darwin_site.errors import Refusal, first_problem
+from darwin_site.hashing import digest
+from darwin_site.outbound import Reply
+from mutations.delivery.forges import TryLater
+from mutations.targets.models import Target
+
+T = TypeVar("T")
+
+SECONDS = 30
+MAX_REPLY_BYTES = 30_000_000
+MAX_CACHED_BYTES = 300_000
+CACHE_SECONDS = 3_600
+MAX_ITEMS = 3_000
+AFTER_AN_ERROR_SECONDS = 15
+AFTER_A_LIMIT_SECONDS = 60
+MAX_WAIT_SECONDS = 3_600
+
+
+class Declined(Refusal):
+    """The forge understood, and did nothing. `said` is its reason, in its own words."""
+
+    def __init__(self, code: str, message: str, http_status: int, said: str) -> None:
+        super().__init__(code, message)
+        self.http_status = http_status
+        self.said = said
+
+
+@contextmanager
+def if_permitted() -> Iterator[None]:
+    """For what only some tokens may read, or only some versions of a forge have."""
+    try:
+        yield
+    except Declined as declined:
+        if declined.http_status not in (403, 404):
+            raise
+
+
+class Client:
+    """Paths start at the repository, as in `/pulls/7`. Nothing is retried here."""
+
+    def __init__(
+        self, target: Target, root: str, headers: Mapping[str, str], page_size: tuple[str, int]
+    ) -> None:
+        self.remote = target.remote
+        self._token = target.token
+        if not self._token:
+            raise Refusal("no_token", f"{target} has no token for its forge. Add one under Setup.")
+        self._repository = f"{root}/repos/{self.remote.full_name}"
+        self._headers = {
+            "Authorization": f"Bearer {self._token}",
+            "User-Agent": "Darwin",
+            **headers,
+        }
+        self._page_size = page_size
+        self._account = f"forge:{digest([root, self._token])}"
+
+    def get(self, path: str, shape: type[T], **query: str | int) -> T:
+        return self.parse(self.read(path, **query).body, shape)
+
+    def pages(self, path: str, shape: type[T], *, under: str = "", **query: str | int) -> list[T]:
+        """The first `MAX_ITEMS` of a list, which the forge may wrap `under` a key."""
+        name, size = self._page_size
+        items: list[T] = []
+        number = 1
+        while len(items) < MAX_ITEMS:
+            # Pages are counted here, so the token never goes to an address that a reply names.
+            reply = self.read(path, **query, **{name: size, "page": number})
+            page = self.parse(reply.body, dict[str, Any]).get(under) if under else reply.body
+            found = self.parse(page or [], list[shape] | None) or []  # type: ignore[valid-type]
+            items += found
+            if not found or (
+                len(found) < size and 'rel="next"' not in reply.headers.get("link", "")
+            ):
+                break
+            number += 1
+        return items
+
+    def read(self, path: str, **query: str | int) -> Reply:
+        """An answer that has not changed costs nothing against the rate limit."""
+        url = self._repository + path + (f"?{urlencode(query)}" if query else "")
+        key = f"{self._account}:{digest(url)}"
+        known: Reply | None = cache.get(key)
+        reply = self.send(
+            "GET", url, headers={"If-None-Match": known.headers["etag"]} if known else {}
+        )
+        if known and reply.status == 304:
+            return known
+        if "etag" in reply.headers and len(reply.body) <= MAX_CACHED_BYTES:
+            cache.set(key, reply, CACHE_SECONDS)
+        return reply
+
+    def write(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> bytes:
+        return self.send(method, self._repository + path, body).body
+
+    def send(
+        self,
+        method: str,
+        url: str,
+        body: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply:
+        if (wait := cache.get(self._account, 0) - time.time()) > 0:
+            raise self._limited(wait)
+        sent = {**self._headers, **(headers or {})}
+        content = None
+        if body is not None:
+            content, sent["Content-Type"] = json.dumps(body).encode(), "application/json"
+        reply = outbound.send(
+            method, url, seconds=SECONDS, headers=sent, content=content, max_bytes=MAX_REPLY_BYTES
+        )
+        if reply.status >= 300 and reply.status != 304:
+            raise self._explain(reply)
+        return reply
+
+    def parse(self, reply: Any, shape: type[T]) -> T:
+        adapter: TypeAdapter[T] = _adapter(shape)  # type: ignore[arg-type]
+        try:
+            if isinstance(reply, bytes):
+                return adapter.validate_json(reply)
+            return adapter.validate_python(reply)
+        except ValidationError as error:
+            # Not a definite no: a proxy may have replaced the reply to something that was done.
+            message = f"{self.remote.host} gave a reply that Darwin cannot read: "
+            raise TryLater(
+                "forge_reply_invalid", message + first_problem(error), AFTER_AN_ERROR_SECONDS
+            ) from None
+
+    def rate_limit(self, reply: Reply) -> TryLater:
+        """Hold back every request with this token for as long as the forge asks."""
+        asked, reset = (
+            reply.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset")
+        )
+        wait: float = AFTER_A_LIMIT_SECONDS
+        if asked.isdecimal():
+            wait = float(asked)
+        elif reset.isdecimal() and reply.headers.get("x-ratelimit-remaining") == "0":
+            wait = float(reset) - time.time()
+        wait = min(max(wait, 1), MAX_WAIT_SECONDS)
+        cache.set(self._account, time.time() + wait, int(wait) + 1)
+        return self._limited(wait)
+
+    def _limited(self, seconds: float) -> TryLater:
+        message = f"{self.remote.host} limits the token's requests for another {seconds:.0f} s."
+        return TryLater("rate_limited", message, seconds)
+
+    def _explain(self, reply: Reply) -> Refusal:
+        host, name, status = self.remote.host, self.remote.full_name, reply.status
+        said = _words(reply.body).replace(self._token, "[token]")[:400]
+        exhausted = reply.headers.get("x-ratelimit-remaining") == "0" or "rate limit" in said
+        if status == 429 or (status == 403 and (exhausted or "retry-after" in reply.headers)):
+            return self.rate_limit(reply)
+        if status >= 500 or status == 408:
+            message = f"{host} answered with status {status}."
+            return TryLater("forge_unavailable", message, AFTER_AN_ERROR_SECONDS)
+        code, message = "forge_refused", f"{host} refused, with status {status}: {said}"
+        if status < 400:
+            code, message = "repository_moved", f"{name} has moved. Enter its address under Setup."
+        elif status == 401:
+            code, message = "token_refused", f"{host} refuses the token. Enter one under Setup."
+        elif status == 403:
+            needs = reply.headers.get("x-accepted-github-permissions", "")[:100]
+            code = "forge_forbidden"
+            message = f"The token may not do this on {host}: {said}" + (needs and f" ({needs})")
+        elif status == 404:
+            code, message = "forge_not_found", f"{host} shows the token no such thing in {name}."
+        return Declined(code, message, status, said)
+
+
+@remembered
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+def _words(body: bytes) -> str:
+    """The reasons in an error's JSON, as one printable line."""
+    with suppress(ValueError, TypeError, AttributeError, RecursionError):
+        error = json.loads(body)
+        details = [
+            e.get("message") if isinstance(e, dict) else e for e in error.get("errors") or []
+        ]
+        return one_line(" ".join(str(part) for part in (error.get("message"), *details) if part))
+    return ""
+
+
+def one_line(text: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(text.split())))

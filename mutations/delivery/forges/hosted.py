@@ -1,0 +1,188 @@
+"""What GitHub and Gitea do alike. Commits are made in Darwin's mirror, and pushed."""
+
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from urllib.parse import quote
+
+from darwin_site.errors import Refusal
+from darwin_site.outbound import Unreachable
+from mutations.delivery.forges import TRAILER, HostPreview, Proposal, PullRequest, TryLater
+from mutations.delivery.forges.branch_rules import BranchRules
+from mutations.delivery.forges.client import MAX_ITEMS, Client, Declined, if_permitted, one_line
+from mutations.delivery.forges.commits import BRANCH_PREFIX, round_commit, store_for
+from mutations.delivery.forges.replies import File, Numbered, Pull, Status
+from mutations.targets import mirrors
+from mutations.targets.models import Target
+from mutations.targets.runner.store import AUTHOR
+
+MAX_TITLE_LENGTH = 250
+MAX_BODY_LENGTH = 60_000
+SETTLE_SECONDS = 3
+
+
+class HostedForge(ABC):
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    @cached_property
+    def api(self) -> Client:
+        """Made on first use, since a public repository can be fetched without a token."""
+        return self._connect()
+
+    def fetch(self) -> None:
+        mirrors.fetch(self.target)
+
+    def head(self, branch: str) -> str:
+        return mirrors.fetch(self.target).tip(branch)
+
+    def publish(self, branch: str, base: str, patch: str, message: str, after: str = "") -> str:
+        try:
+            return self._publish(branch, base, patch, message, after)
+        except Refusal as refusal:
+            if refusal.code != "push_refused":
+                raise
+        # Somebody pushed in between. A second look tells Darwin's own commit from theirs.
+        return self._publish(branch, base, patch, message, after)
+
+    def open_pull_request(self, proposal: Proposal, title: str, body: str) -> PullRequest:
+        if not (number := self._find(proposal)):
+            request = {
+                "head": proposal.branch,
+                "base": proposal.into,
+                "title": one_line(title)[:MAX_TITLE_LENGTH],
+                "body": body[:MAX_BODY_LENGTH],
+            }
+            try:
+                number = self.api.parse(self.api.write("POST", "/pulls", request), Numbered).number
+            except Declined:
+                if not (number := self._find(proposal)):
+                    raise
+        return self.pull_request(replace(proposal, number=number))
+
+    def changed_files(self, proposal: Proposal) -> list[str]:
+        files = self.api.pages(f"/pulls/{self._number(proposal)}/files", File)
+        if len(files) >= MAX_ITEMS:
+            raise Refusal(
+                "too_many_files",
+                f"The pull request changes {MAX_ITEMS:,} files or more, and the forge lists no "
+                "more than that.",
+            )
+        renamed = (file.previous_filename for file in files if file.status == "renamed")
+        return sorted({*(file.filename for file in files), *filter(None, renamed)})
+
+    def preview(self, head: str) -> HostPreview | None:
+        """Some hosts announce a preview as a commit's status, such as `netlify/deploy-preview`."""
+        with if_permitted():
+            for check in (status.as_check() for status in self.statuses(head)):
+                if "preview" not in check.name.lower():
+                    continue
+                if check.state != "passed":
+                    return HostPreview("building" if check.state == "pending" else "failed")
+                if check.url:
+                    return HostPreview("ready", check.url)
+        return None
+
+    def close(self, proposal: Proposal, comment: str) -> None:
+        number = proposal.number or self._find(proposal)
+        if number and self.api.get(f"/pulls/{number}", Pull).state == "open":
+            self.api.write("PATCH", f"/pulls/{number}", {"state": "closed"})
+            with if_permitted():
+                note = {"body": comment[:MAX_BODY_LENGTH]}
+                self.api.write("POST", f"/issues/{number}/comments", note)
+
+    def squash_merge(self, proposal: Proposal, message: str) -> str | None:
+        proposal = replace(proposal, number=self._number(proposal))
+        title, _, rest = message.strip().partition("\n")
+        body = f"{rest.strip()[:MAX_BODY_LENGTH]}\n\n{TRAILER}: {proposal.marker}".strip()
+        try:
+            commit = self._merge(proposal, title, body)
+        except Declined as declined:
+            commit = self._after_refusal(proposal, declined)
+        except (Unreachable, TryLater):
+            # The merge may have happened, and only its reply been lost.
+            if not (commit := self._merged_as(proposal)):
+                raise
+        with suppress(Refusal):  # the merge stands, and the next fetch brings it
+            self.fetch()
+        return commit
+
+    def delete_branch(self, branch: str, expected_head: str) -> None:
+        found = mirrors.fetch(self.target).find(f"refs/heads/{branch}")
+        if branch.startswith(BRANCH_PREFIX) and found == expected_head:
+            try:
+                mirrors.push(self.target, branch, "", replacing=expected_head)
+            except Refusal as refusal:
+                if refusal.code != "push_refused":
+                    raise
+
+    def statuses(self, commit: str) -> list[Status]:
+        """The newest status of each name."""
+        return self.api.pages(f"/commits/{segment(commit)}/status", Status, under="statuses")
+
+    @abstractmethod
+    def pull_request(self, proposal: Proposal) -> PullRequest: ...
+
+    @abstractmethod
+    def rules(self, branch: str) -> BranchRules: ...
+
+    @abstractmethod
+    def _connect(self) -> Client: ...
+
+    @abstractmethod
+    def _find(self, proposal: Proposal) -> int:
+        """The number of the branch's pull request, or 0."""
+
+    @abstractmethod
+    def _merge(self, proposal: Proposal, title: str, body: str) -> str | None: ...
+
+    def _number(self, proposal: Proposal) -> int:
+        if number := proposal.number or self._find(proposal):
+            return number
+        raise Refusal("no_pull_request", f"{proposal.branch} has no pull request.")
+
+    def _publish(self, branch: str, base: str, patch: str, message: str, after: str) -> str:
+        mirror = mirrors.fetch(self.target)
+        tip = mirror.find(f"refs/heads/{branch}")
+        author = self.target.author or AUTHOR
+        head = round_commit(mirror, branch, base, patch, message, after, author)
+        if not (tip and mirror.is_ancestor(head, tip)):
+            mirrors.push(self.target, branch, head, replacing=after if tip else "")
+        return head
+
+    def _merged_as(self, proposal: Proposal) -> str | None:
+        with suppress(Refusal):
+            found = self.pull_request(proposal)
+            if found.head == proposal.head:
+                return found.merge_commit or None
+        return None
+
+    def _after_refusal(self, proposal: Proposal, declined: Declined) -> str | None:
+        """One status stands for many causes, so the pull request itself says which it was."""
+        if declined.http_status in (401, 403):
+            raise declined
+        found, said = self.pull_request(proposal), declined.said.lower()
+        if found.head != proposal.head:
+            now, reviewed = found.head[:12], proposal.head[:12]
+            message = f"{proposal.branch} is now at {now}, but {reviewed} was reviewed."
+            raise Refusal("head_moved", message)
+        if found.merge_commit or found.queued:
+            return found.merge_commit or None
+        if found.state == "open":
+            self._require_no_conflict(proposal)
+            if any(sign in said for sign in ("again", "in progress", "out of date")):
+                raise TryLater("merge_not_ready", declined.message, SETTLE_SECONDS)
+        reason = declined.said or f"status {declined.http_status}"
+        raise Refusal("merge_refused", f"{self.api.remote.host} will not merge: {reason}")
+
+    def _require_no_conflict(self, proposal: Proposal) -> None:
+        """A forge does not name the files that conflict, and git does."""
+        base = self.head(proposal.into)
+        with store_for(self.target.open_repository()) as store:
+            store.merge(proposal.head, base)
+
+
+def segment(name: str) -> str:
+    """A branch or commit as one part of an address."""
+    return quote(name, safe="")

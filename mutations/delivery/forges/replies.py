@@ -1,0 +1,91 @@
+"""The fields that Darwin reads from a forge. Gitea follows GitHub's names for all of these."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, Field
+
+from mutations.delivery.forges import PullRequest
+from mutations.delivery.forges.branch_rules import Check
+from mutations.delivery.forges.client import one_line
+
+MAX_URL_LENGTH = 500
+
+
+def _web_address(url: str | None) -> str:
+    """Anybody who may report a check chooses its link, and Darwin's pages show it."""
+    usable = isinstance(url, str) and url.startswith(("https://", "http://")) and url.isprintable()
+    return url if url and usable and len(url) <= MAX_URL_LENGTH else ""
+
+
+Link = Annotated[str, BeforeValidator(_web_address)]
+Name = Annotated[str, AfterValidator(lambda text: one_line(text)[:255])]
+Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
+
+
+class Person(BaseModel):
+    login: Name
+
+
+class Head(BaseModel):
+    ref: Name
+    sha: str
+
+
+class Numbered(BaseModel):
+    number: int
+
+
+class Pull(Numbered):
+    state: Literal["open", "closed"]
+    html_url: Link
+    head: Head
+    base: Head
+    merged: bool
+    draft: bool = False
+    mergeable: bool | None = None
+    merge_commit_sha: str | None = None
+    merged_by: Person | None = None
+
+    def describe(self, *, closed_by: Person | None = None, queued: bool = False) -> PullRequest:
+        ended_by = self.merged_by if self.merged else closed_by
+        return PullRequest(
+            "merged" if self.merged else self.state,
+            self.head.sha,
+            self.base.ref,
+            self.number,
+            self.html_url,
+            # Until the merge, GitHub puts a trial merge in this field.
+            merge_commit=(self.merge_commit_sha or "") if self.merged else "",
+            ended_by=ended_by.login if ended_by else "",
+            queued=queued,
+        )
+
+
+class File(BaseModel):
+    filename: str
+    status: str
+    previous_filename: str | None = None
+
+
+class Status(BaseModel):
+    context: Name
+    state: str = Field(validation_alias=AliasChoices("state", "status"))
+    target_url: Link = ""
+
+    def as_check(self) -> Check:
+        if self.state == "pending":
+            return Check(self.context, "pending", self.target_url)
+        passed = self.state in ("success", "skipped")
+        return Check(self.context, "passed" if passed else "failed", self.target_url)
+
+
+class Review(BaseModel):
+    user: Person | None = None
+    state: str
+    dismissed: bool = False
+    official: bool = True
+
+
+class Settings(BaseModel):
+    archived: bool = False
+    allow_squash_merge: bool | None = None
