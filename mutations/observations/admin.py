@@ -8,6 +8,7 @@ from darwin_site.audit.admin import ReadOnlyAdmin
 from mutations.observations.events import from_ms
 from mutations.observations.models import (
     Cohort,
+    Cycle,
     Event,
     EvidencePack,
     Facet,
@@ -15,6 +16,14 @@ from mutations.observations.models import (
     Session,
     SessionSummary,
 )
+
+
+@admin.register(Cycle)
+class CycleAdmin(ReadOnlyAdmin[Cycle]):
+    list_display = ["__str__", "deployment__target", "cause", "opened_by", "created_at"]
+    list_filter = ["deployment__target", "cause"]
+    list_select_related = ["deployment__target", "opened_by"]
+    search_fields = ["deployment__app_version"]
 
 
 @admin.register(Cohort)

@@ -9,7 +9,11 @@ class ObservationsConfig(AppConfig):
     label = "observations"
 
     def ready(self) -> None:
+        from mutations.targets import health
+
         registry.routes.append("mutations.observations.urls")
+        health.extra_checks.add("mutations.observations.health.check_telemetry")
+        health.setup_sections.add("mutations.observations.health.setup_sections")
         workspaces.registered.append(
             workspaces.Workspace(
                 "Observations",

@@ -1,12 +1,18 @@
-"""Which events a pack or a page is about. Classes and versions never share a count."""
+"""Which events a pack or a page is about. Only the versions of one period share a count."""
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import QuerySet
 
 from darwin_site.errors import Refusal
+from mutations.observations import cycles
 from mutations.observations.events import to_ms
 from mutations.observations.evidence import CLASS_OF_SOURCE, Boundary, source_named
 from mutations.observations.models import Cohort, Event
+from mutations.observations.periods import Period
+from mutations.observations.pooling import AnyCohort, Pool
 from mutations.observations.quality import MIN_EVENTS, MIN_SESSIONS
 from mutations.targets.models import Deployment, Target
 
@@ -18,35 +24,38 @@ def cohorts_of(target: Target) -> list[Cohort]:
     return list(target.study.cohorts.order_by("-last_ms", "pk"))
 
 
-def event_count(target: Target, *, app_version: str, source: str = "real_user") -> int:
-    """The size of one cohort, in a single small query."""
+def event_count(target: Target, *, app_version: str | Period, source: str = "real_user") -> int:
+    """The size of one cohort, without reading it."""
+    if isinstance(app_version, Period):
+        return Pool.of(target.study, source_named(source), app_version).event_count
     cohort = Cohort.objects.filter(
         study__target=target, app_version=app_version, source=source_named(source)
     )
     return sum(cohort.values_list("event_count", flat=True))
 
 
-def for_pack(target: Target, app_version: str | None, source: str | None) -> Cohort:
-    """The version asked for, else the verified one, else the only one.
+def for_pack(target: Target, app_version: str | Period | None, source: str | None) -> AnyCohort:
+    """The version or period asked for, else the current one, else the only version.
 
     The class asked for, else the only one, else measured.
     """
+    if isinstance(app_version, Period):
+        return _of_period(target, app_version, source)
+    period = (
+        cycles.period_named(target, app_version) if app_version else cycles.current_period(target)
+    )
+    return _of_period(target, period, source) if period else of_version(target, app_version, source)
+
+
+def of_version(target: Target, app_version: str | None, source: str | None) -> Cohort:
     present = cohorts_of(target)
-    if not present:
-        raise Refusal("no_events", f"{target} has no events. Add its snippet, or import some.")
     if not app_version and (current := target.deployments.current()):
         app_version = current.app_version
     candidates = [c for c in present if not app_version or c.app_version == app_version]
-    sources = {cohort.source for cohort in candidates}
-    source = source_named(source or (sources.pop() if len(sources) == 1 else "real_user"))
+    source = _source(source, candidates)
     candidates = [cohort for cohort in candidates if cohort.source == source]
     if not candidates:
-        version = f" of version {app_version}" if app_version else ""
-        raise Refusal(
-            "no_events",
-            f"{target} has no {CLASS_OF_SOURCE[source]} events{version}. It has "
-            f"{_named(present)}. Choose with --app-version and --source.",
-        )
+        raise _no_events(target, source, f" of version {app_version}" if app_version else "")
     if len(candidates) > 1:
         raise Refusal(
             "mixed_versions",
@@ -72,31 +81,64 @@ def for_page(present: Sequence[Cohort], live_version: str, wanted: str, version:
     )
 
 
-def deployment_of(cohort: Cohort) -> Deployment | None:
+def deployment_of(cohort: AnyCohort) -> Deployment | None:
+    """For a period, its last."""
     deployments = Deployment.objects.filter(target=cohort.study.target_id)
+    if isinstance(cohort, Pool):
+        return deployments.at(cohort.period.last.verified_at)
     return deployments.filter(app_version=cohort.app_version).first()
 
 
-def boundary_of(cohort: Cohort, deployment: Deployment | None) -> Boundary:
+def boundary_of(cohort: AnyCohort, deployment: Deployment | None) -> Boundary:
     """Every event that names the version belongs to it, even one from before it was verified."""
     if deployment is None:
         return Boundary()
-    since = to_ms(deployment.verified_at)
-    others = cohort.study.cohorts.filter(source=cohort.source, last_ms__gte=since)
-    stragglers = Event.objects.filter(
-        session__cohort__in=others.exclude(pk=cohort.pk),
-        session__last_ms__gte=since,
-        occurred_ms__gte=since,
-    )
-    after = Deployment.objects.filter(
-        target=deployment.target_id, verified_at__gt=deployment.verified_at
-    )
-    if successor := after.last():
-        stragglers = stragglers.filter(occurred_ms__lt=to_ms(successor.verified_at))
+    others = cohort.study.cohorts.filter(source=cohort.source)
+    if isinstance(cohort, Pool):
+        others = others.exclude(app_version__in=cohort.period.versions)
+        return cohort.period.boundary(_stragglers(others, cohort.period.since, deployment))
     return Boundary(
         commit=deployment.commit_sha,
         verified_at=deployment.verified_at,
-        stragglers=stragglers.count(),
+        stragglers=_stragglers(others.exclude(pk=cohort.pk), deployment.verified_at, deployment),
+    )
+
+
+def _stragglers(others: QuerySet[Cohort], start: datetime, last: Deployment) -> int:
+    """How many of their events occurred from `start` until `last` was replaced."""
+    since = to_ms(start)
+    stragglers = Event.objects.filter(
+        session__cohort__in=others.filter(last_ms__gte=since),
+        session__last_ms__gte=since,
+        occurred_ms__gte=since,
+    )
+    after = Deployment.objects.filter(target=last.target_id, verified_at__gt=last.verified_at)
+    if successor := after.last():
+        stragglers = stragglers.filter(occurred_ms__lt=to_ms(successor.verified_at))
+    return stragglers.count()
+
+
+def _of_period(target: Target, period: Period, source: str | None) -> Pool:
+    study = target.study
+    source = _source(source, list(study.cohorts.filter(app_version__in=period.versions)))
+    pool = Pool.of(study, source, period)
+    if not pool.event_count:
+        raise _no_events(target, source, f" in the period {period.name}")
+    return pool
+
+
+def _source(asked: str | None, candidates: Sequence[Cohort]) -> str:
+    sources = {cohort.source for cohort in candidates}
+    return source_named(asked or (sources.pop() if len(sources) == 1 else "real_user"))
+
+
+def _no_events(target: Target, source: str, where: str) -> Refusal:
+    if not (present := cohorts_of(target)):
+        return Refusal("no_events", f"{target} has no events. Add its snippet, or import some.")
+    return Refusal(
+        "no_events",
+        f"{target} has no {CLASS_OF_SOURCE[source]} events{where}. It has "
+        f"{_named(present)}. Choose with --app-version and --source.",
     )
 
 

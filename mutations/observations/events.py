@@ -21,6 +21,8 @@ from mutations.observations.fields import (
 
 SCHEMA_VERSION = 1
 UNVERSIONED = "unversioned"
+STEM_LENGTH = 18
+"""How much of a journey's id is shared by the parts of a session that spans versions."""
 MAX_SEQUENCE = 2**31 - 1
 VERSION_RULE = "up to 80 letters, digits and . _ + : / @ -"
 
@@ -53,7 +55,7 @@ class Event(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """The session that an event belongs to. One that spans two versions is two sessions."""
+    """The session that an event belongs to. One that spans two versions is stored in parts."""
 
     study: str
     source: str
@@ -160,6 +162,10 @@ def is_version(text: str) -> bool:
     return bool(_VERSION.fullmatch(text))
 
 
+def journey_id(session: str, version: str) -> str:
+    return f"J-{sha256(session)}"[:STEM_LENGTH] + _short_hash(version)[:6]
+
+
 def to_ms(moment: datetime) -> int:
     return (moment - _EPOCH) // _MILLISECOND
 
@@ -193,6 +199,4 @@ def _origin(study: str, source: str, version: str, session: str) -> Origin:
     """The sender's session id is not kept: it may be one that the application trusts."""
     if not is_version(version):
         raise InvalidEvent(f"appVersion must be {VERSION_RULE}")
-    return Origin(
-        study, source, version, "J-" + sha256(f"{study} {source} {version} {session}")[:16]
-    )
+    return Origin(study, source, version, journey_id(f"{study} {source} {session}", version))

@@ -1,4 +1,4 @@
-"""The document that an evidence pack hashes: one study, one class, one application version.
+"""The document that an evidence pack hashes: one study, one class, one version or period.
 
 Nothing in it depends on arrival order, the database or the clock, so recency is judged on
 reading, by `quality.judge_quality`.
@@ -55,7 +55,11 @@ class Boundary(_Part):
     stragglers: int = 0
     """Events of other versions that occurred while this one was live, and were left out."""
     period: tuple[Release, ...] = ()
-    """Every deployment covered, when the cohort spans several."""
+    """A period's deployments, oldest first. `commit` is its last, `verified_at` its first."""
+    since: datetime | None = None
+    """Where a period begins. A version that was also deployed earlier counts only from here."""
+    left_out: tuple[Release, ...] = ()
+    """Deployments during the period that an outcome could not count on this side."""
 
 
 class FunnelStep(_Part):

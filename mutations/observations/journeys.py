@@ -9,6 +9,7 @@ from darwin_site.errors import Refusal
 from mutations.observations import timelines
 from mutations.observations.breakdown import sessions_among, unpack
 from mutations.observations.models import Cohort, Overview, Session
+from mutations.observations.pooling import AnyCohort, Sequels, sequels_among, sequels_in
 from mutations.observations.privacy import MAX_ROUTE
 from mutations.observations.summaries import SessionReader
 from mutations.observations.workspace import Scope
@@ -71,8 +72,8 @@ class Found:
 
 
 def find(scope: Scope, overview: Overview | None, selection: Selection) -> Found | None:
-    """The whole list is always up to date. Any other needs the overview, and is None without."""
-    if not selection.parameters and not scope.narrowed.parameters:
+    """A version's whole list is always up to date. Any other is None without the overview."""
+    if isinstance(scope.cohort, Cohort) and not (selection.parameters or scope.narrowed.parameters):
         return Found(_AllSessions(scope.cohort), None)
     if overview is None:
         return None
@@ -88,12 +89,23 @@ def find(scope: Scope, overview: Overview | None, selection: Selection) -> Found
     )
 
 
-def visits(study: Study, sessions: Sequence[int], now: datetime) -> Iterator[timelines.Visit]:
-    for _, summary in SessionReader(study).summaries(sessions):
+def visits(cohort: AnyCohort, sessions: Sequence[int], now: datetime) -> Iterator[timelines.Visit]:
+    for _, summary in SessionReader(cohort.study).summaries(sessions, sequels_in(cohort)):
         yield timelines.visit(summary, now)
 
 
 def named(study: Study, ids: Sequence[str], now: datetime) -> list[timelines.Visit]:
     """Those of the journeys that have not been deleted."""
     sessions = Session.objects.filter(cohort__study=study, journey__in=ids).newest_first()
-    return list(visits(study, list(sessions.values_list("pk", flat=True)), now))
+    keys = list(sessions.values_list("pk", flat=True))
+    summaries = SessionReader(study).summaries(keys, sequels_of(study, ids))
+    return [timelines.visit(summary, now) for _, summary in summaries]
+
+
+def sequels_of(study: Study, ids: Sequence[str]) -> Sequels:
+    """A target that measures by period shows a session whole, from whichever part is named."""
+    if not study.target.measures_by_period:
+        return {}
+    parts = Session.objects.filter(cohort__study=study).parts_of(ids).values_list("pk", "journey")
+    wholes = [{lead, *others} for lead, others in sequels_among(parts).items()]
+    return {key: sorted(whole - {key}) for whole in wholes for key in whole}

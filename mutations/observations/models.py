@@ -1,17 +1,39 @@
 """Event times are whole milliseconds since 1970: a million of them convert to nothing else fast."""
 
+from collections.abc import Iterable
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
+from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
-from darwin_site.records import HashedRecord
+from darwin_site.records import HashedRecord, Record
 from mutations.observations.attempts import IDLE_MS
 from mutations.observations.breakdown import Breakdown
-from mutations.observations.events import from_ms, to_ms
+from mutations.observations.events import STEM_LENGTH, from_ms, to_ms
 from mutations.observations.evidence import CLASS_OF_SOURCE, Evidence, EvidenceClass
 from mutations.targets.models import Deployment, Study, Target
+
+
+class Cause(models.TextChoices):
+    RELEASE = "release", "A release"
+    ROLLBACK = "rollback", "A rollback"
+    PERSON = "person", "A person"
+
+
+class Cycle(Record):
+    """Marks the deployment with which a period begins. It runs until the next such mark."""
+
+    deployment = models.OneToOneField(Deployment, on_delete=models.CASCADE, related_name="cycle")
+    cause = models.CharField(max_length=8, choices=Cause)
+    opened_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
+    )
+
+    def __str__(self) -> str:
+        return f"Cycle from {self.deployment}"
 
 
 class Cohort(models.Model):
@@ -49,6 +71,12 @@ class SessionQuerySet(models.QuerySet["Session"]):
         recent = self.filter(imported=False, last_ms__gt=to_ms(now) - IDLE_MS)
         return recent.alias(last=models.Subquery(last_word)).exclude(last="session_ended")
 
+    def parts_of(self, journeys: Iterable[str]) -> "SessionQuerySet":
+        """These sessions, and their parts under other versions."""
+        stems = {journey[:STEM_LENGTH] for journey in journeys}
+        ranges = [models.Q(journey__range=(stem, f"{stem}ffffff")) for stem in stems]
+        return self.filter(reduce(or_, ranges, models.Q(pk__in=[])))
+
     def newest_first(self) -> "SessionQuerySet":
         return self.order_by("-last_ms", "-pk")
 
@@ -57,7 +85,7 @@ class Session(models.Model):
     cohort = models.ForeignKey(
         Cohort, on_delete=models.CASCADE, related_name="sessions", db_index=False
     )
-    journey = models.CharField(max_length=18, help_text="A hash that stands for the sender's id.")
+    journey = models.CharField(max_length=24, help_text="A hash that stands for the sender's id.")
     event_count = models.PositiveIntegerField(default=0)
     last_ms = models.BigIntegerField(default=0)
     received_ms = models.BigIntegerField(default=0, help_text="When its latest event arrived.")
@@ -122,6 +150,10 @@ class Overview(models.Model):
     cohort = models.ForeignKey(
         Cohort, on_delete=models.CASCADE, related_name="overviews", db_index=False
     )
+    period_start_ms = models.BigIntegerField(
+        default=0, help_text="For a period, which is filed under one of its cohorts."
+    )
+    period_end_ms = models.BigIntegerField(default=0, help_text="When its last deployment came.")
     narrowed_to = models.CharField(max_length=60, blank=True, help_text="Its dates and viewport.")
     key = models.CharField(max_length=16, help_text="Stands for the tasks and the rules.")
     event_count = models.PositiveBigIntegerField(help_text="The cohort's, at the time.")
@@ -131,7 +163,9 @@ class Overview(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["cohort", "narrowed_to"], name="one_overview")
+            models.UniqueConstraint(
+                fields=["cohort", "period_start_ms", "narrowed_to"], name="one_overview"
+            )
         ]
 
     def __str__(self) -> str:
@@ -176,7 +210,7 @@ class EvidencePack(HashedRecord):
         Deployment, null=True, on_delete=models.RESTRICT, related_name="packs"
     )
     evidence_class = models.CharField(max_length=10)
-    app_version = models.CharField(max_length=80)
+    app_version = models.CharField(max_length=162, help_text="For a period, FIRST..LAST.")
     task_set_hash = models.CharField(max_length=64)
     events = models.PositiveBigIntegerField()
     sessions = models.PositiveIntegerField()

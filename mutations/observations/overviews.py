@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import Q
 
 from mutations.observations import cohorts
 from mutations.observations.breakdown import Survey
@@ -10,6 +11,7 @@ from mutations.observations.events import to_ms
 from mutations.observations.evidence import Boundary
 from mutations.observations.filters import EVERYTHING, Filter
 from mutations.observations.models import Cohort, Facet, Overview
+from mutations.observations.pooling import AnyCohort, Pool
 from mutations.observations.summaries import Progress, Reading, SessionReader
 
 RECHECK_AFTER = timedelta(minutes=1)
@@ -17,20 +19,25 @@ MAX_NARROWED = 20
 """How many filtered overviews a cohort keeps."""
 
 
-def is_current(overview: Overview, cohort: Cohort, now: datetime) -> bool:
+def is_current(overview: Overview, cohort: AnyCohort, now: datetime) -> bool:
     if overview.event_count != cohort.event_count:
         return False
     return now - overview.computed_at < RECHECK_AFTER or not overview.evidence.open_attempts
 
 
-def stored(cohort: Cohort, narrowed: Filter = EVERYTHING) -> Overview | None:
-    """The last one made for the study's present tasks, route patterns and rules."""
+def stored(cohort: AnyCohort, narrowed: Filter = EVERYTHING) -> Overview | None:
+    """The last one made for the study's present tasks, route patterns and rules.
+
+    A period's may be from before its newest deployments, which leaves it behind but not wrong.
+    """
     key = SessionReader(cohort.study).key
-    return cohort.overviews.filter(narrowed_to=narrowed.dumps(), key=key).first()
+    home, start, end = _place(cohort)
+    made = home.overviews.filter(period_start_ms=start, period_end_ms__lte=end)
+    return made.filter(narrowed_to=narrowed.dumps(), key=key).first()
 
 
 def refresh(
-    cohort: Cohort,
+    cohort: AnyCohort,
     narrowed: Filter = EVERYTHING,
     *,
     now: datetime,
@@ -44,20 +51,32 @@ def refresh(
 
 def forget(cohort: Cohort) -> None:
     """Drop every cache that spans the cohort's sessions. Call it when any of them is deleted."""
-    cohort.overviews.only("pk").delete()
+    of_periods = Q(cohort__study=cohort.study_id, cohort__source=cohort.source, period_end_ms__gt=0)
+    Overview.objects.filter(Q(cohort=cohort) | of_periods).only("pk").delete()
+
+
+def _place(cohort: AnyCohort) -> tuple[Cohort, int, int]:
+    """The cohort that its overviews are filed under, and the start and end of its period."""
+    if isinstance(cohort, Cohort):
+        return cohort, 0, 0
+    return cohort.members[0], to_ms(cohort.period.since), to_ms(cohort.period.last.verified_at)
 
 
 def _try_to_refresh(
-    cohort: Cohort, narrowed: Filter, now: datetime, progress: Progress | None
+    cohort: AnyCohort, narrowed: Filter, now: datetime, progress: Progress | None
 ) -> Overview | None:
     reader = SessionReader(cohort.study)
     reading = Reading(cohort, reader, progress, newest_first=True)
     survey = Survey(reader.tasks, to_ms(now))
     admitted = ((key, session) for key, session in reading.sessions() if narrowed.admits(session))
-    evidence = reading.evidence(survey.watch(admitted), Boundary(), now=now)
+    boundary = cohort.period.boundary() if isinstance(cohort, Pool) else Boundary()
+    evidence = reading.evidence(survey.watch(admitted), boundary, now=now)
     breakdown = survey.breakdown(evidence)
+    home, start, end = _place(cohort)
     overview = Overview(
-        cohort=cohort,
+        cohort=home,
+        period_start_ms=start,
+        period_end_ms=end,
         narrowed_to=narrowed.dumps(),
         key=reader.key,
         event_count=cohort.event_count,
@@ -67,9 +86,9 @@ def _try_to_refresh(
     )
     facets = survey.facets(evidence, breakdown)
     with transaction.atomic():
-        if not reading.is_intact():
+        if not (reading.is_intact() and Cohort.objects.filter(pk=home.pk).exists()):
             return None
-        present = cohort.overviews.only("pk")
+        present = home.overviews.filter(period_start_ms=start).only("pk")
         present.filter(narrowed_to=overview.narrowed_to).delete()
         oldest = present.exclude(narrowed_to="").order_by("-pk")[MAX_NARROWED - 1 :]
         present.filter(pk__in=oldest).delete()

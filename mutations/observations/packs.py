@@ -8,11 +8,13 @@ from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.hashing import sha256
-from mutations.observations import cohorts
+from mutations.observations import cohorts, cycles
 from mutations.observations.attempts import IDLE_MS
 from mutations.observations.events import to_ms
 from mutations.observations.evidence import Evidence
 from mutations.observations.models import EvidencePack
+from mutations.observations.periods import Period
+from mutations.observations.routes import Patterns
 from mutations.observations.summaries import Progress, Reading, SessionReader
 from mutations.targets.models import Deployment, Target
 from mutations.targets.study import Task
@@ -40,17 +42,18 @@ def build_pack(
     target: Target,
     *,
     now: datetime,
-    app_version: str | None = None,
+    app_version: str | Period | None = None,
     source: str | None = None,
     tasks: Sequence[Task] | None = None,
+    patterns: Patterns | None = None,
     progress: Progress | None = None,
 ) -> EvidencePack:
-    """The same evidence gives the same row. `tasks` stands in for the study's present tasks."""
+    """The same evidence gives the same row. `tasks` and `patterns` stand in for the study's."""
     require(actor, Role.OPERATOR, "build an evidence pack")
     while True:
         cohort = cohorts.for_pack(target, app_version, source)
         deployment = cohorts.deployment_of(cohort)
-        reading = Reading(cohort, SessionReader(cohort.study, tasks), progress)
+        reading = Reading(cohort, SessionReader(cohort.study, tasks, patterns), progress)
         boundary = cohorts.boundary_of(cohort, deployment)
         evidence = reading.evidence(reading.sessions(), boundary, now=now)
         fields = _fields(evidence, deployment, now)
@@ -87,7 +90,10 @@ def has_grown(pack: EvidencePack, *, now: datetime) -> bool:
     """Whether the pack's cohort has new events, or attempts that were open have run out of time."""
     if pack.open_attempts and to_ms(now) - to_ms(pack.created_at) >= IDLE_MS:
         return True
-    size = cohorts.event_count(
-        pack.target, app_version=pack.app_version, source=pack.evidence_class
-    )
+    covered: str | Period = pack.app_version
+    if period := Period.within(pack.outline.boundary):
+        current = cycles.current_period(pack.target)
+        continues = current and current.since == period.since and not period.left_out
+        covered = current if current and continues else period
+    size = cohorts.event_count(pack.target, app_version=covered, source=pack.evidence_class)
     return size > pack.events

@@ -1,10 +1,11 @@
 """How much weight a pack can bear."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from mutations.observations.evidence import Evidence, Scores
+from mutations.observations.evidence import Boundary, Evidence, Scores
 
 MIN_EVENTS = 50
 MIN_SESSIONS = 3
@@ -72,10 +73,7 @@ def _limitations(evidence: Evidence, age: timedelta) -> list[str]:
             notes.append(f"Too few {noun}: {count} of the {gate} needed.")
     if age > FRESH_FOR:
         notes.append(f"The newest event is more than {age.days} days old.")
-    if evidence.boundary.commit is None:
-        notes.append("This version was never verified in production, so no commit is tied to it.")
-    if stragglers := evidence.boundary.stragglers:
-        notes.append(f"Events from other versions were left out: {stragglers:,}.")
+    notes += _of_boundary(evidence.boundary)
     if still_open := evidence.open_attempts:
         notes.append(f"Attempts that were still open count in no rate: {still_open:,}.")
     if untried := [task.id for task in evidence.tasks if not task.attempts]:
@@ -86,3 +84,12 @@ def _limitations(evidence: Evidence, age: timedelta) -> list[str]:
         kept = f"{len(evidence.signals):,} of {evidence.signals_found:,}"
         notes.append(f"Only the costliest and most widespread signals are kept: {kept}.")
     return notes
+
+
+def _of_boundary(boundary: Boundary) -> Iterator[str]:
+    if boundary.commit is None:
+        yield "This version was never verified in production, so no commit is tied to it."
+    if len(boundary.period) > 1:
+        yield f"It pools {len(boundary.period):,} deployments, so a friction may since have gone."
+    if boundary.stragglers:
+        yield f"Events from other versions were left out: {boundary.stragglers:,}."

@@ -4,11 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from django.db.models import Case, Count, QuerySet, When
+from django.db.models import Case, Count, Q, QuerySet, When
 from pydantic_core import from_json, to_json
 
 from mutations.observations.events import to_ms
-from mutations.observations.models import Cohort, Event
+from mutations.observations.models import Event
+from mutations.observations.pooling import AnyCohort
 from mutations.observations.routes import Patterns, fold, route_matches
 from mutations.observations.sessions import summarise
 from mutations.observations.store import in_chunks
@@ -54,7 +55,7 @@ class Trial:
 
 
 class Sample:
-    def __init__(self, cohort: Cohort) -> None:
+    def __init__(self, cohort: AnyCohort) -> None:
         self.cohort = cohort
         self._imported: dict[int, bool] = {}
         newest = cohort.sessions.newest_first().values_list("pk", "event_count", "imported")
@@ -108,9 +109,17 @@ class Sample:
         if match.target:
             events = events.filter(type="element_clicked", control=match.target)
         elif match.event:
-            events = events.filter(type="custom", details=to_json({"name": match.event}).decode())
-        places = events.values_list("session", "route").distinct()
-        return {key for key, route in places if route_matches(match.route or "*", route)}
+            name = to_json({"name": match.event}).decode()
+            named = Q(details=name) | Q(details__startswith=name.removesuffix("}") + ",")
+            events = events.filter(named, type="custom")
+        places = events.values_list("session", "route", "details" if match.event else "type")
+        return {
+            key
+            for key, route, details in places.distinct()
+            if route_matches(match.route or "*", route)
+            # SQLite's `startswith` ignores case.
+            and (not match.event or from_json(details)["name"] == match.event)
+        }
 
     def _events(self) -> QuerySet[Event]:
         return Event.objects.filter(session__in=self._imported)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache, partial
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Case, F, QuerySet, TextField, When
+from django.db.models import Case, F, TextField, When
 from django.db.models.functions import Cast
 from pydantic_core import from_json
 
@@ -18,6 +18,8 @@ from mutations.observations import models
 from mutations.observations.assembly import Subject, assemble
 from mutations.observations.events import Event
 from mutations.observations.evidence import Boundary, Evidence
+from mutations.observations.pooling import AnyCohort, Sequels, sequels_among
+from mutations.observations.routes import Patterns
 from mutations.observations.sessions import Summary, summarise, summary_key
 from mutations.observations.store import in_chunks
 from mutations.targets.models import Study, Target
@@ -30,41 +32,59 @@ _event = partial(tuple.__new__, Event)  # `Event._make` without its Python frame
 
 
 class SessionReader:
-    """Summarises sessions by a study's route patterns, and its tasks unless others are given."""
+    """Summarises sessions by a study's tasks and route patterns, unless others are given."""
 
-    def __init__(self, study: Study, tasks: Sequence[Task] | None = None) -> None:
+    def __init__(
+        self, study: Study, tasks: Sequence[Task] | None = None, patterns: Patterns | None = None
+    ) -> None:
         self.study = study
         self.tasks = study.tasks if tasks is None else tasks
-        self.patterns = tuple(study.route_patterns)
+        self.patterns = tuple(study.route_patterns) if patterns is None else patterns
         self.key = summary_key(self.tasks, self.patterns)
 
-    def summaries(self, sessions: Sequence[int]) -> Iterator[tuple[int, Summary]]:
+    def summaries(self, sessions: Sequence[int], sequels: Sequels) -> Iterator[tuple[int, Summary]]:
         """Each key and its summary, in the order given. A deleted session is passed over.
 
         A summary records how many events it saw, so one that raced with a late event is stale.
+        Sessions with sequels are few, and are read whole from their events each time.
         """
         is_fresh = When(
             summary__key=self.key, summary__event_count=F("event_count"), then="summary__data"
         )
         for chunk in in_chunks(sessions):
-            rows = models.Session.objects.filter(pk__in=chunk).values_list(
+            plain = [pk for pk in chunk if pk not in sequels]
+            rows = models.Session.objects.filter(pk__in=plain).values_list(
                 "pk", "journey", "imported", Case(is_fresh)
             )
             found = {pk: Summary.loads(fresh) for pk, _, _, fresh in rows if fresh}
             found |= self._rebuild({pk: journey for pk, journey, _, fresh in rows if not fresh})
+            found |= {
+                pk: summary for pk, summary, _ in self._whole(set(chunk) - set(plain), sequels)
+            }
             imported = {pk for pk, _, is_imported, _ in rows if is_imported}
             yield from ((pk, _ended_if(pk in imported, found[pk])) for pk in chunk if pk in found)
 
-    def with_events(self, sessions: QuerySet[models.Session]) -> list[tuple[Summary, list[Event]]]:
-        found = {session.pk: session for session in sessions}
-        return [
-            (_ended_if(found[pk].imported, self._summarise(found[pk].journey, events)), events)
-            for pk, events in events_of(list(found))
-        ]
+    def with_events(
+        self, sessions: Iterable[int], sequels: Sequels
+    ) -> list[tuple[Summary, list[Event]]]:
+        return [(summary, events) for _, summary, events in self._whole(sessions, sequels)]
 
     def hold_off_writers(self) -> None:
         """Until the transaction ends, no session of the target is added or deleted."""
         Target.objects.select_for_update(no_key=True).filter(pk=self.study.target_id).first()
+
+    def _whole(
+        self, sessions: Iterable[int], sequels: Sequels
+    ) -> Iterator[tuple[int, Summary, list[Event]]]:
+        parts = {lead: [lead, *sequels.get(lead, ())] for lead in sessions}
+        rows = models.Session.objects.in_bulk(chain.from_iterable(parts.values()))
+        events = dict(events_of(list(rows)))
+        for lead, keys in parts.items():
+            if lead in events:
+                joined = [event for key in keys for event in events.get(key, ())]
+                summary = self._summarise(rows[lead].journey, joined)
+                imported = any(rows[key].imported for key in keys if key in rows)
+                yield lead, _ended_if(imported, summary), joined
 
     def _summarise(self, journey: str, events: list[Event]) -> Summary:
         return summarise(journey, events, self.tasks, self.patterns)
@@ -108,7 +128,7 @@ class Reading:
 
     def __init__(
         self,
-        cohort: models.Cohort,
+        cohort: AnyCohort,
         reader: SessionReader,
         progress: Progress | None = None,
         *,
@@ -116,14 +136,18 @@ class Reading:
     ) -> None:
         self._cohort, self._reader, self._progress = cohort, reader, progress
         ordered = cohort.sessions.newest_first() if newest_first else cohort.sessions.order_by("pk")
-        self._keys = list(ordered.values_list("pk", flat=True))
+        rows = list(ordered.values_list("pk", "journey"))
+        self._read = [key for key, _ in rows]
+        self._sequels = {} if isinstance(cohort, models.Cohort) else sequels_among(rows)
+        followers = set(chain.from_iterable(self._sequels.values()))
+        self._keys = [key for key in self._read if key not in followers]
 
     def sessions(self) -> Iterator[tuple[int, Summary]]:
         done = 0
         for chunk in in_chunks(self._keys):
             if self._progress:
                 self._progress(done, len(self._keys))
-            yield from self._reader.summaries(chunk)
+            yield from self._reader.summaries(chunk, self._sequels)
             done += len(chunk)
 
     @collector_paused()
@@ -140,19 +164,18 @@ class Reading:
             boundary,
             reader.patterns,
         )
-        return assemble(
-            subject,
-            map(itemgetter(1), sessions),
-            lambda journeys: reader.with_events(cohort.sessions.filter(journey__in=journeys)),
-            now=now,
-        )
+
+        def load(journeys: list[str]) -> list[tuple[Summary, list[Event]]]:
+            keys = cohort.sessions.filter(journey__in=journeys).values_list("pk", flat=True)
+            return reader.with_events(keys, self._sequels)
+
+        return assemble(subject, map(itemgetter(1), sessions), load, now=now)
 
     def is_intact(self) -> bool:
         """Ask in the transaction that stores the result, so that nothing deleted lives on in it."""
         self._reader.hold_off_writers()
         remaining = set(self._cohort.sessions.values_list("pk", flat=True))
-        exists = models.Cohort.objects.filter(pk=self._cohort.pk).exists()
-        return exists and remaining.issuperset(self._keys)
+        return bool(remaining) and remaining.issuperset(self._read)
 
 
 def events_of(sessions: Sequence[int]) -> Iterator[tuple[int, list[Event]]]:

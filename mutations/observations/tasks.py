@@ -4,12 +4,14 @@ from django.utils import timezone
 
 from darwin_site.access.actors import Actor, System, require
 from darwin_site.access.roles import Role
+from darwin_site.hashing import digest
 from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run
 from darwin_site.jobs.models import Job, Queue
 from mutations.observations import cohorts, overviews, packs
 from mutations.observations.filters import Filter
-from mutations.observations.models import Cohort, Overview
+from mutations.observations.models import Overview
+from mutations.observations.pooling import AnyCohort
 from mutations.observations.summaries import Progress
 from mutations.targets.models import Target
 from mutations.targets.services import find_target
@@ -42,7 +44,7 @@ def refresh_overview(
 
 def start_build(
     actor: Actor, target: Target, app_version: str | None, source: str | None
-) -> Cohort:
+) -> AnyCohort:
     require(actor, Role.OPERATOR, "build an evidence pack")
     cohort = cohorts.for_pack(target, app_version, source)
     build_pack.enqueue(
@@ -51,12 +53,12 @@ def start_build(
     return cohort
 
 
-def last_build(cohort: Cohort) -> Job | None:
+def last_build(cohort: AnyCohort) -> Job | None:
     return Job.objects.newest(_key("pack", cohort))
 
 
 def overview_now(
-    cohort: Cohort, narrowed: Filter, *, now: datetime
+    cohort: AnyCohort, narrowed: Filter, *, now: datetime
 ) -> tuple[Overview | None, Job | None]:
     """What a page can show at once, and the job that is working on something newer.
 
@@ -81,13 +83,13 @@ def overview_now(
     )
 
 
-def _names(cohort: Cohort) -> dict[str, str]:
+def _names(cohort: AnyCohort) -> dict[str, str]:
     target = cohort.study.target.slug
     return {"target": target, "source": cohort.source, "app_version": cohort.app_version}
 
 
-def _key(kind: str, cohort: Cohort) -> str:
-    return ":".join([kind, *_names(cohort).values()])
+def _key(kind: str, cohort: AnyCohort) -> str:
+    return f"{kind}:{digest(_names(cohort))}"
 
 
 def _reporting_to(run: Run) -> Progress:

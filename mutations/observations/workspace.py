@@ -1,22 +1,31 @@
 """Which cohort a page is looking at, and what has arrived beside it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from urllib.parse import urlencode
 
-from mutations.observations import cohorts
+from mutations.observations import cohorts, cycles, periods
 from mutations.observations.evidence import SOURCE_OF_CLASS, Evidence
 from mutations.observations.filters import Filter
-from mutations.observations.models import Cohort, Session
+from mutations.observations.models import Cohort
+from mutations.observations.periods import Period
+from mutations.observations.pooling import AnyCohort, Pool
 from mutations.targets.models import Deployment, Target
 
 
 @dataclass(frozen=True)
 class Scope:
-    cohort: Cohort
+    cohort: AnyCohort
     present: list[Cohort]
     live_deployment: Deployment | None
     narrowed: Filter
+    periods: Sequence[Period] = ()
+    """One for each cycle, the current one first, if the target measures by period."""
+
+    @property
+    def period(self) -> Period | None:
+        return self.cohort.period if isinstance(self.cohort, Pool) else None
 
     @property
     def query(self) -> str:
@@ -56,16 +65,22 @@ def scope_of(target: Target, evidence_class: str, version: str, narrowed: Filter
         return None
     live = target.deployments.current()
     chosen = cohorts.for_page(present, live.app_version if live else "", evidence_class, version)
-    return Scope(chosen, present, live, narrowed)
+    every = cycles.periods_of(target) if target.measures_by_period else []
+    if periods.SEPARATOR in version:
+        period = cycles.period_named(target, version)
+    else:
+        period = every[0] if every and chosen.app_version != version else None
+    pool = Pool.of(chosen.study, chosen.source, period) if period else None
+    return Scope(pool if pool and pool.event_count else chosen, present, live, narrowed, every)
 
 
-def query_for(cohort: Cohort | Evidence) -> str:
+def query_for(cohort: AnyCohort | Evidence) -> str:
     return "?" + urlencode(naming(cohort))
 
 
-def naming(cohort: Cohort | Evidence) -> dict[str, str]:
+def naming(cohort: AnyCohort | Evidence) -> dict[str, str]:
     return {"class": cohort.evidence_class, "version": cohort.app_version}
 
 
-def active_sessions(cohort: Cohort | None, now: datetime) -> int:
-    return Session.objects.filter(cohort=cohort).active(now).count() if cohort else 0
+def active_sessions(cohort: AnyCohort | None, now: datetime) -> int:
+    return cohort.sessions.active(now).count() if cohort else 0

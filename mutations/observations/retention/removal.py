@@ -27,9 +27,9 @@ def remove_some(target: Target, sessions: QuerySet[Session]) -> list[tuple[Cohor
         cohort.event_count -= event_count
         if last_ms := cohort.sessions.aggregate(last=Max("last_ms"))["last"]:
             cohort.last_ms = last_ms
+        overviews.forget(cohort)
         if cohort.session_count:
             cohort.save()
-            overviews.forget(cohort)
         else:
             cohort.delete()
         removed.append((cohort, event_count))

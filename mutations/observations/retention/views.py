@@ -56,7 +56,7 @@ def delete_events(request: SignedInRequest, slug: str) -> HttpResponse:
     source, _, version = request.POST.get("cohort", "").partition(" ")
     if not (version and request.POST.get("sure")):
         raise Refusal("not_confirmed", "Nothing was deleted. Choose a version and tick the box.")
-    cohort = cohorts.for_pack(get_target(slug), version, source)
+    cohort = cohorts.of_version(get_target(slug), version, source)
     return redirect(deletion.delete_cohort(request.user, cohort))
 
 

@@ -13,7 +13,7 @@ from django.db.models import Min, Q
 
 from darwin_site.hashing import sha256
 from mutations.observations.attempts import IDLE_MS
-from mutations.observations.events import Arrival, Origin
+from mutations.observations.events import Arrival, Origin, journey_id
 from mutations.observations.models import Session
 from mutations.observations.sources.translation import Hit
 from mutations.targets.models import Study
@@ -95,8 +95,9 @@ def _stored(study: Study, runs: list[Run]) -> dict[str, list[tuple[str, int, int
 
 @lru_cache(maxsize=8_192)
 def thread_id(study: str, visitor: str, session: str, source: str, version: str) -> str:
-    digest = sha256(f"{study} {source} {version} {visitor} {session}")
-    return "J-" + digest[: 16 if session else 10]
+    if session:
+        return journey_id(f"{study} {source} {visitor} {session}", version)
+    return "J-" + sha256(f"{study} {source} {version} {visitor} ")[:10]
 
 
 def _half_hour(at: int) -> str:

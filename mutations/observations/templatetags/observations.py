@@ -6,10 +6,15 @@ from urllib.parse import urlencode
 from django import template
 from django.urls import reverse
 
-from mutations.observations import charts, rules, workspace
+from mutations.observations import charts, cycles, rules, workspace
 from mutations.observations.breakdown import MAX_PATH_LENGTH, Path
 from mutations.observations.evidence import Signal
 from mutations.observations.labels.services import Labels
+from mutations.observations.models import Cycle
+from mutations.observations.periods import Period
+from mutations.targets.models import Target
+
+CYCLES_SHOWN = 10
 
 register = template.Library()
 
@@ -42,6 +47,12 @@ def seconds(milliseconds: int) -> str:
     if milliseconds < 120_000:
         return f"{milliseconds / 1_000:.{0 if milliseconds >= 10_000 else 1}f}\N{NO-BREAK SPACE}s"
     return f"{milliseconds / 60_000:,.0f}\N{NO-BREAK SPACE}min"
+
+
+@register.simple_tag
+def recent_cycles(target: Target) -> list[tuple[Period, Cycle | None]]:
+    newest = cycles.periods_of(target)[:CYCLES_SHOWN]
+    return [(period, cycles.opening_of(target, period)) for period in newest]
 
 
 @register.simple_tag(takes_context=True)

@@ -41,7 +41,7 @@ def journey_list(request: SignedInRequest, scope: Scope) -> HttpResponse:
     if found := journeys.find(scope, context["overview"], selection):
         page = Paginator(range(len(found.sessions)), PAGE_SIZE).get_page(request.GET.get("page"))
         shown = found.sessions[(page.number - 1) * PAGE_SIZE : page.end_index()]
-        visits = journeys.visits(scope.cohort.study, shown, timezone.now())
+        visits = journeys.visits(scope.cohort, shown, timezone.now())
         context |= {"page": page, "visits": list(visits), "attempts": found.attempts}
     return render(request, "observations/journeys.html", context)
 
@@ -52,7 +52,7 @@ def journey_export(request: SignedInRequest, scope: Scope) -> HttpResponseBase:
     found = journeys.find(scope, summarised(scope)["overview"], Selection.parse(request.GET))
     if found is None:
         return back_to("journeys", request, cohort.study.target.slug)
-    visits = journeys.visits(cohort.study, found.sessions[:], timezone.now())
+    visits = journeys.visits(cohort, found.sessions[:], timezone.now())
     rows = exports.journey_rows(visits, cohort.evidence_class, cohort.app_version)
     return download(scope, "journeys", rows)
 
@@ -60,9 +60,11 @@ def journey_export(request: SignedInRequest, scope: Scope) -> HttpResponseBase:
 def journey_detail(request: SignedInRequest, slug: str, journey_id: str) -> HttpResponse:
     target = get_target(slug)
     sessions = Session.objects.filter(cohort__study__target=target, journey=journey_id)
-    cohort = get_object_or_404(sessions.select_related("cohort__study")).cohort
+    session = get_object_or_404(sessions.select_related("cohort__study"))
+    cohort = session.cohort
+    sequels = journeys.sequels_of(cohort.study, [journey_id])
     reader = SessionReader(cohort.study)
-    if not (found := reader.with_events(sessions)):
+    if not (found := reader.with_events([session.pk], sequels)):
         raise Http404
     [(summary, events)] = found
     entries = Paginator(timelines.timeline(events, reader.patterns), TIMELINE_SIZE)
@@ -71,6 +73,9 @@ def journey_detail(request: SignedInRequest, slug: str, journey_id: str) -> Http
         "target": target,
         "scope": Scope(cohort, [cohort], None, narrowed),
         "visit": timelines.visit(summary, timezone.now()),
+        "also_under": Session.objects.filter(pk__in=sequels.get(session.pk, ()))
+        .order_by("last_ms")
+        .values_list("cohort__app_version", flat=True),
         "version_inferred": sessions.filter(events__version_inferred=True).exists(),
         "page": entries.get_page(request.GET.get("page")),
     }

@@ -25,9 +25,12 @@ class Command(DarwinCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
-        build = verbs.add_parser("build", help="summarise one class and one version")
+        build = verbs.add_parser("build", help="summarise one class and one version or period")
         build.add_argument("name")
-        build.add_argument("--app-version", help="default: the verified one, else the only one")
+        build.add_argument(
+            "--app-version",
+            help="or a period, as FIRST..LAST; default: the current one, else the only one",
+        )
         build.add_argument("--source", help="real_user (or measured), automated or synthetic")
         add_json_flag(build)
 
@@ -52,6 +55,7 @@ def _document(pack: EvidencePack, quality: Quality) -> dict[str, Any]:
         "evidence_hash": pack.hash,
         "evidence_class": pack.evidence_class,
         "app_version": pack.app_version,
+        "period": [release.model_dump(mode="json") for release in pack.evidence.boundary.period],
         "events": pack.events,
         "sessions": pack.sessions,
         "participants": pack.participants,
@@ -63,10 +67,16 @@ def _document(pack: EvidencePack, quality: Quality) -> dict[str, Any]:
 
 
 def _lines(pack: EvidencePack, quality: Quality) -> list[str]:
+    period = pack.evidence.boundary.period
+    covers = (
+        f"Period {pack.app_version} ({len(period):,} deployed)"
+        if period
+        else f"Version {pack.app_version}"
+    )
     leading = pack.evidence.signals[:SIGNALS_SHOWN]
     return [
         f"Evidence {pack.hash}",
-        f"Version {pack.app_version}, {pack.evidence_class}, {quality.level}: {pack.events:,} "
+        f"{covers}, {pack.evidence_class}, {quality.level}: {pack.events:,} "
         f"events, {pack.sessions:,} sessions, {pack.participants:,} participants.",
         *(f"{t.id}: {t.successes:,} of {t.attempts:,} succeeded." for t in pack.evidence.tasks),
         *(f"{number}. {sentence(signal)}" for number, signal in enumerate(leading, 1)),

@@ -1,0 +1,74 @@
+"""Measurement cycles. Where a target measures by period, its pages and packs cover the newest."""
+
+from darwin_site.access.actors import Actor, person, require
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.errors import Refusal
+from mutations.observations import periods
+from mutations.observations.evidence import Release
+from mutations.observations.models import Cause, Cycle
+from mutations.observations.periods import Period
+from mutations.targets.models import Deployment, Target
+
+
+def open_cycle(actor: Actor, deployment: Deployment, cause: Cause) -> Cycle:
+    """A deployment opens one cycle at most, however many changes it carries."""
+    require(actor, Role.OPERATOR, "open a new cycle")
+    with audit.atomic():
+        cycle, is_new = Cycle.objects.get_or_create(
+            deployment=deployment, defaults={"cause": cause, "opened_by": person(actor)}
+        )
+        if is_new:
+            audit.record(actor, "cycle.opened", cycle, cause=cause, commit=deployment.commit_sha)
+    return cycle
+
+
+def open_by_hand(actor: Actor, target: Target, *, seen: str) -> Cycle:
+    """The cycle begins with the live deployment. `seen` is the version that the page named."""
+    require(actor, Role.OPERATOR, "open a new cycle")
+    live = target.deployments.current()
+    if not target.measures_by_period:
+        raise Refusal("not_by_period", f"Every deployment of {target} opens a cycle already.")
+    if live is None:
+        raise Refusal("no_deployment", "A cycle begins with a deployment, and none is verified.")
+    if live.app_version != seen:
+        raise Refusal("deployment_changed", f"Production has moved on to {live}. Look again.")
+    return open_cycle(actor, live, Cause.PERSON)
+
+
+def periods_of(target: Target) -> list[Period]:
+    """The period of each cycle among the newest deployments, the current one first."""
+    newest = target.deployments.values_list("app_version", "commit_sha", "verified_at", "cycle")
+    history, openers = [], set()
+    for version, commit, verified_at, cycle in newest[: periods.MAX_DEPLOYMENTS]:
+        history.append(Release(app_version=version, commit=commit, verified_at=verified_at))
+        if cycle:
+            openers.add(history[-1])
+    return periods.split(history[::-1], openers)
+
+
+def current_period(target: Target) -> Period | None:
+    return next(iter(periods_of(target)), None) if target.measures_by_period else None
+
+
+def period_named(target: Target, name: str) -> Period | None:
+    """None for a version's own name, even one with two dots in it."""
+    if periods.SEPARATOR not in name or target.study.cohorts.filter(app_version=name).exists():
+        return None
+    return periods.named(name, periods_of(target))
+
+
+def opening_of(target: Target, period: Period) -> Cycle | None:
+    """None for the first cycle, and for a run of deployments that is not a cycle's."""
+    opened = Cycle.objects.filter(
+        deployment__target=target, deployment__verified_at=period.first.verified_at
+    )
+    return opened.select_related("opened_by").first()
+
+
+def release_of(deployment: Deployment) -> Release:
+    return Release(
+        app_version=deployment.app_version,
+        commit=deployment.commit_sha,
+        verified_at=deployment.verified_at,
+    )
