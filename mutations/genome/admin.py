@@ -3,7 +3,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from darwin_site.audit.admin import ReadOnlyAdmin
-from mutations.genome.models import Outcome
+from mutations.genome.models import Look, Outcome
 
 
 @admin.register(Outcome)
@@ -16,10 +16,13 @@ class OutcomeAdmin(ReadOnlyAdmin[Outcome]):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Outcome]:
         return Outcome.objects.shown()
 
-    def verdict(self, outcome: Outcome) -> str | None:
-        numbers = outcome.contents.fitness.numbers
-        return numbers.verdict if numbers else None
-
     def delta(self, outcome: Outcome) -> str | None:
         numbers = outcome.contents.fitness.numbers
         return f"{numbers.delta:+}" if numbers else None
+
+
+@admin.register(Look)
+class LookAdmin(ReadOnlyAdmin[Look]):
+    list_display = ["execution", "at", "by_period", "baseline_events", "evolved_events"]
+    list_filter = ["execution__target"]
+    list_select_related = ["execution__manifest"]

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import StrEnum, auto
 
 from mutations.genome import formula
+from mutations.genome.sides import BASELINE_FOR, Lineage
 from mutations.observations.evidence import Evidence
 from mutations.targets.study import Task
 
@@ -11,19 +13,49 @@ MINIMUM = 3
 SIDES = ("baseline", "evolved")
 
 
+class Gate(StrEnum):
+    """Outcomes store these names."""
+
+    SYNTHETIC_MANIFEST = auto()
+    NOT_MEASURED = auto()
+    DIFFERENT_CLASS = auto()
+    DIFFERENT_STUDY = auto()
+    DIFFERENT_TASKS = auto()
+    SAME_VERSION = auto()
+    UNKNOWN_ANCESTRY = auto()
+    BASELINE_NOT_DEPLOYED = auto()
+    BASELINE_COMMIT = auto()
+    BASELINE_NO_EVENTS = auto()
+    BASELINE_TASK_COVERAGE = auto()
+    BASELINE_ATTEMPTS = auto()
+    BASELINE_SESSIONS = auto()
+    BASELINE_PARTICIPANTS = auto()
+    EVOLVED_NOT_DEPLOYED = auto()
+    EVOLVED_COMMIT = auto()
+    EVOLVED_NO_EVENTS = auto()
+    EVOLVED_TASK_COVERAGE = auto()
+    EVOLVED_ATTEMPTS = auto()
+    EVOLVED_SESSIONS = auto()
+    EVOLVED_PARTICIPANTS = auto()
+
+
 @dataclass(frozen=True)
 class Failure:
-    gate: str
+    gate: Gate
     problem: str
     remedy: str
 
 
 @dataclass(frozen=True)
 class Commits:
-    """What an execution's cohorts must have run: its base commit, and its verified deployment."""
+    """What an execution's cohorts must have run: its base commit, and its verified deployment.
+
+    Given a `lineage`, they must instead lack and contain `evolved`, the merged commit.
+    """
 
     baseline: str
     evolved: str
+    lineage: Lineage | None = None
 
 
 def check(
@@ -32,26 +64,51 @@ def check(
     """Every failed gate. None is a cohort with no events; `commits` adds an execution's gates."""
     present = [cohort for cohort in (baseline, evolved) if cohort]
     failures = list(_check_pair(baseline, evolved)) if baseline and evolved else []
+    if commits:
+        failures += _check_class(present)
     for side, cohort in zip(SIDES, (baseline, evolved), strict=True):
         if cohort is None:
             failures.append(_no_events(side, measured=commits is not None))
             continue
-        if commits:
-            failures += _check_origin(side, cohort, getattr(commits, side))
+        if commits and commits.lineage:
+            failures += _check_ancestry(side, cohort, commits.evolved, commits.lineage)
+        elif commits:
+            failures += _check_commit(side, cohort, getattr(commits, side))
         failures += _check_size(side, cohort, formula.scored_tasks(cohort, *present))
     return failures
 
 
 SYNTHETIC_MANIFEST = Failure(
-    "synthetic_manifest",
+    Gate.SYNTHETIC_MANIFEST,
     "This change was chosen from synthetic evidence, which never yields a measured outcome.",
     "More visits will not mend this. Choose the next change from real visitors' evidence.",
 )
+NO_BASELINE_PERIOD = Failure(
+    Gate.BASELINE_NOT_DEPLOYED,
+    f"No deployment of the {BASELINE_FOR.days} days before this change is known to lack it.",
+    "Have production report each commit under a version of its own, and push those commits.",
+)
+
+
+def no_evolved_period(change: str) -> Failure:
+    return Failure(
+        Gate.EVOLVED_NOT_DEPLOYED,
+        f"No deployed version is known to stand only for commits that contain {change[:12]}.",
+        "Have production report each commit under a version of its own, and push those commits.",
+    )
+
+
+def unknown_ancestry(cause: str) -> Failure:
+    return Failure(
+        Gate.UNKNOWN_ANCESTRY,
+        f"Git could not say which deployments contain this change. {cause}",
+        "Mend the repository under Setup. Darwin tries again by itself.",
+    )
 
 
 def undeployed_base(commit: str) -> Failure:
     return Failure(
-        "baseline_not_deployed",
+        Gate.BASELINE_NOT_DEPLOYED,
         f"Production was never seen to serve the base commit, {commit[:12]}, before this change.",
         "Start the next change from a commit that is deployed.",
     )
@@ -59,7 +116,7 @@ def undeployed_base(commit: str) -> Failure:
 
 def _no_events(side: str, *, measured: bool) -> Failure:
     kind = "measured events" if measured else "events of this class"
-    return Failure(f"{side}_no_events", f"The {side} cohort has no {kind}.", _more_events(side))
+    return Failure(Gate(f"{side}_no_events"), f"The {side} cohort has no {kind}.", _more_events(side))
 
 
 def _more_events(side: str) -> str:
@@ -71,46 +128,61 @@ def _more_events(side: str) -> str:
 def _check_pair(baseline: Evidence, evolved: Evidence) -> Iterator[Failure]:
     if baseline.evidence_class != evolved.evidence_class:
         yield Failure(
-            "different_class",
+            Gate.DIFFERENT_CLASS,
             f"The baseline is {baseline.evidence_class} evidence "
             f"and the evolved cohort is {evolved.evidence_class}.",
             "Compare cohorts of one evidence class.",
         )
     if (baseline.target, baseline.study) != (evolved.target, evolved.study):
         yield Failure(
-            "different_study",
+            Gate.DIFFERENT_STUDY,
             "The cohorts belong to different studies.",
             "Compare cohorts of one study.",
         )
     if baseline.task_set_hash != evolved.task_set_hash:
         yield Failure(
-            "different_tasks",
+            Gate.DIFFERENT_TASKS,
             "The cohorts were built with different task sets.",
             "Build both with the same tasks.",
         )
-    if baseline.app_version == evolved.app_version:
+    if shared := baseline.versions & evolved.versions:
         yield Failure(
-            "same_version",
-            f"Both cohorts are version {baseline.app_version}.",
+            Gate.SAME_VERSION,
+            f"Both cohorts hold version {min(shared)}.",
             "Compare two versions. Each deployment must report its own.",
         )
 
 
-def _check_origin(side: str, cohort: Evidence, expected: str) -> Iterator[Failure]:
-    if cohort.evidence_class != "measured":
+def _check_class(present: Sequence[Evidence]) -> Iterator[Failure]:
+    """Cohorts of two classes fail as a pair."""
+    classes = {cohort.evidence_class for cohort in present}
+    if classes and "measured" not in classes:
         yield Failure(
-            f"{side}_not_measured",
-            f"The {side} cohort is {cohort.evidence_class} evidence.",
+            Gate.NOT_MEASURED,
+            f"This is {' and '.join(sorted(classes))} evidence.",
             "Collect real visitors' events from production.",
         )
-    if cohort.boundary.commit != expected:
+
+
+def _check_commit(side: str, cohort: Evidence, expected: str) -> Iterator[Failure]:
+    if (commit := cohort.boundary.commit) != expected:
         role = "base commit" if side == "baseline" else "verified deployment"
-        commit = cohort.boundary.commit
         seen = f"its version stands for {commit[:12]}" if commit else "was never verified"
         yield Failure(
-            f"{side}_commit",
+            Gate(f"{side}_commit"),
             f"The {side} cohort must come from the {role}, {expected[:12]}, but {seen}.",
             "Have production report each commit under a version of its own.",
+        )
+
+
+def _check_ancestry(side: str, cohort: Evidence, change: str, lineage: Lineage) -> Iterator[Failure]:
+    verb, fit = ("lack", lineage.lacking) if side == "baseline" else ("contain", lineage.containing)
+    commits = [release.commit for release in cohort.boundary.period]
+    if not (commits and fit.issuperset(commits)):
+        yield Failure(
+            Gate(f"{side}_commit"),
+            f"Git does not show that all of the {side} cohort's deployments {verb} {change[:12]}.",
+            "Push every commit that is deployed to the target's repository.",
         )
 
 
@@ -118,7 +190,7 @@ def _check_size(side: str, cohort: Evidence, tasks: Sequence[Task]) -> Iterator[
     attempts = formula.scored_attempts(cohort, tasks)
     if missing := sorted({task.id for task in tasks} - {attempt.task for attempt in attempts}):
         yield Failure(
-            f"{side}_task_coverage",
+            Gate(f"{side}_task_coverage"),
             f"The {side} cohort has no finished attempt at {', '.join(missing)}.",
             _more_events(side),
         )
@@ -130,7 +202,7 @@ def _check_size(side: str, cohort: Evidence, tasks: Sequence[Task]) -> Iterator[
         if count < MINIMUM:
             no_tasks = gate == "attempts" and not tasks
             yield Failure(
-                f"{side}_{gate}",
+                Gate(f"{side}_{gate}"),
                 f"The {side} cohort has {count} of the {MINIMUM} {noun} that it needs.",
                 "Define the study's tasks under Setup." if no_tasks else _more_events(side),
             )

@@ -11,21 +11,19 @@ from darwin_site.errors import Refusal
 from darwin_site.records import sealed
 from mutations.delivery.models import Execution
 from mutations.delivery.states import State
-from mutations.genome import gates
+from mutations.genome import gates, hooks, trials
 from mutations.genome.fitness import Fitness
-from mutations.genome.models import Outcome, Status
+from mutations.genome.gates import Gate
+from mutations.genome.models import Look, Outcome, Status
 from mutations.genome.outcome import FORMAT_VERSION, CohortFacts, Invalidation, OutcomeDocument
+from mutations.genome.trials import Trial
 from mutations.genome.versions import compare_packs, pack_of
-from mutations.observations import cohorts
 from mutations.observations.models import EvidencePack
-from mutations.observations.packs import has_grown
-from mutations.targets.git import MAX_COMMITS
-from mutations.targets.models import Deployment
+from mutations.observations.periods import Period
 
 GROWTH = 1.1
 """Each measurement is another look at the data, so a trickle of events waits its turn."""
 TRICKLE_WAITS = {Status.MEASURED: timedelta(days=1), Status.INSUFFICIENT: timedelta(hours=1)}
-_COMMITS_NAMED = 5
 
 Progress = Callable[[str, int, int], None]
 """Told the cohort's side, how many of its sessions have been read, and of how many."""
@@ -49,9 +47,11 @@ def _is_final(execution: Execution) -> bool:
     standing = execution.outcomes.first()
     if standing is None or standing.status != Status.MEASURED:
         return False
-    versions = [deployment.app_version for deployment in _deployments(execution) if deployment]
-    swept = execution.target.sweeps.filter(source="real_user", app_version__in=versions)
-    return swept.filter(last_at__gt=standing.created_at).exists()
+    swept = execution.target.sweeps.filter(source="real_user", last_at__gt=standing.created_at)
+    if not (versions := set(swept.values_list("app_version", flat=True))):
+        return False
+    packs = EvidencePack.objects.filter(pk__in=(standing.baseline_pack_id, standing.evolved_pack_id))
+    return any(versions & pack.outline.versions for pack in packs.defer("canonical"))
 
 
 def measure(
@@ -63,27 +63,28 @@ def measure(
         if standing := execution.outcomes.first():
             return standing
         raise refusal
-    manifest = execution.manifest.contents
-    base, live = _deployments(execution)
-
-    def pack(side: str, deployment: Deployment) -> EvidencePack | None:
-        report = partial(progress, side) if progress else None
-        target, version = execution.target, deployment.app_version
-        return pack_of(
-            actor, target, version, "real_user", manifest.tasks, now=now, progress=report
-        )
-
-    baseline, evolved = pack("baseline", base) if base else None, pack("evolved", live)
-    document = OutcomeDocument(
-        execution_id=execution.public_id,
-        manifest_hash=execution.manifest.hash,
-        helped_task=manifest.task,
-        baseline=CohortFacts.of(baseline.evidence, baseline.hash) if baseline else None,
-        evolved=CohortFacts.of(evolved.evidence, evolved.hash) if evolved else None,
-        fitness=_fitness(execution, base, live, baseline, evolved),
+    by_period = _is_by_period(execution, Look.objects.filter(execution=execution).first())
+    sizes = trials.arrived(execution, by_period=by_period)  # First, so that none is overlooked.
+    trial = trials.of_periods(execution) if by_period else trials.of_versions(execution)
+    unanswered = next((f for f in trial.failures if f.gate == Gate.UNKNOWN_ANCESTRY), None)
+    if unanswered and execution.outcomes.standing().filter(status=Status.MEASURED).exists():
+        raise Refusal(unanswered.gate.value, f"{unanswered.problem} The last outcome stands.")
+    baseline, evolved = (
+        _pack(actor, execution, covered, now, partial(progress, side) if progress else None)
+        for side, covered in zip(gates.SIDES, (trial.baseline, trial.evolved), strict=True)
     )
+    document = _document(execution, trial, baseline, evolved)
+    still_open = any(pack and pack.open_attempts for pack in (baseline, evolved))
+    look = {
+        "at": now,
+        "by_period": by_period,
+        "baseline_events": sizes[0],
+        "evolved_events": sizes[1],
+        "is_unsettled": still_open or unanswered is not None,
+    }
     with audit.atomic():
         standing = _standing_under_lock(execution)
+        Look.objects.update_or_create(execution=execution, defaults=look)
         if standing and (standing.status == Status.ROLLED_BACK or standing.contents == document):
             return standing
         outcome = _store(execution, document, now, baseline_pack=baseline, evolved_pack=evolved)
@@ -139,71 +140,75 @@ def due(now: datetime) -> Iterator[Execution]:
 
 
 def _is_outgrown(execution: Execution, outcome: Outcome, now: datetime) -> bool:
-    waited = now - outcome.created_at >= TRICKLE_WAITS[Status(outcome.status)]
-    pack_ids = (outcome.baseline_pack_id, outcome.evolved_pack_id)
-    packs = EvidencePack.objects.light().in_bulk(filter(None, pack_ids))
-    for deployment, pack_id in zip(_deployments(execution), pack_ids, strict=True):
-        if deployment is None:
-            continue
-        pack = packs.get(pack_id)
-        size = cohorts.event_count(execution.target, app_version=deployment.app_version)
-        if size > GROWTH * (pack.events if pack else 0):
-            return True
-        if pack and waited and has_grown(pack, now=now):
-            return True
-    return False
+    look = Look.objects.filter(execution=execution).first()
+    if look is None or look.by_period != _is_by_period(execution, look):
+        return True
+    waited = now - look.at >= TRICKLE_WAITS[Status(outcome.status)]
+    if waited and look.is_unsettled:
+        return True
+    sizes = trials.arrived(execution, by_period=look.by_period)
+    then = (look.baseline_events, look.evolved_events)
+    return any(new > old * (1 if waited else GROWTH) for new, old in zip(sizes, then, strict=True))
 
 
-def _deployments(execution: Execution) -> tuple[Deployment | None, Deployment]:
-    live = execution.deployment
-    assert live, "The database gives every released execution a deployment."
-    earlier = execution.target.deployments.filter(verified_at__lte=live.verified_at)
-    return earlier.filter(commit_sha=execution.manifest.base_sha).first(), live
+def _is_by_period(execution: Execution, last: Look | None) -> bool:
+    return execution.target.measures_by_period or bool(last and last.by_period)
+
+
+def _pack(
+    actor: Actor,
+    execution: Execution,
+    covered: str | Period | None,
+    now: datetime,
+    progress: Callable[[int, int], None] | None,
+) -> EvidencePack | None:
+    """By the tasks and route patterns of the evidence that the change was chosen from."""
+    if covered is None:
+        return None
+    manifest = execution.manifest
+    chosen_from = EvidencePack.objects.defer("canonical").get(pk=manifest.analysis.pack_id)
+    return pack_of(
+        actor,
+        execution.target,
+        covered,
+        "real_user",
+        manifest.contents.tasks,
+        now=now,
+        patterns=chosen_from.outline.route_patterns,
+        progress=progress,
+    )
+
+
+def _document(
+    execution: Execution, trial: Trial, baseline: EvidencePack | None, evolved: EvidencePack | None
+) -> OutcomeDocument:
+    return OutcomeDocument(
+        execution_id=execution.public_id,
+        manifest_hash=execution.manifest.hash,
+        helped_task=execution.manifest.contents.task,
+        baseline=CohortFacts.of(baseline.evidence, baseline.hash) if baseline else None,
+        evolved=CohortFacts.of(evolved.evidence, evolved.hash) if evolved else None,
+        fitness=_fitness(execution, trial, baseline, evolved),
+        other_commits=trial.other_commits,
+        other_commits_found=trial.other_commits_found,
+    )
 
 
 def _fitness(
-    execution: Execution,
-    base: Deployment | None,
-    live: Deployment,
-    baseline: EvidencePack | None,
-    evolved: EvidencePack | None,
+    execution: Execution, trial: Trial, baseline: EvidencePack | None, evolved: EvidencePack | None
 ) -> Fitness:
-    manifest = execution.manifest
-    commits = gates.Commits(manifest.base_sha, live.commit_sha)
-    failures = gates.check(
-        baseline.evidence if baseline else None, evolved.evidence if evolved else None, commits
+    found = gates.check(
+        baseline.evidence if baseline else None, evolved.evidence if evolved else None, trial.commits
     )
-    if base is None:
-        others = [failure for failure in failures if failure.gate != "baseline_no_events"]
-        failures = [gates.undeployed_base(manifest.base_sha), *others]
-    if manifest.evidence_class == "synthetic":
+    # A side with no deployment has no events either, which is not worth saying twice.
+    absent = {Gate.BASELINE_NO_EVENTS: not trial.baseline, Gate.EVOLVED_NO_EVENTS: not trial.evolved}
+    failures = [*trial.failures, *(failure for failure in found if not absent.get(failure.gate))]
+    if execution.manifest.evidence_class == "synthetic":
         failures.insert(0, gates.SYNTHETIC_MANIFEST)
-    if failures or base is None:
+    if failures:
         return Fitness(failures=tuple(failures))
-    return compare_packs(baseline, evolved, commits=commits).limited_by(
-        *_other_commits(execution, live), *_shared_versions(base, live)
-    )
-
-
-def _other_commits(execution: Execution, live: Deployment) -> Iterator[str]:
-    try:
-        repository = execution.target.open_repository()
-        between = repository.commits_between(execution.manifest.base_sha, live.commit_sha)
-    except Refusal:
-        yield "The repository could not be read, so other commits may have shipped with this one."
-        return
-    others = [commit.sha[:12] for commit in between if commit.sha != execution.merged_sha]
-    if others:
-        count = f"{len(others)}{' or more' if len(between) == MAX_COMMITS else ''}"
-        names = ", ".join(others[:_COMMITS_NAMED]) + (", …" if others[_COMMITS_NAMED:] else "")
-        yield f"Other commits shipped with this change and share in its effect ({count}): {names}."
-
-
-def _shared_versions(*deployments: Deployment) -> Iterator[str]:
-    for deployment in deployments:
-        namesakes = deployment.target.deployments.filter(app_version=deployment.app_version)
-        if namesakes.exclude(commit_sha=deployment.commit_sha).exists():
-            yield f"Production reported several commits as version {deployment}, in one cohort."
+    notes = filter(None, (*trial.limitations, execution.merge_caveat))
+    return compare_packs(baseline, evolved, commits=trial.commits).limited_by(*notes)
 
 
 def _standing_under_lock(execution: Execution) -> Outcome | None:
@@ -215,9 +220,14 @@ def _standing_under_lock(execution: Execution) -> Outcome | None:
 def _store(
     execution: Execution, document: OutcomeDocument, now: datetime, **links: object
 ) -> Outcome:
-    return execution.outcomes.create(
+    numbers = document.fitness.numbers
+    outcome = execution.outcomes.create(
         status=document.status,
+        verdict=numbers.verdict if numbers else "",
         created_at=now,
         **sealed(document.model_dump(mode="json"), format_version=FORMAT_VERSION),
         **links,
     )
+    for hook in hooks.on_outcome:
+        hook(outcome)
+    return outcome

@@ -1,7 +1,7 @@
 from functools import cached_property
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from darwin_site.records import HashedRecord
 from mutations.delivery.models import Execution
@@ -22,12 +22,18 @@ class OutcomeQuerySet(models.QuerySet["Outcome"]):
         undone = Outcome.objects.filter(status=Status.ROLLED_BACK).values("execution")
         return self.exclude(status=Status.MEASURED, execution__in=undone)
 
+    def standing(self) -> "OutcomeQuerySet":
+        """The newest of each execution."""
+        newer = Outcome.objects.filter(execution=OuterRef("execution"), pk__gt=OuterRef("pk"))
+        return self.exclude(Exists(newer))
+
 
 class Outcome(HashedRecord):
     """One measurement of a released change. Rows are only added, and the newest stands."""
 
     execution = models.ForeignKey(Execution, on_delete=models.CASCADE, related_name="outcomes")
     status = models.CharField(max_length=12, choices=Status)
+    verdict = models.CharField(max_length=12, blank=True, help_text="As in the document.")
     baseline_pack = models.ForeignKey(
         EvidencePack, null=True, on_delete=models.RESTRICT, related_name="+"
     )
@@ -71,3 +77,19 @@ class Outcome(HashedRecord):
     def tone(self) -> str:
         numbers = self.contents.fitness.numbers
         return VERDICT_TONES[numbers.verdict] if numbers else "neutral"
+
+
+class Look(models.Model):
+    """What had arrived when a change was last measured, whether or not that stored an outcome."""
+
+    execution = models.OneToOneField(Execution, on_delete=models.CASCADE, related_name="+")
+    at = models.DateTimeField()
+    by_period = models.BooleanField(help_text="Once set, it stays: periods hold more evidence.")
+    baseline_events = models.PositiveBigIntegerField()
+    evolved_events = models.PositiveBigIntegerField()
+    is_unsettled = models.BooleanField(
+        help_text="Time alone may change the result: attempts were open, or git gave no answer."
+    )
+
+    def __str__(self) -> str:
+        return f"Last look at {self.execution}"

@@ -10,6 +10,8 @@ from darwin_site.jobs.models import Job, Queue
 from mutations.delivery.models import Execution
 from mutations.genome import measuring
 from mutations.genome.gates import SIDES
+from mutations.observations.cycles import open_cycle
+from mutations.observations.models import Cause
 
 CHECK_EVERY = timedelta(minutes=5)
 RETRY_AFTER = timedelta(hours=1)
@@ -42,6 +44,9 @@ def start_measuring(actor: Actor, execution: Execution) -> Job:
 
 
 def after_release(execution: Execution) -> None:
+    assert execution.deployment, "The database gives every released execution a deployment."
+    cause = Cause.ROLLBACK if execution.reverts else Cause.RELEASE
+    open_cycle(System.DARWIN, execution.deployment, cause)
     if execution.reverts:
         measuring.invalidate(execution.reverts, execution, now=timezone.now())
     else:

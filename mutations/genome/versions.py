@@ -1,4 +1,4 @@
-"""Comparing any two versions of a target. No execution is involved, and Genome never sees it."""
+"""Comparing any two versions or periods. No execution is involved, and Genome never sees it."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -7,10 +7,12 @@ from darwin_site.access.actors import Actor
 from darwin_site.errors import Refusal
 from mutations.genome import gates
 from mutations.genome.fitness import Fitness
-from mutations.observations import cohorts
+from mutations.observations import cohorts, cycles
 from mutations.observations.evidence import CLASS_OF_SOURCE, EvidenceClass, source_named
 from mutations.observations.models import EvidencePack
 from mutations.observations.packs import build_pack
+from mutations.observations.periods import Period
+from mutations.observations.routes import Patterns
 from mutations.observations.summaries import Progress
 from mutations.targets.models import Target
 from mutations.targets.study import Task
@@ -25,35 +27,38 @@ def compare_versions(
     present = cohorts.cohorts_of(target)
     known = [cohort.app_version for cohort in present]
     known += target.deployments.values_list("app_version", flat=True)
-    for version in (baseline, evolved):
-        if version not in known:
+    sides = [cycles.period_named(target, name) or name for name in (baseline, evolved)]
+    for version in sides:
+        if isinstance(version, str) and version not in known:
             names = ", ".join(list(dict.fromkeys(known))[:_MAX_NAMED])
             hint = f"Known: {names}." if names else "Add its snippet, or import some events."
             raise Refusal("unknown_version", f"{target} has no version {version[:80]!r}. {hint}")
 
-    old, new = ({c.source for c in present if c.app_version == v} for v in (baseline, evolved))
+    covered = ({side} if isinstance(side, str) else side.versions for side in sides)
+    old, new = ({c.source for c in present if c.app_version in each} for each in covered)
     shared = old & new or old | new
     source = source_named(source or (shared.pop() if len(shared) == 1 else "real_user"))
     tasks = target.study.tasks
-    packs = [pack_of(actor, target, v, source, tasks, now=now) for v in (baseline, evolved)]
+    packs = [pack_of(actor, target, v, source, tasks, now=now) for v in sides]
     return CLASS_OF_SOURCE[source], compare_packs(*packs)
 
 
 def pack_of(
     actor: Actor,
     target: Target,
-    version: str,
+    version: str | Period,
     source: str,
     tasks: Sequence[Task],
     *,
     now: datetime,
+    patterns: Patterns | None = None,
     progress: Progress | None = None,
 ) -> EvidencePack | None:
     """None for a cohort with no events, which fails a gate and is no error."""
     if not cohorts.event_count(target, app_version=version, source=source):
         return None
     return build_pack(
-        actor, target, now=now, app_version=version, source=source, tasks=tasks, progress=progress
+        actor, target, now=now, app_version=version, source=source, tasks=tasks, patterns=patterns, progress=progress
     )
 
 

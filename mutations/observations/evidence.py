@@ -210,6 +210,10 @@ class Evidence(_Part):
     figures: tuple[ParticipantDay, ...]
 
     @property
+    def versions(self) -> set[str]:
+        return {release.app_version for release in self.boundary.period} or {self.app_version}
+
+    @property
     def attempts(self) -> int:
         return sum(task.attempts for task in self.tasks)
 

@@ -4,7 +4,6 @@ from django.utils import timezone
 
 from darwin_site.access.actors import Actor, System, require
 from darwin_site.access.roles import Role
-from darwin_site.hashing import digest
 from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run
 from darwin_site.jobs.models import Job, Queue
@@ -18,6 +17,7 @@ from mutations.targets.services import find_target
 
 INLINE_EVENTS = 50_000
 """A cohort up to this size is summarised while the page waits."""
+_MAX_KEY = 200
 
 
 @job("observations.build_pack", queue=Queue.LONG)
@@ -89,7 +89,7 @@ def _names(cohort: AnyCohort) -> dict[str, str]:
 
 
 def _key(kind: str, cohort: AnyCohort) -> str:
-    return f"{kind}:{digest(_names(cohort))}"
+    return ":".join([kind, *_names(cohort).values()])[:_MAX_KEY]
 
 
 def _reporting_to(run: Run) -> Progress:
