@@ -1,0 +1,56 @@
+"""A notice as an email and as a Slack message. Its words may be anybody's, and must stay words."""
+
+import html
+from dataclasses import dataclass
+from typing import Any
+
+MAX_TITLE = 200
+MAX_BODY = 500
+"""Escaping can make it five times as long, and a Slack section holds 3,000 characters."""
+_BREAK = "\N{ZERO WIDTH SPACE}"
+
+
+@dataclass(frozen=True)
+class Message:
+    title: str
+    body: str
+    link_label: str
+    url: str
+
+
+def one_line(text: str, limit: int) -> str:
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def subject(message: Message) -> str:
+    """Mail programs decode whatever follows `=?` in a header."""
+    return one_line(message.title, MAX_TITLE).replace("=?", "= ?")
+
+
+def email_text(message: Message, settings_url: str) -> str:
+    return (
+        f"{one_line(message.title, MAX_TITLE)}\n\n{one_line(message.body, MAX_BODY)}\n\n"
+        f"{message.link_label}:\n{message.url}\n\n"
+        f"-- \nChoose which emails Darwin sends you:\n{settings_url}\n"
+    )
+
+
+def slack_payload(message: Message) -> dict[str, Any]:
+    """Slack draws `blocks`. Its notifications, and services that imitate it, show `text`."""
+    title, body = _escaped(message.title, MAX_TITLE), _escaped(message.body, MAX_BODY)
+    link = f"<{html.escape(message.url, quote=False)}|{message.link_label}>"
+    # Those services also read @channel as a mention, and [label](address) as a link.
+    words = f"{title}\n{body}".replace("@", f"@{_BREAK}").replace("](", f"]{_BREAK}(")
+    return {
+        "text": f"{words}\n{link}",
+        "blocks": [
+            {"type": "section", "text": {"type": "plain_text", "text": title, "emoji": False}},
+            {"type": "section", "text": {"type": "plain_text", "text": body, "emoji": False}},
+            {"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": True}},
+        ],
+    }
+
+
+def _escaped(text: str, limit: int) -> str:
+    return html.escape(one_line(text, limit), quote=False)
