@@ -9,6 +9,7 @@ from mutations.delivery.states import State
 from mutations.observations.imports import import_events
 from mutations.targets.deployments import record_deployment
 from mutations.targets.metadata import Reported
+from mutations.targets.services import change_target
 from tests.support.evidence import simulated_events
 from tests.support.portfolio import connect, make_manifest, make_pack
 from tests.support.repositories import make_repository
@@ -25,9 +26,17 @@ class Shop:
         """Not the SHA: the version seeds the simulator, so it must be the same on every run."""
         return f"v{self.clone.git('rev-list', '--count', 'HEAD')}"
 
-    def deploy(self, version=None):
-        reported = Reported(self.clone.head, version or self.version)
-        return record_deployment(self.target, reported, now=timezone.now())
+    def deploy(self, version=None, *, commit=None, at=None):
+        reported = Reported(commit or self.clone.head, version or self.version)
+        return record_deployment(self.target, reported, now=at or timezone.now())
+
+    def ship(self, files=None, *, at=None):
+        """The team deploys a commit of its own."""
+        self.clone.commit(files or {"README.md": f"# Shop after {self.clone.head}\n"})
+        return self.deploy(at=at)
+
+    def measure_by_period(self):
+        change_target(System.DARWIN, self.target, measures_by_period=True)
 
     def visit(self, participants=8, **options):
         """People use the version that is checked out."""
@@ -44,10 +53,10 @@ class Shop:
         manifest = make_manifest(self.target, make_pack(self.target, **options), title=title)
         return self.target.executions.create(manifest=manifest, state=state)
 
-    def release(self, execution, by=None):
+    def release(self, execution, by=None, at=None):
         execution.merged_sha = self.clone.commit({"src/cart.js": f"// {execution.public_id}\n"})
         execution.merged_at, execution.released_by = timezone.now(), by
-        execution.state, execution.deployment = State.RELEASED, self.deploy()
+        execution.state, execution.deployment = State.RELEASED, self.deploy(at=at)
         with audit.atomic():
             execution.save()
             for hook in hooks.on_released:

@@ -1,74 +1,134 @@
-import pytest
+"""Each gate fails alone, and leaves a stored outcome with no numbers. `Gate` lists them all."""
 
-from mutations.genome.comparison import compare
-from mutations.genome.gates import Commits
+import shutil
+
+import pytest
+from django.utils import timezone
+
+from darwin_site.access.actors import System
+from mutations.genome import gates, measuring
+from mutations.genome.gates import SIDES, Gate
 from mutations.observations.evidence import Boundary
 from tests.genome.cohorts import TASKS, attempt, cohort, crowd, visit
 
-COMMITS = Commits("a" * 40, "b" * 40)
 THREE = crowd("p", 3, winners=2)
 
 
-def pair(tasks=TASKS):
-    return {
-        "baseline": cohort("1", THREE, tasks, boundary=Boundary(commit=COMMITS.baseline)),
-        "evolved": cohort("2", THREE, tasks, boundary=Boundary(commit=COMMITS.evolved)),
-    }
+def failed_gates(execution):
+    measuring.measure(System.DARWIN, execution, now=timezone.now())
+    stored = execution.outcomes.first()
+    assert (stored.status, stored.verdict) == ("insufficient", "")
+    assert stored.document["fitness"]["numbers"] is None
+    assert all(failure["problem"] for failure in stored.document["fitness"]["failures"])
+    return [failure["gate"] for failure in stored.document["fitness"]["failures"]]
 
 
-def failed(cohorts, commits=COMMITS, **changes):
-    changed = {side: cohorts[side].model_copy(update=fields) for side, fields in changes.items()}
-    fitness = compare(**cohorts | changed, commits=commits)
-    assert (fitness.numbers is None) == bool(fitness.failures)
-    return [failure.gate for failure in fitness.failures]
+def chosen_from_synthetic_evidence(shop):
+    shop.deploy()
+    shop.visit(people_seed=2)
+    return shop.release(shop.change(source="synthetic"))
 
 
-def test_three_people_a_side_pass_every_gate():
-    assert failed(pair()) == []
+def base_never_served(shop):
+    return shop.release(shop.change())
 
 
-@pytest.mark.parametrize(
-    ("gate", "change"),
-    [
-        ("different_study", {"study": "other"}),
-        ("different_study", {"target": "other"}),
-        ("different_tasks", {"task_set_hash": "0" * 64}),
-        ("same_version", {"app_version": "1"}),
-    ],
-)
-def test_cohorts_that_cannot_be_compared_fail_one_gate(gate, change):
-    assert failed(pair(), evolved=change) == [gate]
+def repository_gone(shop):
+    execution = shop.release(shop.change())
+    shop.measure_by_period()
+    shutil.rmtree(shop.clone.path)
+    return execution
 
 
-@pytest.mark.parametrize("side", ["baseline", "evolved"])
-@pytest.mark.parametrize(
-    ("gate", "change"),
-    [
-        ("commit", {"boundary": Boundary(commit="c" * 40)}),
-        ("commit", {"boundary": Boundary()}),
-        ("task_coverage", {"figures": [visit(n, [attempt("a"), attempt("b")]) for n in range(3)]}),
-        ("sessions", {"sessions": 2}),
-        ("participants", {"participants": 2}),
-    ],
-)
-def test_each_cohort_gate_fails_alone_and_names_its_side(side, gate, change):
-    assert failed(pair(), **{side: change}) == [f"{side}_{gate}"]
+def one_version_with_the_change_and_without(shop):
+    shop.measure_by_period()
+    shop.deploy("v2")
+    return shop.release(shop.change())
 
 
-def test_attempts_outside_the_study_do_not_make_up_the_three():
-    figures = [visit(1, [attempt("a"), attempt("a"), attempt("elsewhere")])]
-    assert failed(pair(TASKS[:1]), evolved={"figures": figures}) == ["evolved_attempts"]
+HISTORIES = {
+    Gate.SYNTHETIC_MANIFEST: chosen_from_synthetic_evidence,
+    Gate.BASELINE_NOT_DEPLOYED: base_never_served,
+    Gate.UNKNOWN_ANCESTRY: repository_gone,
+    Gate.EVOLVED_NOT_DEPLOYED: one_version_with_the_change_and_without,
+}
+
+# Measuring builds both packs alike, so most of these need a pack to be spoiled on its way.
+ONE_TASK = {"task_definitions": tuple(TASKS[:1])}
+SYNTHETIC = {"evidence_class": "synthetic"}
+SPOILED = {
+    Gate.NOT_MEASURED: {"baseline": SYNTHETIC, "evolved": SYNTHETIC},
+    Gate.DIFFERENT_CLASS: {"evolved": SYNTHETIC},
+    Gate.DIFFERENT_STUDY: {"evolved": {"study": "other"}},
+    Gate.DIFFERENT_TASKS: {"evolved": {"task_set_hash": "0" * 64}},
+    Gate.SAME_VERSION: {"evolved": {"app_version": "v1"}},
+} | {
+    Gate(f"{side}_{name}"): {**dict.fromkeys(SIDES, both), side: own and both | own}
+    for side in SIDES
+    for name, both, own in [
+        ("no_events", {}, None),
+        ("commit", {}, {"boundary": Boundary(commit="c" * 40)}),
+        ("task_coverage", {}, {"figures": [visit(n, [attempt("a"), attempt("b")]) for n in "xyz"]}),
+        ("attempts", ONE_TASK, {"figures": [visit(1, [attempt(), attempt(), attempt("other")])]}),
+        ("sessions", {}, {"sessions": 2}),
+        ("participants", {}, {"participants": 2}),
+    ]
+}
+
+
+def test_every_gate_has_a_case():
+    assert sorted([*HISTORIES, *SPOILED]) == sorted(Gate)
+
+
+@pytest.mark.parametrize("gate", HISTORIES)
+def test_a_history_fails_its_gate_alone(shop, gate):
+    execution = HISTORIES[gate](shop)
+    shop.visit(app_version="v2")
+    assert failed_gates(execution) == [gate]
+
+
+@pytest.mark.parametrize("by_period", [False, True])
+def test_a_spoiled_cohort_fails_its_gate_alone(shop, monkeypatch, by_period):
+    if by_period:
+        shop.measure_by_period()
+    execution = shop.measured_change()
+    sound = execution.outcomes.get()
+    packs = {side: getattr(sound, f"{side}_pack") for side in SIDES}
+    boundaries = {side: pack.evidence.boundary for side, pack in packs.items()}
+
+    def hand_over(changes):
+        """Three people a side, which is just enough."""
+        handed = []
+        for side, pack in packs.items():
+            change = changes.get(side, {})
+            three = cohort(pack.app_version, THREE, boundary=boundaries[side])
+            pack.evidence = three.model_copy(update=change or {})
+            handed.append(None if change is None else pack)
+        monkeypatch.setattr(measuring, "pack_of", lambda *_, **__: handed.pop(0))
+
+    hand_over({})
+    assert measuring.measure(System.DARWIN, execution, now=timezone.now()).status == "measured"
+    cases = SPOILED
+    if by_period:  # Only the commit gates differ, and each side's deployments fail the other's.
+        other = dict(zip(SIDES, reversed(SIDES), strict=True))
+        cases = {
+            f"{side}_commit": {side: {"boundary": _renamed(boundaries[other[side]])}}
+            for side in SIDES
+        }
+    for gate, changes in cases.items():
+        hand_over(changes)
+        assert failed_gates(execution) == [gate]
+
+
+def _renamed(boundary):
+    period = tuple(one.model_copy(update={"app_version": "another"}) for one in boundary.period)
+    return boundary.model_copy(update={"period": period})
 
 
 def test_a_cohort_without_events_is_named_beside_the_other_cohorts_failures():
-    found = failed(pair() | {"evolved": None}, baseline={"sessions": 1})
-    assert found == ["baseline_sessions", "evolved_no_events"]
+    found = gates.check(cohort("1", THREE, sessions=1), None)
+    assert [failure.gate for failure in found] == ["baseline_sessions", "evolved_no_events"]
 
 
-def test_another_class_is_compared_only_outside_an_execution_and_is_labelled():
-    synthetic = {"evidence_class": "synthetic", "boundary": Boundary()}
-    cohorts = {side: each.model_copy(update=synthetic) for side, each in pair().items()}
-
-    assert "synthetic evidence" in compare(**cohorts).limitations[0]
-    assert {"baseline_not_measured", "evolved_not_measured"} <= set(failed(cohorts))
-    assert failed(pair(), None, evolved=synthetic) == ["different_class"]
+def test_another_class_passes_the_gates_outside_an_execution():
+    assert gates.check(cohort("1", THREE, **SYNTHETIC), cohort("2", THREE, **SYNTHETIC)) == []

@@ -10,7 +10,7 @@ from darwin_site.hashing import sha256
 from darwin_site.jobs.models import Job
 from mutations.genome import measuring, tasks
 from mutations.genome.models import Outcome
-from mutations.targets.services import set_tasks
+from mutations.targets.services import set_route_patterns, set_tasks
 from mutations.targets.study import Task
 from tests.support.site import audited, run_jobs
 
@@ -62,6 +62,7 @@ def test_editing_the_study_does_not_change_what_a_change_is_measured_on(shop):
     execution = shop.measured_change()
     first = execution.outcomes.get()
     set_tasks(System.DARWIN, shop.target, [Task(id="something-else")])
+    set_route_patterns(System.DARWIN, shop.target, ["/tasks/*"])
     assert measure(execution) == first
 
 
@@ -69,20 +70,6 @@ def test_synthetic_visits_leave_a_cohort_without_measured_events(shop):
     execution = shop.measured_change(source="synthetic")
     assert failed_gates(execution) == ["evolved_no_events"]
     assert not Job.objects.filter(status="failed").exists()
-
-
-def test_a_change_chosen_from_synthetic_evidence_is_never_measured(shop):
-    shop.deploy()
-    shop.visit(people_seed=2)
-    execution = shop.release(shop.change(source="synthetic"))
-    shop.visit()
-    assert failed_gates(execution) == ["synthetic_manifest"]
-
-
-def test_a_base_commit_that_production_never_served_has_no_baseline(shop):
-    execution = shop.release(shop.change())
-    shop.visit()
-    assert failed_gates(execution) == ["baseline_not_deployed"]
 
 
 def test_a_version_that_another_commit_takes_over_fails_the_commit_gate(shop):
@@ -137,6 +124,22 @@ def test_a_trickle_of_events_waits_a_day(shop):
     shop.visit(1, people_seed=2)
 
     assert (list(measuring.due(now)), list(measuring.due(tomorrow))) == ([], [execution])
+
+
+def test_a_look_that_changes_nothing_is_not_repeated(shop):
+    execution = shop.release(shop.change())
+    run_jobs()
+    shop.deploy("unrelated")
+    tomorrow = timezone.now() + timedelta(days=1)
+    measuring.measure(System.DARWIN, execution, now=tomorrow)
+    assert list(measuring.due(tomorrow + timedelta(days=1))) == []
+
+
+def test_a_baseline_that_runs_on_beside_the_change_keeps_those_days(shop):
+    execution = shop.measured_change()
+    shop.visit(app_version="v1", people_seed=2)
+    assert list(measuring.due(timezone.now())) == [execution]
+    assert measure(execution).contents.baseline.participants == 16
 
 
 def test_a_failed_measurement_is_not_repeated_at_every_check(shop):

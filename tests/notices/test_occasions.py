@@ -1,0 +1,114 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from darwin_site.access.actors import System
+from mutations.delivery import hooks
+from mutations.genome import measuring
+from mutations.genome.notices import occasions, regressions, silence
+from mutations.observations.imports import import_events
+from mutations.observations.models import Session
+from tests.support.evidence import simulated_events
+from tests.support.site import audited, run_jobs, signed_in
+
+HOUR = timedelta(hours=1)
+
+
+def visits(shop, *, winning, people_seed=1):
+    """Either everybody succeeds, or only one attempt in four does."""
+    options = {"source": "real_user", "app_version": shop.version, "people_seed": people_seed}
+    events = simulated_events(participants=45, fixed=3, **options)
+    finishes = [event for event in events if event["eventType"] == "task_completed"]
+    for number, event in enumerate(finishes):
+        if not winning and number % 4:
+            event |= {"eventType": "task_failed", "outcome": "abandoned"}
+    import_events(System.DARWIN, shop.target, events, now=timezone.now())
+
+
+def released(shop, *, helps):
+    shop.deploy()
+    execution = shop.change("Hide the <b>button</b>", participants=3, people_seed=9)
+    visits(shop, winning=not helps)
+    shop.release(execution)
+    visits(shop, winning=helps)
+    run_jobs()
+    return execution
+
+
+def test_a_regression_is_told_once_and_shown_until_it_is_rolled_back(shop, webhook, channel, viewer):
+    execution = released(shop, helps=False)
+    visits(shop, winning=False, people_seed=2)
+    measuring.measure(System.DARWIN, execution, now=timezone.now())
+    run_jobs()
+
+    assert [outcome.verdict for outcome in execution.outcomes.all()] == ["regressed"] * 2
+    [post] = channel.posts
+    assert post["text"].endswith(f"{execution.get_absolute_url()}|Prepare a rollback>")
+    assert not execution.rollbacks.exists()
+    browser = signed_in(viewer)
+    for page in ("/", "/targets/", "/t/shop/notices/"):
+        assert "&lt;b&gt;button&lt;/b&gt;</a> regressed" in browser.get(page, follow=True).text
+
+    shop.roll_back(execution)
+    assert not regressions.undecided(shop.target)
+
+
+def test_a_reviewer_may_keep_a_change_that_regressed(shop, operator, reviewer):
+    keep = f"/t/shop/notices/regressions/{released(shop, helps=False).public_id}/keep/"
+
+    signed_in(operator).post(keep)
+    assert regressions.undecided(None)
+    for _ in range(2):
+        signed_in(reviewer).post(keep)
+
+    assert not regressions.undecided(None)
+    assert [entry["actor"] for entry in audited("regression.kept")] == [reviewer.public_id]
+
+
+def test_an_improvement_is_told_and_an_open_question_is_not(shop):
+    assert shop.measured_change().outcomes.get().verdict == "inconclusive"
+    assert not shop.target.notices.exists()
+    released(shop, helps=True)
+    assert [notice.kind for notice in shop.target.notices.all()] == ["verdict"]
+
+
+def test_each_round_that_fails_or_waits_is_told_once(shop, webhook, channel):
+    execution = shop.change()
+    execution.problem = "The check failed."
+    for execution.round_number, hook in [(1, hooks.on_failed), *[(2, hooks.on_review)] * 2]:
+        for listener in hook:
+            listener(execution)
+    run_jobs()
+
+    failed, waits = (post["text"] for post in channel.posts)
+    assert "“Name the button” failed\nThe check failed." in failed
+    assert "waits for review" in waits
+
+
+def test_silence_is_told_once_and_only_of_live_events(shop):
+    shop.visit(40)
+    last = shop.target.study.cohorts.get().last_event_at
+
+    def listen(hours):
+        occasions.listen_for_silence(shop.target, last + hours * HOUR)
+        return shop.target.notices.filter(kind="silence").count()
+
+    assert listen(100) == 0
+    Session.objects.update(imported=False)
+    assert [listen(hours) for hours in (1, 5, 100, 101)] == [0, 0, 1, 1]
+
+
+ALWAYS = range(14 * 24)
+OFFICE = [hour for hour in ALWAYS if 9 <= hour % 24 < 18 and hour // 24 % 7 < 5]
+
+
+@pytest.mark.parametrize(
+    ("busy", "sessions", "patient_for", "alarmed_at"),
+    [(ALWAYS, 900, 1, 3), (OFFICE, 900, 65, 100), (OFFICE[:27], 900, 65, 73), (ALWAYS[:5], 30, 20, 25)],
+    ids=["round the clock", "office hours", "before its first weekend", "its first day"],
+)
+def test_a_silence_must_outlast_the_sites_usual_lulls(busy, sessions, patient_for, alarmed_at):
+    assert not silence.has_stopped(patient_for * HOUR, busy, sessions)
+    assert silence.has_stopped(alarmed_at * HOUR, busy, sessions)
+    assert not silence.has_stopped(alarmed_at * HOUR, busy, silence.MIN_SESSIONS - 1)
