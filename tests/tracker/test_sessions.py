@@ -90,16 +90,16 @@ def test_a_second_tab_is_the_same_person_in_a_session_of_its_own(visitor):
     assert_sound(visitor.collector.events)
 
 
-def test_idleness_or_a_new_version_ends_the_session_at_its_last_event(visitor):
+def test_idleness_ends_the_session_at_its_last_event_and_a_new_version_does_not(visitor):
     visitor.open(head=VERSION.format("one"))
     visitor.page.clock.fast_forward("31:00")
     visitor.page.evaluate("darwin.track('again')")
     visitor.open(head=VERSION.format("two"))
-    idle, old, new = by_session(visitor.events()).values()
-    assert idle[-1]["eventType"] == old[-1]["eventType"] == "session_ended"
+    idle, later = by_session(visitor.events()).values()
+    assert idle[-1]["eventType"] == "session_ended"
     assert idle[-1]["occurredAt"] == idle[-2]["occurredAt"]
-    assert [{e["appVersion"] for e in session} for session in (old, new)] == [{"one"}, {"two"}]
-    assert [event["eventType"] for event in new] == ["session_started", "page_view"]
+    last_two = [(event["eventType"], event["appVersion"]) for event in later[-2:]]
+    assert last_two == [("custom", "one"), ("page_view", "two")]
 
 
 def test_identify_marks_events_until_a_reset_makes_a_stranger(visitor):

@@ -1,4 +1,4 @@
-// A session belongs to one tab and one version, so its sequence has a single writer.
+// A session belongs to one tab, so its sequence has a single writer.
 // The other parts report through `emit`.
 
 let session, path, userId;
@@ -36,9 +36,7 @@ const endSession = () => {
 
 // Whether events may be recorded. Begins a session when none is open or 30 minutes lay idle.
 const ready = () => {
-  if (!allowed() || now() - session?.time > 18e5 || session?.fields.appVersion != appVersion) {
-    endSession();
-  }
+  if (!allowed() || now() - session?.time > 18e5) endSession();
   if (!session && allowed()) {
     const participantId = get("participant") ?? uuid();
     set("participant", participantId);
@@ -47,6 +45,8 @@ const ready = () => {
     record("session_started");
     record("page_view");
   }
+  // A deployment in the middle of a task must not make it look abandoned.
+  if (session) session.fields.appVersion = appVersion;
   return session;
 };
 
