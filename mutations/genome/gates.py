@@ -116,7 +116,9 @@ def undeployed_base(commit: str) -> Failure:
 
 def _no_events(side: str, *, measured: bool) -> Failure:
     kind = "measured events" if measured else "events of this class"
-    return Failure(Gate(f"{side}_no_events"), f"The {side} cohort has no {kind}.", _more_events(side))
+    return Failure(
+        Gate(f"{side}_no_events"), f"The {side} cohort has no {kind}.", _more_events(side)
+    )
 
 
 def _more_events(side: str) -> str:
@@ -175,7 +177,9 @@ def _check_commit(side: str, cohort: Evidence, expected: str) -> Iterator[Failur
         )
 
 
-def _check_ancestry(side: str, cohort: Evidence, change: str, lineage: Lineage) -> Iterator[Failure]:
+def _check_ancestry(
+    side: str, cohort: Evidence, change: str, lineage: Lineage
+) -> Iterator[Failure]:
     verb, fit = ("lack", lineage.lacking) if side == "baseline" else ("contain", lineage.containing)
     commits = [release.commit for release in cohort.boundary.period]
     if not (commits and fit.issuperset(commits)):

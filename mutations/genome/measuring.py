@@ -11,7 +11,7 @@ from darwin_site.errors import Refusal
 from darwin_site.records import sealed
 from mutations.delivery.models import Execution
 from mutations.delivery.states import State
-from mutations.genome import gates, hooks, trials
+from mutations.genome import gates, hooks, signals, trials
 from mutations.genome.fitness import Fitness
 from mutations.genome.gates import Gate
 from mutations.genome.models import Look, Outcome, Status
@@ -50,7 +50,9 @@ def _is_final(execution: Execution) -> bool:
     swept = execution.target.sweeps.filter(source="real_user", last_at__gt=standing.created_at)
     if not (versions := set(swept.values_list("app_version", flat=True))):
         return False
-    packs = EvidencePack.objects.filter(pk__in=(standing.baseline_pack_id, standing.evolved_pack_id))
+    packs = EvidencePack.objects.filter(
+        pk__in=(standing.baseline_pack_id, standing.evolved_pack_id)
+    )
     return any(versions & pack.outline.versions for pack in packs.defer("canonical"))
 
 
@@ -182,13 +184,18 @@ def _pack(
 def _document(
     execution: Execution, trial: Trial, baseline: EvidencePack | None, evolved: EvidencePack | None
 ) -> OutcomeDocument:
+    manifest, fitness = execution.manifest.contents, _fitness(execution, trial, baseline, evolved)
+    fates: tuple[signals.SignalChange, ...] = ()
+    if baseline and evolved and fitness.numbers:
+        fates = signals.changes(baseline.evidence, evolved.evidence, manifest.citations)
     return OutcomeDocument(
         execution_id=execution.public_id,
         manifest_hash=execution.manifest.hash,
-        helped_task=execution.manifest.contents.task,
+        helped_task=manifest.task,
         baseline=CohortFacts.of(baseline.evidence, baseline.hash) if baseline else None,
         evolved=CohortFacts.of(evolved.evidence, evolved.hash) if evolved else None,
-        fitness=_fitness(execution, trial, baseline, evolved),
+        fitness=fitness,
+        signals=fates,
         other_commits=trial.other_commits,
         other_commits_found=trial.other_commits_found,
     )
@@ -198,10 +205,15 @@ def _fitness(
     execution: Execution, trial: Trial, baseline: EvidencePack | None, evolved: EvidencePack | None
 ) -> Fitness:
     found = gates.check(
-        baseline.evidence if baseline else None, evolved.evidence if evolved else None, trial.commits
+        baseline.evidence if baseline else None,
+        evolved.evidence if evolved else None,
+        trial.commits,
     )
     # A side with no deployment has no events either, which is not worth saying twice.
-    absent = {Gate.BASELINE_NO_EVENTS: not trial.baseline, Gate.EVOLVED_NO_EVENTS: not trial.evolved}
+    absent = {
+        Gate.BASELINE_NO_EVENTS: not trial.baseline,
+        Gate.EVOLVED_NO_EVENTS: not trial.evolved,
+    }
     failures = [*trial.failures, *(failure for failure in found if not absent.get(failure.gate))]
     if execution.manifest.evidence_class == "synthetic":
         failures.insert(0, gates.SYNTHETIC_MANIFEST)

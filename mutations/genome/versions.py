@@ -58,7 +58,14 @@ def pack_of(
     if not cohorts.event_count(target, app_version=version, source=source):
         return None
     return build_pack(
-        actor, target, now=now, app_version=version, source=source, tasks=tasks, patterns=patterns, progress=progress
+        actor,
+        target,
+        now=now,
+        app_version=version,
+        source=source,
+        tasks=tasks,
+        patterns=patterns,
+        progress=progress,
     )
 
 

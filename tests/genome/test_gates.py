@@ -23,18 +23,24 @@ def failed_gates(execution):
     return [failure["gate"] for failure in stored.document["fitness"]["failures"]]
 
 
+def visited(shop, execution):
+    shop.release(execution)
+    shop.visit()
+    return execution
+
+
 def chosen_from_synthetic_evidence(shop):
     shop.deploy()
     shop.visit(people_seed=2)
-    return shop.release(shop.change(source="synthetic"))
+    return visited(shop, shop.change(source="synthetic"))
 
 
 def base_never_served(shop):
-    return shop.release(shop.change())
+    return visited(shop, shop.change())
 
 
 def repository_gone(shop):
-    execution = shop.release(shop.change())
+    execution = visited(shop, shop.change())
     shop.measure_by_period()
     shutil.rmtree(shop.clone.path)
     return execution
@@ -43,7 +49,7 @@ def repository_gone(shop):
 def one_version_with_the_change_and_without(shop):
     shop.measure_by_period()
     shop.deploy("v2")
-    return shop.release(shop.change())
+    return visited(shop, shop.change())
 
 
 HISTORIES = {
@@ -83,7 +89,6 @@ def test_every_gate_has_a_case():
 @pytest.mark.parametrize("gate", HISTORIES)
 def test_a_history_fails_its_gate_alone(shop, gate):
     execution = HISTORIES[gate](shop)
-    shop.visit(app_version="v2")
     assert failed_gates(execution) == [gate]
 
 

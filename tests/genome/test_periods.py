@@ -181,7 +181,13 @@ def test_a_baseline_reaches_back_fourteen_days_and_never_past_a_cycle():
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
-@given(st.lists(st.tuples(st.sampled_from("abXYu?"), st.sampled_from(["", "", "shared"]), st.integers(1, 20))))
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from("abXYu?"), st.sampled_from(["", "", "shared"]), st.integers(1, 20)
+        )
+    )
+)
 def test_whatever_was_deployed_the_sides_share_no_version_and_keep_to_their_commits(steps):
     history, at = [], START
     for commit, version, days in steps:

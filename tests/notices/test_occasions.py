@@ -36,7 +36,9 @@ def released(shop, *, helps):
     return execution
 
 
-def test_a_regression_is_told_once_and_shown_until_it_is_rolled_back(shop, webhook, channel, viewer):
+def test_a_regression_is_told_once_and_shown_until_it_is_rolled_back(
+    shop, webhook, channel, viewer
+):
     execution = released(shop, helps=False)
     visits(shop, winning=False, people_seed=2)
     measuring.measure(System.DARWIN, execution, now=timezone.now())
@@ -105,7 +107,12 @@ OFFICE = [hour for hour in ALWAYS if 9 <= hour % 24 < 18 and hour // 24 % 7 < 5]
 
 @pytest.mark.parametrize(
     ("busy", "sessions", "patient_for", "alarmed_at"),
-    [(ALWAYS, 900, 1, 3), (OFFICE, 900, 65, 100), (OFFICE[:27], 900, 65, 73), (ALWAYS[:5], 30, 20, 25)],
+    [
+        (ALWAYS, 900, 1, 3),
+        (OFFICE, 900, 65, 100),
+        (OFFICE[:27], 900, 65, 73),
+        (ALWAYS[:5], 30, 20, 25),
+    ],
     ids=["round the clock", "office hours", "before its first weekend", "its first day"],
 )
 def test_a_silence_must_outlast_the_sites_usual_lulls(busy, sessions, patient_for, alarmed_at):

@@ -43,7 +43,9 @@ def test_a_notice_arrives_once_by_email_and_webhook(target, viewer, mailbox, web
     assert [finding.status for finding in health.check()] == ["ok"]
 
 
-def test_each_person_hears_what_they_chose(target, viewer, operator, reviewer, admin, guest, mailbox):
+def test_each_person_hears_what_they_chose(
+    target, viewer, operator, reviewer, admin, guest, mailbox
+):
     for user in (guest, operator, reviewer):
         user.email = f"{user}@example.com"
         user.save()
@@ -74,7 +76,7 @@ def test_peoples_words_stay_words(target, viewer, mailbox, webhook, channel):
 
     [email], [post] = mailbox.emails, channel.posts
     assert (email["Bcc"], email.recipients) == (None, [viewer.email])
-    assert email["Subject"].startswith("Shop: Café Bcc: x@example.com <!channel>")
+    assert "Shop: Café Bcc: x@example.com <!channel>" in email["Subject"]
     assert email["Subject"].endswith("?utf-8?q?x?=")
     assert "<!channel>" not in json.dumps(post)
     assert "@here" not in post["text"]

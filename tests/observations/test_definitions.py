@@ -1,10 +1,13 @@
 import re
 
 import pytest
+from django.db.models import Value
+from django.db.models.functions import Replace
 from django.utils import timezone
 
 from darwin_site.access.actors import System
 from mutations.observations import recent
+from mutations.observations.models import Event
 from mutations.observations.packs import build_pack
 from mutations.targets.services import set_route_patterns, set_tasks
 from mutations.targets.study import MAX_TASKS, Match, Task
@@ -59,6 +62,16 @@ def test_the_live_count_is_what_the_saved_task_gives(history, browser, target, r
     assert "4 is optimal (default)" in page
     assert "1 of 2 succeeded" in read("tasks/")
     assert len(audited("study.tasks_set")) == 1
+
+
+def test_the_live_count_finds_an_event_that_has_other_details(load, browser):
+    load(Visit("a").emit("custom", name="$exception").events)
+    load(Visit("b").emit("custom", name="$EXCEPTION").events)
+    Event.objects.filter(type="custom").update(
+        details=Replace("details", Value("}"), Value(',"exception":true}'))
+    )
+    count = browser.get(HOME + "new-task/count/", {"start_kind": "event", "start": "$exception"})
+    assert count.context["trial"].starts == 1
 
 
 def test_the_live_count_says_when_it_is_of_a_sample_or_matches_nothing(

@@ -1,5 +1,6 @@
 """Pages and packs of a target that measures by period."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -45,7 +46,9 @@ def three_days(deploy, load):
         load(bought(version, day, version))
 
 
-def test_a_pack_covers_the_current_period_and_hashes_its_deployments(target, three_days, deploy, load):
+def test_a_pack_covers_the_current_period_and_hashes_its_deployments(
+    target, three_days, deploy, load
+):
     load(bought("stray", 1, "never-deployed"))
     built = darwin("evidence", "build", "shop", "--json")
     pack = target.packs.get()
@@ -79,7 +82,9 @@ def test_the_workspace_opens_on_the_period_and_shows_its_boundary(target, three_
         read(path)
 
 
-def test_a_person_opens_a_cycle_with_the_live_deployment(target, three_days, operator, viewer, read):
+def test_a_person_opens_a_cycle_with_the_live_deployment(
+    target, three_days, operator, viewer, read
+):
     address = f"{HOME}cycles/open/"
     assert signed_in(viewer).post(address, {"seen": "c"}).status_code == 403
     signed_in(operator).post(address, {"seen": "b"})
@@ -94,7 +99,9 @@ def test_a_person_opens_a_cycle_with_the_live_deployment(target, three_days, ope
     assert "<td>operator</td>" in read("/t/shop/setup/")
 
 
-def test_a_redeployed_version_brings_no_sessions_from_an_earlier_cycle(target, three_days, deploy, load):
+def test_a_redeployed_version_brings_no_sessions_from_an_earlier_cycle(
+    target, three_days, deploy, load
+):
     cycles.open_by_hand(System.DARWIN, target, seen="c")
     deploy(3, "a")
     load(bought("again", 3, "a"))
@@ -147,9 +154,9 @@ def test_setup_says_whether_the_deployed_version_is_reporting(target, deploy, lo
     assert "no measured one" in finding(0)
     load(bought("one", 0, "a"))
     deploy(0, "b")
-    assert finding(0.1).startswith("ok") and "no visit yet" in finding(0.1)
+    assert re.fullmatch("ok: .* no visit yet.", finding(0.1))
     load(bought("two", 0.5, "a"))
     assert finding(0.6).startswith("broken: Measured events name version a, but production runs b")
     load(bought("three", 0.5, "b"))
-    assert finding(0.6).startswith("ok") and "is reporting" in finding(0.6)
+    assert re.fullmatch("ok: .* is reporting.", finding(0.6))
     assert finding(3).startswith("missing: The newest measured event is 2")

@@ -23,7 +23,12 @@ def check() -> Iterator[Finding]:
         return
     recent = Delivery.objects.filter(created_at__gt=timezone.now() - RECENT).order_by()
     latest = recent.values("user", "webhook").annotate(newest=Max("pk")).values("newest")
-    if failing := Delivery.objects.filter(pk__in=latest).exclude(status=Status.SENT).exclude(problem="").first():
+    if (
+        failing := Delivery.objects.filter(pk__in=latest)
+        .exclude(status=Status.SENT)
+        .exclude(problem="")
+        .first()
+    ):
         detail = f"{failing} for {failing.notice.target.slug} did not arrive. {failing.problem}"
         yield Finding("Notices", "missing", detail, "Mend it, then send a test from Setup.")
     else:

@@ -93,7 +93,7 @@ def listen_for_silence(target: Target, now: datetime) -> None:
             str(last),
             title="events have stopped",
             body=f"No measured event has arrived for {timesince(from_ms(last), now)}, which is "
-            "longer than its usual lulls. Check that production has the snippet and reaches Darwin.",
+            "longer than its usual lulls. Check that production still has the snippet.",
             link_label="Check the setup",
             path=reverse("targets:detail", args=[target.slug]),
         )

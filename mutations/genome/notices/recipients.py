@@ -83,7 +83,11 @@ def send_test_message(actor: Actor, webhook: Webhook, *, now: datetime) -> Deliv
 
 def _send_test(actor: Actor, target: Target, recipient: User | Webhook, now: datetime) -> Delivery:
     tests = Delivery.objects.filter(notice__kind=Kind.TEST, created_at__gt=now - timedelta(hours=1))
-    theirs = tests.filter(user=recipient) if isinstance(recipient, User) else tests.filter(webhook=recipient)
+    theirs = (
+        tests.filter(user=recipient)
+        if isinstance(recipient, User)
+        else tests.filter(webhook=recipient)
+    )
     with audit.atomic():
         if theirs.count() >= TESTS_AN_HOUR:
             raise Refusal("too_many_tests", f"Darwin sends {TESTS_AN_HOUR} tests an hour to each.")

@@ -40,7 +40,8 @@ def announce(
         "body": wording.one_line(body, wording.MAX_BODY),
     }
     notice, is_new = target.notices.get_or_create(
-        key=f"{kind}:{key}", defaults={"kind": kind, "link_label": link_label, "path": path, **words}
+        key=f"{kind}:{key}",
+        defaults={"kind": kind, "link_label": link_label, "path": path, **words},
     )
     if is_new:
         for recipient in _recipients(target, kind):
@@ -65,7 +66,9 @@ def _recipients(target: Target, kind: Kind) -> Iterator[User | Webhook]:
     if settings.DARWIN_SENDS_EMAIL:
         chosen = dict(target.subscriptions.values_list("user", "kinds"))
         for user in User.objects.exclude(email="").prefetch_related("groups"):
-            if user.has_role(Role.VIEWER) and wanted_by & {*chosen.get(user.pk, default_kinds(user))}:
+            if user.has_role(Role.VIEWER) and wanted_by & {
+                *chosen.get(user.pk, default_kinds(user))
+            }:
                 yield user
 
 
@@ -101,6 +104,8 @@ def _send(delivery: Delivery) -> None:
         transports.send_webhook(decrypt(delivery.webhook.encrypted_url), message)
     elif user and user.email and user.has_role(Role.VIEWER):
         page = dashboard_url(reverse("notices:settings", args=[notice.target.slug]))
-        transports.send_email(user.email, message, delivery_id=delivery.public_id, settings_url=page)
+        transports.send_email(
+            user.email, message, delivery_id=delivery.public_id, settings_url=page
+        )
     else:
         raise Refusal("no_recipient", f"{user} no longer has an address, or access to this target.")

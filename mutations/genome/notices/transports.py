@@ -77,7 +77,9 @@ def send_webhook(url: str, message: Message) -> None:
     problem = f"The webhook answered with status {reply.status}{reason}."
     if reply.status in (408, 429) or reply.status >= 500:
         asked = reply.headers.get("Retry-After", "")[:6]
-        raise Setback("webhook_busy", problem, timedelta(seconds=int(asked) if asked.isdecimal() else 0))
+        raise Setback(
+            "webhook_busy", problem, timedelta(seconds=int(asked) if asked.isdecimal() else 0)
+        )
     raise Refusal("webhook_refused", f"{problem} Check it, or add it again with a new address.")
 
 
