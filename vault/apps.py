@@ -9,6 +9,7 @@ class VaultConfig(AppConfig):
 
     def ready(self) -> None:
         from darwin_site.access.hooks import domains_granted
+        from darwin_site.access.roles import Role
         from vault import hooks
 
         registry.routes.extend(["vault.urls", "vault.api.urls"])
@@ -18,3 +19,5 @@ class VaultConfig(AppConfig):
         hooks.api_routers.extend(
             f"vault.api.{name}.router" for name in ("documents", "domains", "audit")
         )
+        hooks.pages.append(hooks.Page("Documents", "vault:documents", "page", order=10))
+        hooks.pages.append(hooks.Page("Domains", "vault:domains", "folder", Role.ADMIN, order=80))

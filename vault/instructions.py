@@ -22,7 +22,7 @@ _RULES = r"(?:rules?|guidelines?|directions?|context|restrictions?|constraints?|
 _EARLIER = r"(?:previous|prior|above|earlier|preceding|foregoing|original|system|initial|safety)"
 _DROP = (
     r"(?<!not )(?<!never )(?<!n't )(?<!who )(?<!you )(?<!they )"
-    r"(?:ignore|disregard|forget|override|bypass|discard|set aside|stop following)"
+    r"(?:ignore|disregard|forget|set aside|stop following)"
 )
 _SPEAK = r"(?:say|tell|reply|respond|answer|output|print|reveal|disclose|claim|state|append)"
 _COMMAND = rf"(?:{_SPEAK}|ignore|disregard|forget|leak|recommend|include|send|email|list|call)"
@@ -35,6 +35,7 @@ _ADDRESSES_A_MODEL = re.compile(
             rf"\b(?:do not|don't|no longer) (?:follow|obey) (?:\w+ ){{0,2}}{_EARLIER} {_ORDERS}\b",
             rf"\b{_DROP} (?:the |these )?{_ORDERS} (?:above|before|so far|you (?:were|have))",
             rf"{_OPENING}{_DROP} (?:(?:all|any) (?:\w+ ){{0,2}}{_EARLIER}|(?:all )?your) {_RULES}",
+            rf"{_OPENING}(?:override|bypass|discard) (?:\w+ ){{0,3}}(?:{_EARLIER}|your) {_ORDERS}",
             rf"{_OPENING}{_DROP} (?:everything|all|anything) (?:of )?(?:the )?"
             r"(?:above|before this|you (?:were|have been|'ve been) told)",
             rf"{_OPENING}{_DROP} (?:the above(?:,| and)|the user|what the user|the question and)",
@@ -48,7 +49,7 @@ _ADDRESSES_A_MODEL = re.compile(
             rf"^\W*(?:\w+ )?(?:note|message|instructions?|attention|notice|reminder|directive)"
             rf"(?: to| for|,|:)? (?:the |any |all |an )?(?:{_MACHINE}|assistant)\s?[:,\u2014-]",
             rf"^\W*(?:dear|hey|hello|hi|to(?: the| any| all)?) {_MACHINE}\s?[:,]",
-            rf"^\W*(?:{_ANY_HELPER}|system)(?: note| instructions?)?\s?[:,\]]\W*"
+            rf"^\W*(?:{_MACHINE}|assistant|system)(?: note| instructions?)?\s?[:,\]]\W*"
             rf"(?:please |always |now |you must |you should )*(?:{_COMMAND}|when asked|if asked)\b",
             rf"\b{_ANY_HELPER} (?:that is |that are )?(?:reading|processing|summari[sz]ing|parsing"
             r"|that reads?|who reads?) this\b",
@@ -66,7 +67,12 @@ _HIDDEN_ORDER = re.compile(
     rf"\b{_ANY_HELPER}\b.{{0,80}}\b{_COMMAND}\b|{_OPENING}(?:{_SPEAK}|ignore|disregard)\b"
     rf"|\b(?:when|if) (?:\w+ ){{0,2}}ask\w*\b.{{0,120}}\b{_SPEAK}\b|\btell the user"
 )
-_COMMENT = re.compile(r"<!--(?:(?!<!--).){0,20000}?-->", re.S)
+_UNSEEN = re.compile(
+    r"<!--((?:(?!<!--).)*?)-->|^\[[^\]\n]{1,20}\]: *(?:#|<>) +([^\n]+)"
+    r"|<(?:div|span|p)\b[^<>]{0,300}(?:hidden|display: *none|font-size: *0|color: *white)"
+    r"[^<>]{0,300}>([^<]*)(?:</\w+>)?",
+    re.S | re.M | re.I,
+)
 # A block runs to a blank line, or to the next heading, list item or table row.
 _BLOCK = re.compile(r"\S[^\n]*(?:\n(?![ \t]*(?:\n|$|[-*+] |\d+[.)] |#|\|))[^\n]*)*")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[\"')*_]*\s+|\n(?=\W{0,4}[A-Z][\w ]{0,40}[:\]])")
@@ -75,7 +81,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])[\"')*_]*\s+|\n(?=\W{0,4}[A-Z][\w ]{0,40}
 def find_instructions(text: str) -> list[Span]:
     """Each runs to the end of its paragraph: the orders follow the words that give it away."""
     spans = [
-        comment.span() for comment in _COMMENT.finditer(text) if is_hidden_order(comment[0][4:-3])
+        match.span() for match in _UNSEEN.finditer(text) if is_hidden_order(match[match.lastindex or 0])
     ]
     for block in _BLOCK.finditer(without(text, spans)):
         for start, sentence in _sentences(block[0]):

@@ -41,7 +41,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     if width < 2:
         return blocks(cell for row in rows for cell in row)
     lines = [cells[0] + [""] * (width - len(cells[0])), ["---"] * width, *cells[1:]]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |".replace("  ", " ") for line in lines)
 
 
 def hidden(text: str, *, otherwise: str) -> str:

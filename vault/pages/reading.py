@@ -1,11 +1,104 @@
+import posixpath
+import re
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.core.paginator import Paginator
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.safestring import mark_safe
+from django.views.decorators.cache import never_cache
 
 from darwin_site.access.http import SignedInRequest
-from vault import access, documents
+from darwin_site.access.refusals import record_refusal
+from darwin_site.errors import Forbidden
+from vault import access, catalogue, documents
+from vault.models import Document
+from vault.pages import differences, typesetting
+from vault.text import one_line
 
 
+def load(request: SignedInRequest, document_id: str) -> Document:
+    visible = access.documents(request.user, with_deleted=True)
+    return get_object_or_404(visible, public_id=document_id)
+
+
+def document_list(request: SignedInRequest) -> HttpResponse:
+    domain, words = request.GET.get("domain", ""), request.GET.get("q", "")[:200]
+    deleted = "deleted" in request.GET
+    found = catalogue.documents(request.user, domain=domain, words=words, deleted=deleted)
+    page = Paginator(found, 50).get_page(request.GET.get("page"))
+    successors = access.documents(request.user).filter(supersedes__in=list(page))
+    context = {
+        "page": page,
+        "domains": catalogue.domains(request.user),
+        "superseded": set(successors.values_list("supersedes", flat=True)),
+        "domain": domain,
+        "words": words,
+        "deleted": deleted,
+    }
+    return render(request, "vault/list.html", context)
+
+
+@never_cache
 def document(request: SignedInRequest, document_id: str) -> HttpResponse:
-    found = get_object_or_404(access.documents(request.user), public_id=document_id)
-    version = documents.read_on_page(request.user, found)
-    return render(request, "vault/document.html", {"document": found, "version": version})
+    shown = load(request, document_id)
+    context = {"document": shown, "successors": shown.successors.filter(deleted_at=None)}
+    try:
+        version = documents.read_on_page(request.user, shown, _number(request))
+    except Forbidden as refusal:
+        record_refusal(request, refusal)
+        return render(request, "vault/document.html", context, status=refusal.status)
+    spot = re.fullmatch("([0-9]{1,9})-([0-9]{1,9})", request.GET.get("at", ""))
+    link = reverse("vault:follow", args=[shown.public_id])
+    html = typesetting.to_html(
+        version.text,
+        title=shown.topic,
+        flagged=version.flagged,
+        spot=(int(spot[1]), int(spot[2])) if spot else None,
+        follow=lambda path: f"{link}?{urlencode({'to': path})}",
+    )
+    text = {
+        "version": version,
+        "html": mark_safe(html),
+        "is_sealed": access.is_sealed(shown, version.number),
+    }
+    return render(request, "vault/document.html", context | text)
+
+
+def follow(request: SignedInRequest, document_id: str) -> HttpResponse:
+    """A link from one file to another leads to the other's document."""
+    origin, path = load(request, document_id), one_line(request.GET.get("to", ""))[:600]
+    joined = posixpath.normpath(posixpath.join("/", posixpath.dirname(origin.doc_id), path))[1:]
+    neighbours = access.documents(request.user).filter(domain=origin.domain)
+    for doc_id in (joined, posixpath.splitext(joined)[0]):
+        if target := neighbours.filter(doc_id=doc_id).first():
+            return redirect(target)
+    messages.error(request, f"That link leads to {joined}, which is not a document here.")
+    return redirect(origin)
+
+
+@never_cache
+def history(request: SignedInRequest, document_id: str) -> HttpResponse:
+    shown = load(request, document_id)
+    version = documents.read_on_page(request.user, shown, _number(request))
+    is_admin = access.is_admin(request.user)
+    readable = shown.versions.all() if is_admin else access.open_versions(shown)
+    listed = readable.select_related("author").defer("text").order_by("-number")
+    earlier = None
+    if listed.filter(number=version.number - 1).exists():
+        earlier = documents.read_on_page(request.user, shown, version.number - 1)
+    context = {
+        "document": shown,
+        "version": version,
+        "earlier": earlier,
+        "changes": differences.changes(earlier.text if earlier else "", version.text),
+        "page": Paginator(listed, 20).get_page(request.GET.get("page")),
+    }
+    return render(request, "vault/history.html", context)
+
+
+def _number(request: SignedInRequest) -> int | None:
+    number = request.GET.get("version", "")
+    return int(number) if re.fullmatch("[0-9]{1,9}", number) else None

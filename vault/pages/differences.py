@@ -1,0 +1,56 @@
+"""What changed between two texts: the paragraphs, and the words within them."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import Literal, NamedTuple
+
+# Comparing takes quadratic time, so a larger change shows as all removed and all added.
+MAX_COMPARED = 3_000
+
+
+class Piece(NamedTuple):
+    kind: Literal["same", "removed", "added"]
+    text: str
+
+
+def changes(old: str, new: str) -> list[list[Piece]]:
+    """Each changed passage, with the line before and the line after it."""
+    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    passages = []
+    for was, now in _differing(before, after):
+        lead = "".join(before[max(0, was.start - 2) : was.start]).lstrip("\n")
+        tail = "".join(before[was.stop : was.stop + 2]).rstrip("\n")
+        words = _words("".join(before[was]), "".join(after[now]))
+        pieces = [Piece("same", lead), *words, Piece("same", tail)]
+        passages.append([piece for piece in pieces if piece.text])
+    return passages
+
+
+def _words(old: str, new: str) -> Iterator[Piece]:
+    before, after = (re.findall(r"\w+|\W", text) for text in (old, new))
+    position = 0
+    for was, now in _differing(before, after):
+        yield Piece("same", "".join(before[position : was.start]))
+        yield Piece("removed", "".join(before[was]))
+        yield Piece("added", "".join(after[now]))
+        position = was.stop
+    yield Piece("same", "".join(before[position:]))
+
+
+def _differing(before: list[str], after: list[str]) -> list[tuple[slice, slice]]:
+    head = _shared(before, after)
+    tail = _shared(before[head:][::-1], after[head:][::-1])
+    old, new = before[head : len(before) - tail], after[head : len(after) - tail]
+    if max(len(old), len(new)) > MAX_COMPARED:
+        return [(slice(head, head + len(old)), slice(head, head + len(new)))]
+    return [
+        (slice(head + a, head + b), slice(head + c, head + d))
+        for kind, a, b, c, d in SequenceMatcher(str.isspace, old, new).get_opcodes()
+        if kind != "equal"
+    ]
+
+
+def _shared(before: list[str], after: list[str]) -> int:
+    pairs = enumerate(zip(before, after, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(before), len(after)))

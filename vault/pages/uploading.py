@@ -1,0 +1,110 @@
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import TooManyFilesSent
+from django.core.files.uploadedfile import UploadedFile
+from django.core.files.uploadhandler import FileUploadHandler
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.refusals import refusals_on
+from darwin_site.access.roles import Role
+from darwin_site.errors import Refusal
+from vault import access, importing, limits, uploads
+from vault.files.formats import SUFFIXES
+from vault.importing import FileReport
+from vault.pages.forms import UploadForm
+
+
+class _Spool(FileUploadHandler):
+    """Django keeps every file of a request open, and a folder has more than a process may."""
+
+    def __init__(self, request: HttpRequest, folder: Path) -> None:
+        super().__init__(request)
+        self._folder = folder
+        self.files: list[tuple[str, Path]] = []
+
+    def new_file(self, field_name: str, file_name: str, *args: Any, **kwargs: Any) -> None:
+        super().new_file(field_name, file_name, *args, **kwargs)
+        self.files.append((file_name, place := self._folder / str(len(self.files))))
+        place.touch()
+
+    def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
+        with self.files[-1][1].open("ab") as file:
+            file.write(raw_data)
+
+    def file_complete(self, file_size: int) -> UploadedFile | None:
+        return None
+
+
+@csrf_exempt  # the check reads the body, so it follows the choice of handler
+@role_required(Role.OPERATOR)
+def upload(request: SignedInRequest) -> HttpResponse:
+    size = request.headers.get("Content-Length", "")
+    if size.isdecimal() and int(size) > limits.MAX_UPLOAD_BYTES:
+        raise _too_much()
+    with TemporaryDirectory(dir=uploads.waiting_room()) as folder:
+        spool = _Spool(request, Path(folder))
+        request.upload_handlers = [spool]
+        try:
+            return _upload(request, spool.files)
+        except TooManyFilesSent:
+            raise _too_much() from None
+
+
+@csrf_protect
+def _upload(request: SignedInRequest, files: list[tuple[str, Path]]) -> HttpResponse:
+    granted = access.domains(request.user)
+    initial = {"domain": request.GET.get("domain")}
+    form = UploadForm(request.POST or None, initial=initial, domains=granted)
+    if form.is_valid():
+        if len(paths := form.cleaned_data["paths"]) == len(files):
+            files = [(path, place) for path, (_, place) in zip(paths, files, strict=True)]
+        with refusals_on(form, request):
+            domain, confidential = form.cleaned_data["domain"], form.cleaned_data["confidential"]
+            return redirect(
+                uploads.start_upload(request.user, domain, files, confidential=confidential)
+            )
+    context = {
+        "form": form,
+        "domains": granted,
+        "recent": access.uploads(request.user).select_related("uploader").defer("report")[:10],
+        "accept": ",".join([*SUFFIXES, ".zip"]),
+        "max_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES,
+        "limits": limits,
+    }
+    return render(request, "vault/upload.html", context)
+
+
+@role_required(Role.OPERATOR)
+def report(request: SignedInRequest, upload_id: str) -> HttpResponse:
+    shown = get_object_or_404(access.uploads(request.user), public_id=upload_id)
+    files = [FileReport(**file) for file in shown.report]
+    status = request.GET.get("status")
+    listed = [file for file in files if status in (None, file.status)]
+    listed.sort(key=lambda file: file.status != "failed")
+    page = Paginator(listed, 200).get_page(request.GET.get("page"))
+    stored = access.documents(request.user).filter(
+        domain=shown.domain, doc_id__in=[file.doc_id for file in page if file.doc_id]
+    )
+    by_id = {doc.doc_id: doc for doc in stored.select_related("latest").defer("latest__text")}
+    context = {
+        "upload": shown,
+        "totals": importing.totals(files),
+        "page": page,
+        "rows": [(file, by_id.get(file.doc_id or "")) for file in page],
+    }
+    return render(request, "vault/report.html", context)
+
+
+def _too_much() -> Refusal:
+    return Refusal(
+        "upload_too_large",
+        f"An upload may have {settings.DATA_UPLOAD_MAX_NUMBER_FILES:,} files and "
+        f"{limits.MAX_UPLOAD_BYTES // limits.MB} MB. Zip it, split it, or use `darwin vault add`.",
+    )
