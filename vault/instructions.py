@@ -81,7 +81,9 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])[\"')*_]*\s+|\n(?=\W{0,4}[A-Z][\w ]{0,40}
 def find_instructions(text: str) -> list[Span]:
     """Each runs to the end of its paragraph: the orders follow the words that give it away."""
     spans = [
-        match.span() for match in _UNSEEN.finditer(text) if is_hidden_order(match[match.lastindex or 0])
+        match.span()
+        for match in _UNSEEN.finditer(text)
+        if is_hidden_order(match[match.lastindex or 0])
     ]
     for block in _BLOCK.finditer(without(text, spans)):
         for start, sentence in _sentences(block[0]):

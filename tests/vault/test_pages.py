@@ -123,7 +123,10 @@ def test_an_uploaded_folder_is_read_by_a_job_and_reported_to_its_uploader_alone(
     assert not list(uploads.waiting_room().iterdir())
     colleague = signed_in(member("reviewer", "hr"))
     assert colleague.get(url).status_code == 404
-    assert colleague.get(Job.objects.get(name="vault.read_upload").get_absolute_url()).status_code == 404
+    assert (
+        colleague.get(Job.objects.get(name="vault.read_upload").get_absolute_url()).status_code
+        == 404
+    )
 
 
 def test_an_upload_whose_grant_has_gone_stores_nothing_and_leaves_no_file():

@@ -50,7 +50,22 @@ def test_a_relative_link_is_followed_inside_the_vault():
 
 PARTS = [
     *("<script>", "<img src=x onerror=y>", "[a](javascript:b)", "![a](//c.example/d)", "[a](", ")"),
-    *('"', "`", "```", "\n", "\n\n", "# ", "> ", "- ", "|a|\n|:-:|\n", "*", "\\", "&lt;", "\t", "a"),
+    *(
+        '"',
+        "`",
+        "```",
+        "\n",
+        "\n\n",
+        "# ",
+        "> ",
+        "- ",
+        "|a|\n|:-:|\n",
+        "*",
+        "\\",
+        "&lt;",
+        "\t",
+        "a",
+    ),
     *('[a](https://b "c")', "<https://b>", "[a](data:image/png;base64,x)", "[![a](b)](c)"),
 ]
 

@@ -15,7 +15,7 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
-from vault import access, importing, limits, uploads
+from vault import access, importing, limits, tasks, uploads
 from vault.files.formats import SUFFIXES
 from vault.importing import FileReport
 from vault.pages.forms import UploadForm
@@ -68,7 +68,7 @@ def _upload(request: SignedInRequest, files: list[tuple[str, Path]]) -> HttpResp
         with refusals_on(form, request):
             domain, confidential = form.cleaned_data["domain"], form.cleaned_data["confidential"]
             return redirect(
-                uploads.start_upload(request.user, domain, files, confidential=confidential)
+                tasks.start_upload(request.user, domain, files, confidential=confidential)
             )
     context = {
         "form": form,
