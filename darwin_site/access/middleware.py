@@ -28,11 +28,12 @@ class AccessMiddleware(LoginRequiredMiddleware):
             if request.headers.get("HX-Request"):
                 return HttpResponseClientRefresh()  # or the login page would land in a fragment
             return super().process_view(request, view_func, view_args, view_kwargs)
+        is_guest_at_home = request.path == "/" and not request.user.has_role(Role.VIEWER)
+        if is_guest_at_home and (page := _first_page(request)):
+            return HttpResponseRedirect(page)
         try:
             require(request.user, getattr(view_func, "required_role", Role.VIEWER), "do this")
         except Forbidden as refusal:
-            if request.path == "/" and (page := _first_page(request)):
-                return HttpResponseRedirect(page)
             return self.process_exception(request, refusal)
         return None
 

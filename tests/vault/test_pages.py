@@ -96,7 +96,7 @@ def test_a_guest_lands_on_the_vault_and_reaches_no_other_page():
     url = put("hr", "leave", "Text").get_absolute_url()
     client = signed_in(member("guest", "hr"))
     landing = client.get("/", follow=True)
-    assert (landing.status_code, landing.request["PATH_INFO"]) == (200, "/vault/ask/")
+    assert (landing.status_code, landing.request["PATH_INFO"]) == (200, "/vault/")
     for page in (LIST, url, f"{url}history/", UPLOAD, "/vault/domains/", "/jobs/"):
         assert client.get(page).status_code == 403
 
