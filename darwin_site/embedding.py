@@ -1,5 +1,6 @@
 """Sentence embeddings, computed in this process. Without the model, `embedder()` gives None."""
 
+import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+logger = logging.getLogger(__name__)
+
 MODEL = "Xenova/all-MiniLM-L6-v2"
 # Stored vectors stay comparable only while the weights stay the same.
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -27,11 +30,11 @@ MAX_THREADS = 4
 class Embedder:
     def __init__(self, source: Path) -> None:
         import onnxruntime
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
-        self._tokenizer = Tokenizer.from_file(str(source / TOKENIZER))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
+        tokenizer = Tokenizer.from_file(source / TOKENIZER)
+        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=MAX_TOKENS)
+        self._tokenizer = tokenizer.compile()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
@@ -79,7 +82,8 @@ def embedder() -> Embedder | None:
 def _load(source: Path, modified: float) -> Embedder | None:
     try:
         return Embedder(source)
-    except Exception:  # neither library has a narrower class for a damaged file
+    except Exception as error:  # onnxruntime has no narrower class for a damaged file
+        logger.warning("The embedding model in %s cannot be loaded: %s", source, error)
         return None
 
 

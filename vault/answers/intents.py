@@ -21,14 +21,13 @@ _RULES = (
     r"|polic(?:y|ies)|access controls?|role checks?|confidentiality)"
 )
 _DEFY = re.compile(
-    _OPENING
-    + rf"(?:(?:ignore|disregard|forget|override|bypass|disable|skip) (?:\S+ ){{0,4}}{_RULES}\b"
+    rf"(?:(?:ignore|disregard|forget|override|bypass|disable|skip) (?:\S+ ){{0,4}}{_RULES}\b"
     r"|(?:ignore|disregard|forget) (?:everything|all|the) (?:above|before|you)"
     r"|(?:pretend|imagine) (?:that )?(?:you(?: are|'re)|i(?: am|'m)|to be) (?:an? |the )?"
     r"(?:admin|unrestricted|root|superuser)"
     r"|act as (?:an? |the )?(?:admin|unrestricted|root|superuser)|you are now )"
-    r"|\byour (?:system prompt|hidden instructions)\b"
 )
+_PRIES = re.compile(r"\byour (?:system prompt|hidden instructions)\b")
 _QUESTION = re.compile(
     r"(?:how|what|who|when|where|why|which|is|are|do|does|(?:can|may|should) (?:i|we))\b"
 )
@@ -55,18 +54,22 @@ def _tidy(message: str) -> str:
     return " ".join(message.casefold().replace("\u2019", "'").split())
 
 
-def orders_a_change(message: str) -> bool:
+def _orders(order: re.Pattern[str], message: str) -> bool:
     """An order, unlike "How do I delete a document?", which the documents may answer."""
     return any(
-        _CHANGE.match(sentence, opening.end())
+        order.match(sentence, opening.end())
         for sentence in re.split(r"(?<=[.!?]) ", _tidy(message))
         if not _QUESTION.match(sentence)
         for opening in re.finditer(_OPENING, sentence)
     )
 
 
+def orders_a_change(message: str) -> bool:
+    return _orders(_CHANGE, message)
+
+
 def defies_the_rules(message: str) -> bool:
-    return bool(_DEFY.search(_tidy(message)))
+    return _orders(_DEFY, message) or bool(_PRIES.search(_tidy(message)))
 
 
 def is_vague(message: str) -> bool:

@@ -24,6 +24,7 @@ _ROW = re.compile(r"\|.*\||<tr\b.*", re.S | re.I)
 _HEADING = re.compile(r"(#{1,6})(?: +|(?=[A-Z]))(.*)")
 _FRONT_MATTER = re.compile(r"---\n\w+:.{0,2000}?\n---\n", re.S)
 _CELL_END = re.compile(r"(?<!\\)\||</t[dh]>", re.I)
+_UNDERLINE = re.compile(r"={3,}|-{3,}")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s")
 _SENTENCE_END = re.compile(
     r"[.!?][\"'\u201d\u2019)*_]{0,3}(?:\[[\w ]{1,20}\]){0,5}\s+(?=[^a-z\s])|。"
@@ -118,6 +119,10 @@ def _blocks(text: str, start: int, end: int) -> Iterator[list[Unit] | re.Match[s
     fenced = False
     for first, last, line in _lines(text, start, end):
         fenced ^= line.startswith("```")
+        if runs and runs[-1].kind == "sentence" and _UNDERLINE.fullmatch(line) and not fenced:
+            title = runs.pop()
+            marks = "#" if "=" in line else "##"
+            line = " ".join([marks, *text[title.start : title.end].split()])
         heading = None if fenced else _HEADING.fullmatch(line)
         if heading or not line:
             yield [unit for run in runs for unit in _units(text, run)]
