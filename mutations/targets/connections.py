@@ -3,9 +3,11 @@
 import os
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
 
@@ -53,6 +55,8 @@ def start_afresh(actor: Actor, target: Target) -> None:
     if target.is_hosted:
         Connection.objects.create(target=target)
         request_check(actor, target)
+    else:
+        transaction.on_commit(partial(mirrors.discard_others, target))
 
 
 def request_check(actor: Actor, target: Target) -> Job:

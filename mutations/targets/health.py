@@ -51,8 +51,11 @@ def check_repository(target: Target) -> list[Finding]:
         return [Finding(part, "broken", connection.fetch_problem)]
     if not (connection.fetched_at and target.is_fetched):
         return [Finding(part, "missing", "Not fetched yet. A worker does that in the background.")]
+    detail = f"Darwin has a copy of {target.repository}, and keeps it fresh."
+    if target.repository.startswith("http://"):
+        detail += " The connection is not encrypted, so use it only on a network that you trust."
     return [
-        Finding(part, "ok", f"Darwin has a copy of {target.repository}, and keeps it fresh."),
+        Finding(part, "ok", detail),
         *(Finding(**finding) for finding in connection.findings),
         _check_contract(target, "Contract"),
     ]

@@ -9,6 +9,7 @@ from darwin_site.validators import origin_of
 
 SCP_STYLE = re.compile(r"[\w.-]+@([\w.-]+):/?(.*)")
 NAME = re.compile(r"(?!\.+$)[A-Za-z0-9_.-]{1,100}")
+A_PAGE_WITHIN = re.compile(r"^([^/]+/[^/]+)/(tree|blob|src/branch)/.*")
 GITHUB = re.compile(r"github\..+|.+\.ghe\.com")
 GITEA = re.compile(r"codeberg\.org|(gitea|forgejo)\..+")
 OTHERS = {"gitlab.com", "bitbucket.org", "dev.azure.com", "ssh.dev.azure.com"}
@@ -72,7 +73,7 @@ def parse_remote(location: str) -> Remote:
             f"Darwin opens pull requests on GitHub, Gitea and Forgejo, and not on {host}. "
             "Clone the repository to this machine, and give that path.",
         )
-    names = path.strip("/").removesuffix(".git").split("/")
+    names = A_PAGE_WITHIN.sub(r"\1", path.strip("/")).removesuffix(".git").split("/")
     if host in ("github.com", "www.github.com", "ssh.github.com"):
         origin, names = "https://github.com", names[:2]
     if len(names) < 2 or not all(NAME.fullmatch(name) for name in names):

@@ -35,12 +35,13 @@ def watch_repositories() -> None:
     """Keep mirrors fresh, and notice a token that has expired or a rule that has changed."""
     for connection in Connection.objects.select_related("target"):
         target, checked_at = connection.target, connection.checked_at
-        if not checked_at or checked_at < timezone.now() - CHECK_EVERY:
+        is_due = not checked_at or checked_at < timezone.now() - CHECK_EVERY
+        # A check that met an outage has no findings, and a restored backup has no mirrors.
+        is_whole = connection.findings and target.is_fetched
+        if is_due or not (is_whole or connection.fetch_problem):
             connections.request_check(System.DARWIN, target)
         elif target.is_fetched:
             fetch_repository.apply_async((target.slug,), expires=FETCH_EVERY.total_seconds())
-        elif not connection.fetch_problem:  # a restored backup has no mirrors
-            connections.request_check(System.DARWIN, target)
 
 
 @app.task(name="targets.fetch_repository")

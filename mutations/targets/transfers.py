@@ -109,6 +109,7 @@ class Transfer:
             **{f"GIT_CONFIG_KEY_{number}": key for number, key in enumerate(settings)},
             **{f"GIT_CONFIG_VALUE_{n}": value for n, value in enumerate(settings.values())},
             "GIT_CONFIG_COUNT": str(len(settings)),
+            "HOME": str(self.folder),  # so that no credential of the user's is found
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_ALLOW_PROTOCOL": "http:https",
             "GIT_TERMINAL_PROMPT": "0",

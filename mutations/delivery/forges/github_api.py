@@ -38,6 +38,7 @@ class GitHubClient(Client):
             raise self.rate_limit(reply)
         said = one_line(error.message)[:400]
         message = f"{self.remote.host} refused: {said}"
-        if status := DEFINITE_ERRORS.get(error.type):
+        is_unknown_here = "doesn't exist on type" in said  # an older GitHub Enterprise
+        if status := 404 if is_unknown_here else DEFINITE_ERRORS.get(error.type):
             raise Declined("forge_refused", message, status, said)
         raise TryLater("forge_unavailable", message, AFTER_AN_ERROR_SECONDS)

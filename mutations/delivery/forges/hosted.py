@@ -20,6 +20,7 @@ from mutations.targets.runner.store import AUTHOR
 MAX_TITLE_LENGTH = 250
 MAX_BODY_LENGTH = 60_000
 SETTLE_SECONDS = 3
+NOT_READY = ("try again", "try the merge again", "in progress", "out of date")
 
 
 class HostedForge(ABC):
@@ -171,7 +172,7 @@ class HostedForge(ABC):
             return found.merge_commit or None
         if found.state == "open":
             self._require_no_conflict(proposal)
-            if any(sign in said for sign in ("again", "in progress", "out of date")):
+            if any(sign in said for sign in NOT_READY):
                 raise TryLater("merge_not_ready", declined.message, SETTLE_SECONDS)
         reason = declined.said or f"status {declined.http_status}"
         raise Refusal("merge_refused", f"{self.api.remote.host} will not merge: {reason}")
