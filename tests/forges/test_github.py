@@ -7,6 +7,7 @@ from mutations.delivery.forges import HostPreview, TryLater, client
 from mutations.delivery.forges.github_api import GitHubClient
 from tests.forges.conftest import BRANCH, open_change
 from tests.support.github import Answer
+from tests.support.programs import wait_for
 from tests.support.refusals import refused
 
 pytestmark = pytest.mark.django_db
@@ -27,7 +28,13 @@ def test_a_merge_whose_reply_is_lost_is_found_and_not_repeated(github, opened, h
     send = client.outbound.send
 
     def impatient(method, url, **options):
-        return send(method, url, **options | ({"seconds": 0.3} if method == "PUT" else {}))
+        if method != "PUT":
+            return send(method, url, **options)
+        earlier = len(github.calls("pulls/merge"))
+        try:
+            return send(method, url, **options | {"seconds": 0.3})
+        finally:
+            wait_for(lambda: github.calls("pulls/merge")[earlier:], "the merge to arrive")
 
     if how == "hang":
         monkeypatch.setattr(client.outbound, "send", impatient)
@@ -85,6 +92,7 @@ def test_polling_is_conditional_and_a_rate_limit_holds_back_every_request(github
     assert (pull.state, pull.ended_by) == ("closed", "colleague")
 
 
+@pytest.mark.slow
 def test_files_are_read_from_every_page_and_a_list_that_was_cut_is_refused(github, opened):
     forge, proposal = opened
     github.push({f"src/{number}.js": "" for number in range(150)}, BRANCH)
