@@ -8,7 +8,8 @@ import pytest
 from mutations.delivery import previews
 from mutations.targets.contract import current_base
 from mutations.targets.git import Repository
-from tests.support.programs import wait_for
+from mutations.targets.runner.sandbox import sandbox
+from tests.support.programs import missing, wait_for
 from tests.support.refusals import refused
 from tests.support.repositories import make_repository
 from tests.support.runs import PYTHON
@@ -59,6 +60,19 @@ def test_a_commit_is_served_after_set_up_until_it_is_stopped(tmp_path, folder, m
     assert previews.is_running(folder)
     previews.stop(folder)
     assert has_ended(folder, port)
+
+
+def test_the_sandbox_hides_darwins_home_from_a_preview(tmp_path, folder):
+    if not sandbox(tmp_path, []):
+        missing("bubblewrap does not work here: on Linux, run `apt install bubblewrap`")
+    home = folder.parent
+    pry = f"cat README.md {home}/marker.txt > seen.txt; touch {home}/written {tmp_path}/written"
+    shop = make_shop(tmp_path, f"{pry}; {SERVE}")
+    (home / "marker.txt").write_text("signing key")
+
+    assert fetch(start(shop.path, folder), "seen.txt") == "# Shop\n"
+    assert not (home / "written").exists()
+    assert not (tmp_path / "written").exists()
 
 
 def test_starting_again_replaces_the_preview(tmp_path, folder):

@@ -1,5 +1,6 @@
 """A target with a real repository, a manifest, and a production that serves its main branch."""
 
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pytest
@@ -12,6 +13,7 @@ from mutations.delivery import executions, release, watching
 from mutations.targets.services import change_target
 from tests.support.http import serving
 from tests.support.portfolio import make_manifest
+from tests.support.programs import wait_for
 from tests.support.repositories import make_repository
 from tests.support.site import run_jobs, signed_in
 
@@ -26,9 +28,14 @@ class Shop:
     deployed: str | None = None
     """The commit that production is held at. Otherwise every merge is deployed at once."""
     version: str | None = None
+    hosting: object = None
+
+    @property
+    def main(self):
+        return self.hosting.tip() if self.hosting else self.clone.git("rev-parse", "main")
 
     def page(self, request):
-        sha = self.deployed or self.clone.git("rev-parse", "main")
+        sha = self.deployed or self.main
         tags = {"darwin-commit-sha": sha, "darwin-app-version": self.version or sha[:12]}
         return 200, {}, "".join(f'<meta name={k} content="{v}">' for k, v in tags.items()).encode()
 
@@ -55,6 +62,12 @@ def polled(execution):
     return settled(execution)
 
 
+def until(execution, state, step=polled):
+    """For a forge that works in the background, or a job that needs several turns."""
+    wait_for(lambda: step(execution).state == state, f"the state {state}")
+    return execution
+
+
 def press(user, execution, button, **fields):
     url = reverse(f"delivery:{button}", args=[execution.target.slug, execution.public_id])
     return signed_in(user).post(url, fields, headers={"Referer": execution.get_absolute_url()})
@@ -75,5 +88,14 @@ def shop(target, tmp_path, contract):
     shop = Shop(target, make_repository(tmp_path / "shop", **contract))
     with serving(shop.page) as url:
         change_target(System.DARWIN, target, repository=str(shop.clone.path), production_url=url)
+        shop.manifest = make_manifest(target)
+        yield shop
+
+
+@contextmanager
+def hosted_shop(hosting, target, folder):
+    shop = Shop(target, make_repository(folder), hosting=hosting)
+    with serving(shop.page) as url:
+        hosting.connect(shop.clone, target, production_url=url)
         shop.manifest = make_manifest(target)
         yield shop
