@@ -25,6 +25,13 @@ LABELS = {
     "feature_discovery": "Feature discovery",
     "median_duration": "Speed",
 }
+MEANINGS = {
+    COMPLETION: "Attempts that succeed",
+    "navigation_efficiency": "How direct people's paths are",
+    "error_rate": "How seldom forms turn people back",
+    "feature_discovery": "Tasks that somebody completes",
+    "median_duration": "Typical time, against the ideal",
+}
 
 
 def scored_tasks(*cohorts: Evidence) -> list[Task]:

@@ -1,5 +1,6 @@
-"""A comparison as rows of a forest plot: every interval on one scale, with zero in the middle."""
+"""Intervals as rows of a forest plot: all on one scale, with zero in the middle."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mutations.genome import formula
@@ -25,10 +26,6 @@ class Row:
         return signed(self.estimate.delta)
 
     @property
-    def interval(self) -> str:
-        return self.estimate.interval
-
-    @property
     def x(self) -> dict[str, str]:
         """Positions as SVG percentages."""
         return {
@@ -37,22 +34,35 @@ class Row:
         }
 
 
-def rows(numbers: Numbers, helped_task: str | None = None) -> list[Row]:
-    """The score, its components, then the completion of the task that the change should help."""
-    parts = [
-        (formula.LABELS[name], f"{weight}% of the score", numbers.components[name])
-        for name, weight in formula.WEIGHTS.items()
-    ]
-    if helped_task in numbers.completions:
-        note = "The task that this change should help"
-        parts.append((f"Completion of {helped_task}", note, numbers.completions[helped_task]))
-    estimates = [numbers.score, *(estimate for *_, estimate in parts)]
-    reach = max(max(-estimate.low, estimate.high) for estimate in estimates)
-    enough = numbers.participants >= MIN_PARTICIPANTS
-    return [
-        Row("Fitness", "Before rounding", numbers.score, VERDICT_TONES[numbers.verdict], reach),
-        *(
-            Row(label, note, estimate, _DIRECTION_TONES[estimate.direction * enough], reach)
-            for label, note, estimate in parts
-        ),
-    ]
+def score_row(numbers: Numbers, reach: float) -> Row:
+    tone = VERDICT_TONES[numbers.verdict]
+    return Row("Fitness", "The weighted sum of the five below", numbers.score, tone, reach)
+
+
+def component_rows(numbers: Numbers) -> list[Row]:
+    """The score, then its components."""
+    reach = reach_of([numbers.score, *numbers.components.values()])
+    rows = [score_row(numbers, reach)]
+    for name, weight in formula.WEIGHTS.items():
+        note, estimate = f"{formula.MEANINGS[name]} · {weight}%", numbers.components[name]
+        rows.append(Row(formula.LABELS[name], note, estimate, _tone(numbers, estimate), reach))
+    return rows
+
+
+def task_rows(numbers: Numbers, helped_task: str | None = None) -> list[Row]:
+    """Each task's completion, beginning with the one that the change should help."""
+    reach = reach_of(numbers.completions.values())
+    rows = []
+    for task in sorted(numbers.completions, key=lambda task: (task != helped_task, task)):
+        note = "The task that this change should help" if task == helped_task else ""
+        estimate = numbers.completions[task]
+        rows.append(Row(task, note, estimate, _tone(numbers, estimate), reach))
+    return rows
+
+
+def reach_of(estimates: Iterable[Estimate]) -> float:
+    return max((max(-estimate.low, estimate.high) for estimate in estimates), default=1)
+
+
+def _tone(numbers: Numbers, estimate: Estimate) -> str:
+    return _DIRECTION_TONES[estimate.direction * (numbers.participants >= MIN_PARTICIPANTS)]

@@ -1,14 +1,18 @@
 """The fossil record: every change to a target, with what became of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.db.models import Prefetch, QuerySet
 
 from mutations.delivery.models import Execution
 from mutations.delivery.states import DROPPED, State
+from mutations.genome import plots
 from mutations.genome.fitness import Numbers
+from mutations.genome.gates import SIDES
 from mutations.genome.models import Outcome, Status
-from mutations.genome.plots import Row, rows
+from mutations.genome.report import Report, Side
 from mutations.targets.models import Target
 
 
@@ -63,7 +67,49 @@ class Entry:
         return self.outcome.contents.fitness.numbers if self.outcome else None
 
     @property
-    def rows(self) -> list[Row]:
-        if self.outcome and self.numbers:
-            return rows(self.numbers, self.outcome.contents.helped_task)
-        return []
+    def has_regressed(self) -> bool:
+        return bool(self.numbers and self.numbers.verdict == "regressed")
+
+    @property
+    def happened_at(self) -> datetime:
+        deployment = self.execution.deployment
+        return deployment.verified_at if deployment else self.execution.created_at
+
+    @property
+    def people(self) -> dict[str, str]:
+        """Who took each step so far."""
+        execution = self.execution
+        steps = {
+            "Approved": execution.manifest.created_by or "Darwin",
+            "Started": execution.started_by or "Darwin",
+            "Released": execution.released_by,
+        }
+        if self.is_dropped:
+            steps[self.fate] = execution.dropped_by
+        if self.outcome and self.outcome.rollback:
+            steps["Rolled back"] = self.outcome.rollback.released_by or "Darwin"
+        return {step: str(person) for step, person in steps.items() if person}
+
+    def measurements(self) -> QuerySet[Outcome]:
+        """Newest first, and without the numbers that a rollback cleared."""
+        return self.execution.outcomes.shown()
+
+    def report(self) -> Report | None:
+        if self.outcome is None:
+            return None
+        document, ids = (
+            self.outcome.contents,
+            (self.outcome.baseline_pack_id, self.outcome.evolved_pack_id),
+        )
+        packs = self.execution.target.packs.light().in_bulk(filter(None, ids))
+        facts = document.baseline, document.evolved
+        baseline, evolved = map(Side, SIDES, facts, map(packs.get, ids))
+        return Report(document.fitness, baseline, evolved, document.signals, document.helped_task)
+
+
+def looks(outcomes: Sequence[Outcome]) -> list[tuple[Outcome, plots.Row | None]]:
+    """Each outcome with its interval. They share a scale, which shows the interval narrowing."""
+    found = [outcome.contents.fitness.numbers for outcome in outcomes]
+    reach = plots.reach_of(numbers.score for numbers in found if numbers)
+    rows = (plots.score_row(numbers, reach) if numbers else None for numbers in found)
+    return list(zip(outcomes, rows, strict=True))

@@ -7,12 +7,14 @@ from typing import Literal, Protocol
 
 from mutations.genome.margins import THRESHOLD
 from mutations.observations.evidence import Evidence
+from mutations.observations.rules import RULES
 
 Fate = Literal["gone", "reduced", "unchanged", "grown", "unclear", "new"]
 
 MIN_EXPECTED = 8
 """People. With fewer, even a signal that vanished would not pass the threshold."""
 MAX_NEW = 10
+_TONES = {"gone": "good", "reduced": "good", "grown": "bad", "new": "bad"}
 
 
 class Named(Protocol):
@@ -44,6 +46,10 @@ class Rate:
     def share(self) -> float:
         return self.shown / self.of if self.of else 0
 
+    @property
+    def percent(self) -> str:
+        return f"{'at most ' if self.at_most else ''}{self.share:.1%}"
+
 
 @dataclass(frozen=True)
 class SignalChange:
@@ -55,6 +61,23 @@ class SignalChange:
     baseline: Rate
     evolved: Rate
     fate: Fate
+
+    @property
+    def sentence(self) -> str:
+        target = f"“{self.target}”" if self.target else "the page"
+        return f"People {RULES[self.rule].behaviour.format(target=target, route=self.route)}."
+
+    @property
+    def unit(self) -> str:
+        return f"attempts at {self.task}" if self.task else "sessions"
+
+    @property
+    def headline(self) -> str:
+        return "Too few to tell" if self.fate == "unclear" else self.fate.capitalize()
+
+    @property
+    def tone(self) -> str:
+        return _TONES.get(self.fate, "neutral")
 
 
 def changes(

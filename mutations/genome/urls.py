@@ -1,10 +1,21 @@
-from django.urls import path
+from django.urls import include, path, re_path
 
 from mutations.genome import views
 
-app_name = "genome"
-urlpatterns = [
-    path("t/<slug:slug>/genome/", views.timeline, name="timeline"),
-    path("t/<slug:slug>/genome/<slug:execution_id>/", views.entry, name="entry"),
-    path("t/<slug:slug>/genome/<slug:execution_id>/measure/", views.measure, name="measure"),
+export = r"^export\.(?P<extension>md|json)$"
+
+one_entry = [
+    path("", views.entry, name="entry"),
+    path("measure/", views.measure, name="measure"),
+    re_path(export, views.export_entry, name="export_entry"),
 ]
+pages = [
+    path("", views.timeline, name="timeline"),
+    re_path(export, views.export_record, name="export_record"),
+    path("compare/", views.compare, name="compare"),
+    path("forecasts/<slug:pack_id>/", views.forecast_card, name="forecast"),
+    path("<slug:execution_id>/", include(one_entry)),
+]
+
+app_name = "genome"
+urlpatterns = [path("t/<slug:slug>/genome/", include(pages))]

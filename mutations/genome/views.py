@@ -1,20 +1,38 @@
+from collections.abc import Iterable
+
 from django.core.paginator import Paginator
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from darwin_site.access.http import SignedInRequest
-from mutations.genome import record, tasks
+from mutations.delivery.models import Execution
+from mutations.genome import comparing, exports, record, tasks
+from mutations.genome.chart import chart_of
+from mutations.genome.fitness import HORIZON_DAYS, MIN_PARTICIPANTS
+from mutations.genome.forecast import forecast
+from mutations.genome.forms import PairForm
+from mutations.portfolio.models import Analysis
+from mutations.targets.models import Target
 from mutations.targets.views import get_target
 
 PAGE_SIZE = 30
-HISTORY_SHOWN = 20
+LOOKS_SHOWN = 30
+FORMATS = {
+    "json": (exports.as_json, "application/json"),
+    "md": (exports.as_markdown, "text/markdown; charset=utf-8"),
+}
 
 
 def timeline(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(slug)
     page = Paginator(record.changes(target), PAGE_SIZE).get_page(request.GET.get("page"))
-    context = {"target": target, "page": page, "entries": [record.Entry.of(c) for c in page]}
+    entries = [record.Entry.of(change) for change in page]
+    context = {"target": target, "page": page, "entries": entries, "chart": chart_of(entries)}
     return render(request, "genome/timeline.html", context)
 
 
@@ -24,21 +42,18 @@ def entry(request: SignedInRequest, slug: str, execution_id: str) -> HttpRespons
         assert rollback.reverts
         return redirect("genome:entry", slug, rollback.reverts.public_id)
     execution = get_object_or_404(record.changes(target), public_id=execution_id)
-    packs = target.packs.light()
     found = record.Entry.of(execution)
-    outcome = found.outcome
     context = {
         "target": target,
         "entry": found,
         "execution": execution,
-        "outcome": outcome,
+        "outcome": found.outcome,
+        "report": found.report(),
         "job": tasks.last_job(execution) if found.is_retained else None,
-        "evidence": packs.filter(hash=execution.manifest.contents.evidence_hash).first(),
-        "baseline_pack": outcome and packs.filter(pk=outcome.baseline_pack_id or 0).first(),
-        "evolved_pack": outcome and packs.filter(pk=outcome.evolved_pack_id or 0).first(),
+        "evidence": target.packs.light().get(pk=execution.manifest.analysis.pack_id),
         "round": execution.rounds.defer("patch").first(),
         "rollback": execution.rollbacks.live().first(),
-        "history": execution.outcomes.shown()[:HISTORY_SHOWN],
+        "looks": record.looks(list(found.measurements()[:LOOKS_SHOWN])),
     }
     return render(request, "genome/entry.html", context)
 
@@ -48,3 +63,60 @@ def measure(request: SignedInRequest, slug: str, execution_id: str) -> HttpRespo
     execution = get_object_or_404(get_target(slug).executions, public_id=execution_id)
     tasks.start_measuring(request.user, execution)
     return redirect("genome:entry", slug, execution_id)
+
+
+def compare(request: SignedInRequest, slug: str) -> HttpResponse:
+    """Anybody may read a comparison of packs that exist. Posting builds them afresh."""
+    target = get_target(slug)
+    form = PairForm(request.POST or request.GET or None, target)
+    context: dict[str, object] = {"target": target, "form": form}
+    if form.is_valid():
+        pair = form.pair()
+        if request.method == "POST":
+            comparing.start(request.user, target, pair)
+            return redirect(reverse("genome:compare", args=[slug], query=form.cleaned_data))
+        job = comparing.last_job(target, pair)
+        comparison = None if job and job.is_active else comparing.latest(target, pair)
+        context |= {"pair": pair, "job": job, "comparison": comparison}
+    return render(request, "genome/compare.html", context)
+
+
+def export_record(request: SignedInRequest, slug: str, extension: str) -> StreamingHttpResponse:
+    target = get_target(slug)
+    changes = record.changes(target).iterator(chunk_size=PAGE_SIZE)
+    return _download(request, target, changes, f"{slug}-genome", extension)
+
+
+def export_entry(
+    request: SignedInRequest, slug: str, execution_id: str, extension: str
+) -> StreamingHttpResponse:
+    target = get_target(slug)
+    change = get_object_or_404(record.changes(target), public_id=execution_id)
+    return _download(request, target, [change], f"{slug}-{execution_id}", extension)
+
+
+def forecast_placeholder(request: HttpRequest, analysis: Analysis) -> str:
+    """It fetches the card, so that the page on which people approve does not wait for it."""
+    return render_to_string("genome/_forecast_placeholder.html", {"analysis": analysis})
+
+
+def forecast_card(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
+    pack = get_object_or_404(get_target(slug).packs.light(), public_id=pack_id)
+    context = {
+        "pack": pack,
+        "forecast": forecast(pack, now=timezone.now()),
+        "horizon": HORIZON_DAYS,
+        "minimum": MIN_PARTICIPANTS,
+    }
+    return render(request, "genome/_forecast.html", context)
+
+
+def _download(
+    request: HttpRequest, target: Target, changes: Iterable[Execution], name: str, extension: str
+) -> StreamingHttpResponse:
+    write, content_type = FORMATS[extension]
+    chunks = write(target, map(record.Entry.of, changes), request.build_absolute_uri)
+    disposition = content_disposition_header(as_attachment=True, filename=f"{name}.{extension}")
+    return StreamingHttpResponse(
+        chunks, content_type=content_type, headers={"Content-Disposition": disposition}
+    )

@@ -3,12 +3,14 @@ import re
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
+from django.utils import timezone
 
 from darwin_site.access.actors import System
 from darwin_site.jobs.models import Job
 from mutations.delivery.states import State
-from mutations.observations.models import Cohort
+from mutations.observations.imports import import_events
 from mutations.targets.services import add_target
+from tests.support.evidence import simulated_events
 from tests.support.site import run_jobs, signed_in
 
 TIMELINE = "/t/shop/genome/"
@@ -44,6 +46,7 @@ def test_the_timeline_shows_each_fate_newest_first_in_a_fixed_number_of_queries(
 
     assert len(many) == queries
     fates = re.findall(r'class="badge \w+">([^<]+)', page)
+    assert page.count('<line class="step"') == page.count('<line class="undone"') == 1
     assert fates == ["In progress", "Rejected", "Retained", "Rolled back"]
     assert "&lt;b&gt;Under way" in page
     for execution in shop.target.executions.filter(reverts=None):
@@ -54,26 +57,27 @@ def test_an_entry_shows_its_outcome_and_every_link_opens(shop, viewer):
     execution = shop.measured_change()
     outcome, manifest = execution.outcomes.get(), execution.manifest
     files = [{"path": "src/cart.js", "added": 2, "removed": 1}]
-    execution.rounds.create(number=1, implementer="patch", files=files, checks=[{}, {}])
+    checks = [{"command": "npm test", "passed": True}]
+    execution.rounds.create(number=1, implementer="patch", files=files, checks=checks)
 
     page = read(viewer, entry_url(execution))
 
     assert outcome.contents.fitness.numbers.explanation in page
-    assert f'"stat-value">{outcome.contents.fitness.numbers.delta:+}<' in page
-    assert "1 file, 3 lines and 2 checks" in page
-    assert page.count('<line class="span"') == 7
+    assert f'"toned">{outcome.contents.fitness.numbers.delta:+}<' in page
+    assert outcome.contents.fitness.numbers.outlook.sentence in page
+    assert "3 lines in 1 file" in page
+    assert "<code>npm test</code>" in page
+    assert outcome.contents.signals[0].sentence in page
+    assert page.count('<line class="span"') == 9
     assert f"Completion of {manifest.contents.task}" in page
     for linked in (outcome.baseline_pack, outcome.evolved_pack, manifest.analysis, manifest):
         assert f'href="{linked.get_absolute_url()}"' in page
         read(viewer, linked.get_absolute_url())
     assert f'href="{execution.get_absolute_url()}"' in page
-
-
-def test_an_entry_outlives_the_raw_events(shop, viewer):
-    execution = shop.measured_change()
-    explanation = execution.outcomes.get().contents.fitness.numbers.explanation
-    Cohort.objects.all().delete()
-    assert explanation in read(viewer, entry_url(execution))
+    signal_links = re.findall(r'href="([^"]+/EV-\w+/)"', page)
+    assert signal_links
+    for link in signal_links:
+        read(viewer, link)
 
 
 def test_an_insufficient_entry_gives_each_failed_gate_with_its_remedy(shop, viewer):
@@ -103,7 +107,12 @@ def test_an_operator_measures_now_and_sees_progress_but_a_viewer_cannot(shop, vi
     assert Job.objects.active().count() == 1
     run_jobs()
     assert execution.outcomes.count() == 2
-    assert "disabled" not in read(operator, entry_url(execution))
+    page = read(operator, entry_url(execution))
+    assert "disabled" not in page
+    assert all(
+        f">{look.contents.fitness.numbers.score.interval}<" in page
+        for look in execution.outcomes.all()
+    )
 
 
 def test_a_rollback_clears_the_numbers_from_every_page(shop, admin, reviewer):
@@ -120,9 +129,28 @@ def test_a_rollback_clears_the_numbers_from_every_page(shop, admin, reviewer):
     assert client.get(entry_url(rollback)).url == entry_url(execution)
 
 
+def test_a_regressed_entry_offers_a_reviewer_the_rollback(shop, viewer, reviewer):
+    shop.deploy()
+    execution = shop.release(shop.change(participants=60))
+    events = simulated_events(participants=40, source="real_user", app_version=shop.version)
+    for event in events:
+        if event["eventType"] == "task_completed":
+            event.update(eventType="task_failed", outcome="failed")
+    import_events(System.DARWIN, shop.target, events, now=timezone.now())
+    run_jobs()
+    offer = f'action="{reverse("delivery:roll_back", args=["shop", execution.public_id])}"'
+
+    assert offer in read(reviewer, entry_url(execution)).partition("<h2>Regressed")[2]
+    assert "Needs the reviewer role" in read(viewer, entry_url(execution))
+
+    execution.rollbacks.create(target=shop.target, manifest=execution.manifest)
+    assert "Open the rollback" in read(reviewer, entry_url(execution))
+
+
 def test_an_entry_belongs_to_its_own_target(shop, operator):
     execution = shop.change()
     add_target(System.DARWIN, "Other")
     client, elsewhere = signed_in(operator), f"/t/other/genome/{execution.public_id}/"
     assert client.get(elsewhere).status_code == 404
     assert client.post(f"{elsewhere}measure/").status_code == 404
+    assert client.get(f"{elsewhere}export.json").status_code == 404

@@ -73,7 +73,7 @@ def _lines(evidence_class: str, fitness: Fitness) -> Iterator[str]:
         f"{numbers.baseline.score} to {numbers.evolved.score} ({numbers.delta:+})."
     )
     yield f"\n{'':24}{'Baseline':>9}{'Evolved':>9}{'Change':>9}  Interval"
-    for row in plots.rows(numbers):
+    for row in plots.component_rows(numbers):
         old, new = row.estimate.baseline, row.estimate.evolved
-        yield f"{row.label:24}{old:9.1f}{new:9.1f}{row.change:>9}  {row.interval}"
+        yield f"{row.label:24}{old:9.1f}{new:9.1f}{row.change:>9}  {row.estimate.interval}"
     yield from (f"- {limitation}" for limitation in (*fitness.limitations, *_outlook(fitness)))

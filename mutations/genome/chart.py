@@ -1,0 +1,68 @@
+"""Fitness across versions: a column for each change, from its baseline to its evolved score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil, floor
+
+from mutations.genome.fitness import Numbers
+from mutations.genome.record import Entry
+
+LABELLED_COLUMNS = 8
+_LEFT, _RIGHT, _TOP, _BOTTOM = 9, 99, 9, 86
+
+
+@dataclass(frozen=True)
+class Column:
+    """Positions are SVG percentages. A rolled-back change has only its place."""
+
+    number: int
+    entry: Entry
+    x: dict[str, str]
+    y: dict[str, str]
+    previous: "Column | None"
+    """The measured change before it."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    columns: list[Column]
+    ticks: dict[int, str]
+
+    @property
+    def is_crowded(self) -> bool:
+        return len(self.columns) > LABELLED_COLUMNS
+
+
+def chart_of(entries: Sequence[Entry]) -> Chart | None:
+    """In the order of release. None until some change has numbers."""
+    released = [entry for entry in entries if entry.numbers or entry.is_rolled_back]
+    released.sort(key=lambda entry: (entry.happened_at, entry.execution.pk))
+    scores = [s for entry in released if entry.numbers for s in _scores(entry.numbers).values()]
+    if not scores:
+        return None
+    step = next(step for step in (2, 5, 10, 25) if max(scores) - min(scores) <= 4 * step)
+    bottom = min(100 - step, step * floor(min(scores) / step))
+    top = max(bottom + step, step * ceil(max(scores) / step))
+
+    def height(score: float) -> str:
+        return f"{_BOTTOM - (_BOTTOM - _TOP) * (score - bottom) / (top - bottom):.1f}%"
+
+    width = (_RIGHT - _LEFT) / len(released)
+    columns, previous = [], None
+    for index, entry in enumerate(released):
+        places = {"baseline": 0.25, "middle": 0.5, "evolved": 0.75}
+        x = {name: f"{_LEFT + width * (index + place):.1f}%" for name, place in places.items()}
+        y = {name: height(s) for name, s in _scores(entry.numbers).items()} if entry.numbers else {}
+        columns.append(Column(index + 1, entry, x, y, previous))
+        previous = columns[-1] if entry.numbers else previous
+    return Chart(columns, {tick: height(tick) for tick in range(bottom, top + 1, step)})
+
+
+def _scores(numbers: Numbers) -> dict[str, float]:
+    start = numbers.baseline.score
+    return {
+        "baseline": start,
+        "evolved": numbers.evolved.score,
+        "low": max(0, start + numbers.score.low),
+        "high": min(100, start + numbers.score.high),
+    }
