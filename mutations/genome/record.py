@@ -71,6 +71,13 @@ class Entry:
         return bool(self.numbers and self.numbers.verdict == "regressed")
 
     @property
+    def is_superseded(self) -> bool:
+        """Whether its evolved cohort has stopped growing, as production has moved on."""
+        target, own = self.execution.target, self.execution.deployment
+        live = None if target.measures_by_period else target.deployments.current()
+        return bool(own and live and live.app_version != own.app_version)
+
+    @property
     def happened_at(self) -> datetime:
         deployment = self.execution.deployment
         return deployment.verified_at if deployment else self.execution.created_at

@@ -8,7 +8,7 @@ from darwin_site.jobs.kinds import job, periodic
 from darwin_site.jobs.lifecycle import Run
 from darwin_site.jobs.models import Job, Queue
 from mutations.delivery.models import Execution
-from mutations.genome import measuring
+from mutations.genome import comparing, measuring  # noqa: F401 (`comparing` declares a job)
 from mutations.genome.gates import SIDES
 from mutations.observations.cycles import open_cycle
 from mutations.observations.models import Cause

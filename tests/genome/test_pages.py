@@ -74,6 +74,9 @@ def test_an_entry_shows_its_outcome_and_every_link_opens(shop, viewer):
         assert f'href="{linked.get_absolute_url()}"' in page
         read(viewer, linked.get_absolute_url())
     assert f'href="{execution.get_absolute_url()}"' in page
+    assert "Another version is live" not in page
+    shop.ship()
+    assert "Another version is live" in read(viewer, entry_url(execution))
     signal_links = re.findall(r'href="([^"]+/EV-\w+/)"', page)
     assert signal_links
     for link in signal_links:

@@ -1,0 +1,63 @@
+"""Whether a verdict arrives in the days that Darwin says it needs.
+
+    uv run python -m benchmarks.forecasts --pairs 60 --first-seed 30001
+
+Each application has 400 visitors in its baseline week, and as many in each week after a release
+that removes two frictions. Both estimates aim at four chances in five.
+"""
+
+import argparse
+from collections import Counter, defaultdict
+
+from benchmarks import studies
+from benchmarks.verdicts import NEW, OLD, WEEK_AFTER
+from mutations.genome import formula, outlook
+from mutations.genome.comparison import compare
+from mutations.genome.fitness import Numbers
+from mutations.genome.intervals import score_noise
+from mutations.observations.assembly import DAY_MS
+
+PEOPLE, WEEKS = 400, 3
+
+
+def trial(seed: int, settled: dict[str, Counter[bool]]) -> None:
+    baseline = studies.evidence(OLD, studies.sessions(seed, OLD, PEOPLE))
+    later = [
+        session._replace(started_at=session.started_at + shift, last_at=session.last_at + shift)
+        for shift in range(0, 7 * WEEKS * DAY_MS, 7 * DAY_MS)
+        for session in studies.sessions(seed, f"{NEW}+{shift}", PEOPLE, fixed=2)
+    ]
+
+    def after(days: int) -> Numbers:
+        so_far = (session for session in later if studies.day_of(session) < days)
+        evolved = studies.evidence(NEW, so_far, days_later=WEEK_AFTER)
+        numbers = compare(baseline, evolved, hashes=[str(seed)]).numbers
+        assert numbers
+        return numbers
+
+    def check(estimate: str, days: int | None) -> None:
+        if days and days <= 7 * WEEKS:
+            settled[estimate][after(days).verdict == "improved"] += 1
+
+    # The true gain is unknown, so all the weeks together stand in for it.
+    gain = after(7 * WEEKS).score.delta
+    noise = score_noise(formula.scored_visits(baseline, studies.TASKS), studies.TASKS, str(seed))
+    check("Before approval", outlook.days_to_show(gain, noise, share_a_day=1 / 7))
+    first = after(1).outlook
+    check("An open question after a day", first and first.days and 1 + first.days)
+
+
+def main() -> None:
+    cli = argparse.ArgumentParser(description=__doc__)
+    cli.add_argument("--pairs", type=int, default=60)
+    cli.add_argument("--first-seed", type=int, default=30_001)
+    options = cli.parse_args()
+    settled: dict[str, Counter[bool]] = defaultdict(Counter)
+    for seed in range(options.first_seed, options.first_seed + options.pairs):
+        trial(seed, settled)
+    for estimate, seen in settled.items():
+        print(f"{estimate}: improved on the day named in {seen[True]} of {seen.total()}")
+
+
+if __name__ == "__main__":
+    main()
