@@ -22,7 +22,17 @@ class ModelProfileAdmin(AuditedAdmin[ModelProfile]):
     fieldsets = [
         (None, {"fields": ["name", "provider", "address", "model", "use_by_default"]}),
         ("API key", {"fields": ["key", "api_key", "forget_key"]}),
-        ("Limits", {"fields": ["context_tokens", "max_output_tokens", "timeout_seconds"]}),
+        (
+            "Limits",
+            {
+                "fields": [
+                    "context_tokens",
+                    "max_output_tokens",
+                    "timeout_seconds",
+                    "guides_replies",
+                ]
+            },
+        ),
         (
             "Cost",
             {"fields": ["input_price", "cached_input_price", "output_price", "keeps_prompt_cache"]},

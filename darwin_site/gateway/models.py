@@ -79,6 +79,12 @@ class ModelProfile(Record):
         default=True,
         help_text="OpenAI Responses only. Turn it off if the model refuses the option.",
     )
+    guides_replies = models.BooleanField(
+        "guide its replies",
+        default=True,
+        help_text="Ollama only. Darwin fixes a reply's references and lengths, so that a small "
+        "model can pass the checks. Turn it off to let a strong one arrange its own.",
+    )
     input_price = _price("US dollars for a million tokens.")
     cached_input_price = _price("Leave it empty if cached tokens cost the same.")
     output_price = _price("Without both prices, no cost is recorded.")
@@ -104,6 +110,10 @@ class ModelProfile(Record):
     @property
     def is_at_openai(self) -> bool:
         return self.address.rstrip("/") == OPENAI_ADDRESS
+
+    @property
+    def is_guided(self) -> bool:
+        return self.provider == Provider.OLLAMA and self.guides_replies
 
     @property
     def input_tokens(self) -> int:

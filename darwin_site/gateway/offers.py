@@ -15,6 +15,7 @@ OPENAI_MODEL = "gpt-5.6-sol"
 MAX_OLLAMA_OFFERS = 3
 # A larger window would take more memory than most laptops have to spare.
 OLLAMA_CONTEXT_TOKENS = 32_768
+SHORT_REPLY_TOKENS = 3_072
 LOOK_SECONDS = 2
 
 
@@ -75,6 +76,6 @@ def _largest_in_ollama(address: str) -> Iterator[ModelProfile]:
                 address=address,
                 model=model.name,
                 context_tokens=window,
-                max_output_tokens=window // 4,
+                max_output_tokens=max(window // 4, min(window // 2, SHORT_REPLY_TOKENS)),
                 timeout_seconds=1_800,
             )

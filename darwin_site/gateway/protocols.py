@@ -131,7 +131,7 @@ class Ollama(Protocol):
         return {
             "model": self.profile.model,
             "messages": _messages(question),
-            "format": schemas.for_ollama(question.schema),
+            "format": schemas.for_ollama(question.grammar or question.schema),
             "stream": False,
             # Left to itself, Ollama silently forgets whatever does not fit the window.
             "truncate": False,

@@ -21,10 +21,14 @@ class Question:
     schema: Schema
     cache_key: str = ""
     """Shared by questions that begin alike, so that the provider can reuse that part."""
+    grammar: Schema | None = None
+    """For Ollama: a narrower schema to write by. The reply is still judged by `schema`."""
 
     @property
     def tokens(self) -> int:
         """A cautious estimate, since each model counts in its own way."""
+        if self.grammar:
+            return estimate_tokens(self.instructions + self.text)
         schema = json.dumps(for_strict_mode(self.schema), separators=(",", ":"))
         return estimate_tokens(self.instructions + self.text + schema)
 

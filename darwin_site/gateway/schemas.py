@@ -1,5 +1,6 @@
 """JSON Schemas as each provider can take them. A reply is always checked against the original."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,7 @@ from darwin_site.gateway.failures import Rejection, path_of, quoted
 Schema = dict[str, Any]
 
 OLLAMA_MAX_LENGTH = 2_000
+GRAMMAR_ESCAPE = re.compile(r"\\(\\|x[0-9a-f]{2})")
 
 
 def for_strict_mode(schema: Schema) -> Schema:
@@ -34,7 +36,7 @@ def for_ollama(schema: Schema) -> Schema:
     def rewrite(node: Schema) -> Schema:
         if node.get("maxLength", 0) > OLLAMA_MAX_LENGTH:
             del node["maxLength"]
-        if "\\" in node.get("pattern", ""):
+        if "\\" in GRAMMAR_ESCAPE.sub("", node.get("pattern", "")):
             del node["pattern"]
         if node.get("items") is False:
             del node["items"]

@@ -45,7 +45,7 @@ class Plan:
     def versions(self) -> dict[str, Any]:
         return {
             "model": self.profile.model,
-            "prompt_version": instructions.PROMPT_VERSION,
+            "prompt_version": instructions.prompt(is_guided=self.profile.is_guided).version,
             "context_version": instructions.context_version(self.material.contract),
             # A wider window makes a different request.
             "left_out": self.request.left_out,
@@ -62,7 +62,9 @@ class Plan:
 
 def plan(pack: EvidencePack, profile: ModelProfile, *, now: datetime) -> Plan:
     material = gather(pack, now=now)
-    return Plan(pack, profile, material, assemble(material, room=profile.input_tokens))
+    guided_reply = profile.max_output_tokens if profile.is_guided else None
+    request = assemble(material, room=profile.input_tokens, guided_reply=guided_reply)
+    return Plan(pack, profile, material, request)
 
 
 def analyse(actor: Actor, planned: Plan) -> Analysis:
@@ -82,6 +84,7 @@ def analyse(actor: Actor, planned: Plan) -> Analysis:
         [portfolio.selected, *portfolio.alternatives],
         portfolio.clusters,
         origin=Origin.MODEL.value,
+        is_guided=planned.profile.is_guided,
         assessment=portfolio.assessment,
         model_pick=portfolio.selected.id,
         rejected_ideas=portfolio.rejected_ideas,

@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 from mutations.observations.evidence import EvidenceClass
 
 FORMAT_VERSION = 1
+MAX_ID = 200
 MAX_CITATIONS = 12
 MAX_SCOPE = 8
 MAX_POINTS = 8
@@ -25,7 +26,7 @@ def _one_line(text: str) -> str:
     return " ".join(_readable(text).split())
 
 
-Id = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_one_line)]
+Id = Annotated[str, Field(min_length=1, max_length=MAX_ID), AfterValidator(_one_line)]
 Title = Annotated[str, Field(min_length=1, max_length=120), AfterValidator(_one_line)]
 Point = Annotated[str, Field(min_length=1, max_length=400), AfterValidator(_one_line)]
 Prose = Annotated[str, Field(min_length=1, max_length=1_500), AfterValidator(_readable)]
@@ -136,6 +137,8 @@ class AnalysisDocument(Part):
     context_version: str | None = None
     left_out: list[str] = []
     """What the request could not hold."""
+    is_guided: bool = False
+    """Darwin formed the clusters, and chose the signal that each mutation answers."""
     assessment: str = ""
     clusters: list[Cluster] = []
     model_pick: str | None = None

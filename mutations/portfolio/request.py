@@ -8,11 +8,12 @@ from typing import Any
 from darwin_site.errors import Refusal
 from darwin_site.gateway.questions import Question, estimate_tokens
 from darwin_site.hashing import digest
-from mutations.observations.evidence import Evidence, Journey
+from mutations.observations.evidence import Evidence, Journey, TaskSummary
 from mutations.observations.quality import Quality
 from mutations.observations.rules import sentence
 from mutations.portfolio import instructions
 from mutations.portfolio.checks import Facts
+from mutations.portfolio.guidance import guide
 from mutations.portfolio.reply_schema import reply_schema
 from mutations.targets.contract import Contract
 from mutations.targets.snapshot import Snapshot
@@ -31,7 +32,9 @@ DROP_ORDER = [
     ("journeys", 0),
     ("signals", 5),
     ("file names", 0),
+    ("task funnels", 0),
     ("source files", 0),
+    ("task summaries", 0),
     ("signals", 1),
 ]
 
@@ -57,8 +60,8 @@ class Request:
     left_out: list[str]
 
 
-def assemble(material: Material, *, room: int) -> Request:
-    """The fullest request that takes at most `room` tokens."""
+def assemble(material: Material, *, room: int, guided_reply: int | None = None) -> Request:
+    """The fullest request of at most `room` tokens. `guided_reply` is the room for such a reply."""
     journeys = [
         shown
         for shown in map(_journey, material.evidence.journeys[:MAX_JOURNEYS])
@@ -69,19 +72,24 @@ def assemble(material: Material, *, room: int) -> Request:
         "journeys": len(journeys),
         "source files": len(material.snapshot.files),
         "file names": len(material.snapshot.mutable_files),
+        "task summaries": len(material.evidence.tasks),
+        "task funnels": len(material.evidence.tasks),
     }
+
+    def build(changes: Counts) -> Request:
+        return _request(material, journeys, counts | changes, guided_reply)
 
     def most_that_fit(kind: str, floor: int) -> int:
         def tokens(count: int) -> int:
-            return _request(material, journeys, counts | {kind: count}).question.tokens
+            return build({kind: count}).question.tokens
 
         return floor + bisect_right(range(floor + 1, counts[kind] + 1), room, key=tokens)
 
-    request = _request(material, journeys, counts)
+    request = build({})
     for kind, floor in DROP_ORDER:
         if request.question.tokens > room and counts[kind] > floor:
             counts[kind] = most_that_fit(kind, floor)
-            request = _request(material, journeys, counts)
+            request = build({})
     if request.question.tokens > room:
         raise Refusal(
             "context_too_small",
@@ -91,7 +99,9 @@ def assemble(material: Material, *, room: int) -> Request:
     return request
 
 
-def _request(material: Material, journeys: list[dict[str, Any]], counts: Counts) -> Request:
+def _request(
+    material: Material, journeys: list[dict[str, Any]], counts: Counts, guided_reply: int | None
+) -> Request:
     evidence, contract, snapshot = material.evidence, material.contract, material.snapshot
     facts = Facts.of(evidence, contract.application, top=counts["signals"])
     left_out = _left_out(material, counts)
@@ -112,8 +122,8 @@ def _request(material: Material, journeys: list[dict[str, Any]], counts: Counts)
             "participants": evidence.participants,
         },
         "tasks": [
-            task.model_dump(mode="json", exclude={"examples", "in_study"})
-            for task in evidence.tasks
+            _task(task, has_funnel=index < counts["task funnels"])
+            for index, task in enumerate(evidence.tasks[: counts["task summaries"]])
         ],
         "signals": [
             {
@@ -125,16 +135,21 @@ def _request(material: Material, journeys: list[dict[str, Any]], counts: Counts)
         "journeys": journeys[: counts["journeys"]],
         "application": contract.application.model_dump(mode="json"),
     }
-    lines = [f'<data name="{name}">{_json(value)}</data>' for name, value in sections.items()]
-    lines.append("A journey's step is [milliseconds, type, route, control, task, details].")
+    lines = [_data(name, value) for name, value in sections.items()]
+    if counts["journeys"]:
+        lines.append("A journey's step is [milliseconds, type, route, control, task, details].")
     if left_out:
         lines.append(f"Left out: {'; '.join(left_out)}.")
+    guidance = guide(facts, reply_tokens=guided_reply) if guided_reply else None
+    if guidance:
+        lines.append(_data("assignment", guidance.assignment))
     question = Question(
         purpose="portfolio",
-        instructions=instructions.INSTRUCTIONS,
+        instructions=instructions.prompt(is_guided=bool(guidance)).text,
         text="\n".join(lines),
         schema=reply_schema(facts),
         cache_key=digest([instructions.context_version(contract), snapshot.source_hash]),
+        grammar=guidance.schema if guidance else None,
     )
     return Request(question, facts, dict(counts), left_out)
 
@@ -146,12 +161,20 @@ def _left_out(material: Material, counts: Counts) -> list[str]:
         "journeys": len(material.evidence.journeys),
         "source files": len(snapshot.files) + len(snapshot.omitted),
         "file names": snapshot.mutable_file_count,
+        "task summaries": len(material.evidence.tasks),
+        "task funnels": len(material.evidence.tasks),
     }
     return [
         f"{whole - counts[kind]:,} of {whole:,} {kind}"
         for kind, whole in available.items()
         if counts[kind] < whole
     ]
+
+
+def _task(task: TaskSummary, *, has_funnel: bool) -> dict[str, Any]:
+    if has_funnel:
+        return task.model_dump(mode="json", exclude={"examples", "in_study"})
+    return task.model_dump(mode="json", include={"id", "attempts", "successes"})
 
 
 def _journey(journey: Journey) -> dict[str, Any]:
@@ -162,6 +185,10 @@ def _journey(journey: Journey) -> dict[str, Any]:
             fields.pop()
         steps.append(fields)
     return {"viewport": journey.viewport, "outcomes": journey.outcomes, "steps": steps}
+
+
+def _data(name: str, value: Any) -> str:
+    return f'<data name="{name}">{_json(value)}</data>'
 
 
 def _json(value: Any) -> str:

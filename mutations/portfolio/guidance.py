@@ -1,0 +1,242 @@
+"""A narrower form of the reply, in which no reference can be wrong.
+
+A grammar cannot check that a mutation's signals lie in a cluster written earlier, and small models
+do not manage it alone. So here Darwin groups the leading signals by route and asks for one mutation
+on each. The words, scores, areas, supporting signals and pick stay the model's, and its reply
+passes the same checks as any other.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import Any, NamedTuple
+
+from darwin_site.errors import Refusal
+from darwin_site.gateway.schemas import Schema
+from mutations.observations.evidence import Signal
+from mutations.observations.rules import behaviour
+from mutations.portfolio.checks import Facts, observed
+from mutations.portfolio.proposals import MAX_ID
+
+FEWEST_MUTATIONS = 3
+SIGNALS_PER_CLUSTER = 4
+TITLE_LETTERS = 80
+
+# English takes over four letters a token, and ids little more than one.
+LETTERS_PER_TOKEN = 3
+ID_BYTES_PER_TOKEN = 1.3
+# For the keys, the scores and the indentation.
+REPLY_TOKENS, CLUSTER_TOKENS, MUTATION_TOKENS = 60, 35, 150
+
+
+class Size(NamedTuple):
+    mutations: int
+    sentences: int
+    """Of the assessment, and of each change."""
+    points: int
+    """Acceptance criteria of each mutation, and rejected ideas."""
+    letters: int
+    """Of one sentence."""
+
+
+SIZES = [
+    Size(mutations=5, sentences=3, points=4, letters=198),
+    Size(mutations=4, sentences=3, points=2, letters=198),
+    Size(mutations=3, sentences=2, points=2, letters=198),
+    Size(mutations=3, sentences=2, points=1, letters=198),
+    Size(mutations=3, sentences=1, points=1, letters=150),
+    Size(mutations=3, sentences=1, points=1, letters=80),
+]
+
+
+@dataclass(frozen=True)
+class Guidance:
+    facts: Facts
+    size: Size
+    leads: list[Signal]
+    """The signal that each mutation answers."""
+    clusters: dict[str, list[Signal]]
+    """By route."""
+
+    @property
+    def assignment(self) -> dict[str, Any]:
+        """What the model is told of the schema, which it never sees."""
+        return {
+            "wordsPerSentence": self.size.letters // 9,
+            "mutations": [
+                {
+                    "id": f"M{number}",
+                    "cluster": self._cluster_id(lead.route),
+                    "signal": lead.id,
+                    "problem": behaviour(lead),
+                }
+                for number, lead in enumerate(self.leads, 1)
+            ],
+        }
+
+    @property
+    def longest_reply(self) -> int:
+        """In tokens, for English with every text at its limit."""
+        size, clusters, mutations = self.size, len(self.clusters), len(self.leads)
+        each_mutation = size.sentences + size.points + 3
+        sentences = size.sentences + 2 * size.points + clusters + mutations * each_mutation
+        letters = sentences * size.letters + (clusters + mutations) * TITLE_LETTERS
+        names = [
+            *map(_ids, self.clusters.values()),
+            *(_ids(self.clusters[lead.route]) for lead in self.leads),
+            *([lead.task, lead.target, lead.route] for lead in self.leads),
+            [max(self.facts.application.mutable_areas, key=len, default="")] * mutations,
+        ]
+        frame = REPLY_TOKENS + clusters * CLUSTER_TOKENS + mutations * MUTATION_TOKENS
+        ids = len(json.dumps(names, ensure_ascii=False).encode())
+        return frame + round(letters / LETTERS_PER_TOKEN + ids / ID_BYTES_PER_TOKEN)
+
+    @property
+    def schema(self) -> Schema:
+        """One branch for each pick, so that the alternatives are always the other mutations."""
+        names = [f"M{number}" for number in range(1, len(self.leads) + 1)]
+        idea = _object(idea=_ref("Sentence"), reason=_ref("Sentence"))
+        return {
+            "anyOf": [
+                _object(
+                    assessment=_ref("Passage"),
+                    clusters=_ref("Clusters"),
+                    selected=_ref(pick),
+                    alternatives=_exactly(_ref(name) for name in names if name != pick),
+                    rejectedIdeas=_ref("Ideas"),
+                )
+                for pick in names
+            ],
+            "$defs": {
+                "Title": {
+                    "type": "string",
+                    "pattern": f"^[A-Z]{_LETTER}{{9,{TITLE_LETTERS - 1}}}$",
+                },
+                "Sentence": _sentences(1, self.size.letters),
+                "Passage": _sentences(self.size.sentences, self.size.letters),
+                "Score": {"type": "integer", "minimum": 0, "maximum": 100},
+                "Ideas": _list(idea, 0, self.size.points),
+                "Clusters": _exactly(map(self._cluster, self.clusters)),
+                **dict(zip(names, map(self._mutation, names, self.leads), strict=True)),
+            },
+        }
+
+    def _cluster_id(self, route: str) -> str:
+        return f"C{list(self.clusters).index(route) + 1}"
+
+    def _cluster(self, route: str) -> Schema:
+        return _object(
+            id={"const": self._cluster_id(route)},
+            evidenceIds={"const": _ids(self.clusters[route])},
+            title=_ref("Title"),
+            cause=_ref("Sentence"),
+        )
+
+    def _mutation(self, name: str, lead: Signal) -> Schema:
+        """A model writes in this order, so it has just named the control when its own words begin."""
+        others = [signal for signal in self.clusters[lead.route] if signal != lead]
+        citations = [[lead], *([lead, other] for other in others), [lead, *others]]
+        application = self.facts.application
+        protected = {area.casefold() for area in application.protected_areas}
+        areas = _nameable(a for a in application.mutable_areas if a.casefold() not in protected)
+        tasks = _nameable(task for task in self.facts.tasks if task == lead.task)
+        scores = ["userImpact", "feasibility", "validationClarity", "evidenceStrength"]
+        return _object(
+            evidenceIds={"enum": [list(ids) for ids in dict.fromkeys(map(_ids_tuple, citations))]},
+            id={"const": name},
+            clusterIds={"const": [self._cluster_id(lead.route)]},
+            task={"const": next(iter(tasks), None)},
+            targets={"const": _nameable(observed([lead]))},
+            hypothesis=_ref("Sentence"),
+            change=_ref("Passage"),
+            title=_ref("Title"),
+            areas={"enum": [[area] for area in areas] or [[]]},
+            tradeoffs=_ref("Sentence"),
+            acceptanceCriteria=_list(_ref("Sentence"), 1, self.size.points),
+            validationPlan=_list(_ref("Sentence"), 1, 1),
+            scores=_object(**dict.fromkeys(scores, _ref("Score"))),
+        )
+
+
+def guide(facts: Facts, *, reply_tokens: int) -> Guidance:
+    """The fullest form whose longest reply fits."""
+    for size in SIZES:
+        leads = _leads(facts.signals.values(), size.mutations)
+        guidance = Guidance(facts, size, leads, _clusters(leads, facts))
+        if guidance.longest_reply <= reply_tokens:
+            return guidance
+    raise Refusal(
+        "context_too_small",
+        f"The shortest portfolio may take {guidance.longest_reply:,} tokens, and the model may "
+        f"write {reply_tokens:,}. An admin can raise its profile's longest reply.",
+    )
+
+
+def _leads(signals: Iterable[Signal], most: int) -> list[Signal]:
+    """The first signal at each place. With too few places, each gets several mutations."""
+    first: dict[tuple[str, str | None], Signal] = {}
+    for signal in signals:
+        first.setdefault((signal.route, signal.target), signal)
+    count = max(FEWEST_MUTATIONS, min(most, len(first)))
+    return list(islice(cycle(first.values()), count))
+
+
+def _clusters(leads: list[Signal], facts: Facts) -> dict[str, list[Signal]]:
+    clusters: dict[str, list[Signal]] = {}
+    for lead in dict.fromkeys(leads):
+        clusters.setdefault(lead.route, []).append(lead)
+    for signal in facts.signals.values():
+        members = clusters.get(signal.route)
+        if members and len(members) < SIGNALS_PER_CLUSTER and signal not in members:
+            members.append(signal)
+    return clusters
+
+
+def _ids(signals: Iterable[Signal]) -> list[str]:
+    return [signal.id for signal in signals]
+
+
+def _ids_tuple(signals: Iterable[Signal]) -> tuple[str, ...]:
+    return tuple(_ids(signals))
+
+
+def _nameable(names: Iterable[str]) -> list[str]:
+    """Those that a reply can hold unchanged."""
+    tidy = (name for name in names if name == " ".join(name.split()) and len(name) <= MAX_ID)
+    return list(dict.fromkeys(tidy))
+
+
+# A grammar matches the JSON as written, so a pattern must keep out quotes and escapes itself.
+_LETTER = r'[^"\\\x00-\x1f]'
+# A full stop ends the sentence, unless it is inside a word such as app.js.
+_IN_A_SENTENCE = r'([^."\\\x00-\x1f]|[.][a-z0-9,)])'
+
+
+def _sentences(most: int, letters: int) -> Schema:
+    """Counting sentences makes a model stop at the end of one, which `maxLength` does not."""
+    one = f"[A-Z]{_IN_A_SENTENCE}{{9,{letters - 2}}}[.]"
+    more = f"( {one}){{0,{most - 1}}}" if most > 1 else ""
+    return {"type": "string", "pattern": f"^{one}{more}$"}
+
+
+def _object(**properties: Schema) -> Schema:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def _list(item: Schema, fewest: int, most: int) -> Schema:
+    return {"type": "array", "items": item, "minItems": fewest, "maxItems": most}
+
+
+def _exactly(items: Iterable[Schema]) -> Schema:
+    listed = list(items)
+    return {"type": "array", "prefixItems": listed, "minItems": len(listed), "items": False}
+
+
+def _ref(name: str) -> Schema:
+    return {"$ref": f"#/$defs/{name}"}
