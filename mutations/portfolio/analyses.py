@@ -54,7 +54,13 @@ class Plan:
     @property
     def key(self) -> str:
         snapshot = self.material.snapshot
-        return digest([self.pack.hash, self.versions, snapshot.source_hash, snapshot.base_sha])
+        source = [snapshot.source_hash, snapshot.base_sha]
+        return digest([self.pack.hash, self.versions, source, self.material.labels])
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the request and its destination, so that a press sends only what its page showed."""
+        return digest([self.key, self.profile.address])[:16]
 
     def answered(self) -> Analysis | None:
         return self.pack.analyses.filter(key=self.key).first()

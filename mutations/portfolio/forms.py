@@ -1,10 +1,11 @@
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
 from pydantic.alias_generators import to_snake
 
 from darwin_site.gateway.failures import Rejection
-from mutations.observations.rules import sentence
+from mutations.observations.rules import behaviour, cost
 from mutations.portfolio.checks import Facts, observed
 from mutations.portfolio.proposals import MAX_CITATIONS, MAX_POINTS, MAX_SCOPE, Estimates
 
@@ -38,11 +39,14 @@ class MutationForm(forms.Form):
     feasibility = _score("Feasibility")
     validation_clarity = _score("Validation clarity")
 
-    def __init__(self, data: Any, facts: Facts) -> None:
+    def __init__(self, data: Any, facts: Facts, labels: Mapping[str, str]) -> None:
         super().__init__(data)
         self.facts = facts
         choices = {
-            "evidence_ids": [(name, sentence(signal)) for name, signal in facts.signals.items()],
+            "evidence_ids": [
+                (name, f"{behaviour(signal, labels.get(name))} {cost(signal)}")
+                for name, signal in facts.signals.items()
+            ],
             "areas": [(area, area) for area in facts.application.mutable_areas],
             "task": [("", "That of the first ticked signal"), *((t, t) for t in facts.tasks)],
         }

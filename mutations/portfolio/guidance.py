@@ -7,7 +7,7 @@ passes the same checks as any other.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Any, NamedTuple
@@ -59,8 +59,7 @@ class Guidance:
     clusters: dict[str, list[Signal]]
     """By route."""
 
-    @property
-    def assignment(self) -> dict[str, Any]:
+    def assignment(self, labels: Mapping[str, str]) -> dict[str, Any]:
         """What the model is told of the schema, which it never sees."""
         return {
             "wordsPerSentence": self.size.letters // 9,
@@ -69,7 +68,7 @@ class Guidance:
                     "id": f"M{number}",
                     "cluster": self._cluster_id(lead.route),
                     "signal": lead.id,
-                    "problem": behaviour(lead),
+                    "problem": behaviour(lead, labels.get(lead.id)),
                 }
                 for number, lead in enumerate(self.leads, 1)
             ],
@@ -134,16 +133,15 @@ class Guidance:
         )
 
     def _mutation(self, name: str, lead: Signal) -> Schema:
-        """A model writes in this order, so it has just named the control when its own words begin."""
+        """A model writes in this order, so it names the control just before its own words."""
         others = [signal for signal in self.clusters[lead.route] if signal != lead]
-        citations = [[lead], *([lead, other] for other in others), [lead, *others]]
-        application = self.facts.application
-        protected = {area.casefold() for area in application.protected_areas}
-        areas = _nameable(a for a in application.mutable_areas if a.casefold() not in protected)
+        support = [[], *([other] for other in others), *([others] if len(others) > 1 else [])]
+        mutable, protected = self.facts.application.mutable_areas, _protected(self.facts)
+        areas = _nameable(area for area in mutable if area.casefold() not in protected)
         tasks = _nameable(task for task in self.facts.tasks if task == lead.task)
         scores = ["userImpact", "feasibility", "validationClarity", "evidenceStrength"]
         return _object(
-            evidenceIds={"enum": [list(ids) for ids in dict.fromkeys(map(_ids_tuple, citations))]},
+            evidenceIds={"enum": [_ids([lead, *more]) for more in support]},
             id={"const": name},
             clusterIds={"const": [self._cluster_id(lead.route)]},
             task={"const": next(iter(tasks), None)},
@@ -162,7 +160,7 @@ class Guidance:
 def guide(facts: Facts, *, reply_tokens: int) -> Guidance:
     """The fullest form whose longest reply fits."""
     for size in SIZES:
-        leads = _leads(facts.signals.values(), size.mutations)
+        leads = _leads(facts, size.mutations)
         guidance = Guidance(facts, size, leads, _clusters(leads, facts))
         if guidance.longest_reply <= reply_tokens:
             return guidance
@@ -173,10 +171,15 @@ def guide(facts: Facts, *, reply_tokens: int) -> Guidance:
     )
 
 
-def _leads(signals: Iterable[Signal], most: int) -> list[Signal]:
+def _leads(facts: Facts, most: int) -> list[Signal]:
     """The first signal at each place. With too few places, each gets several mutations."""
     first: dict[tuple[str, str | None], Signal] = {}
-    for signal in signals:
+    signals = list(facts.signals.values())
+    # The model cannot decline an assignment, so it gets none on a page that it may not change.
+    unprotected = [
+        s for s in signals if _protected(facts).isdisjoint(s.route.casefold().split("/"))
+    ]
+    for signal in unprotected or signals:
         first.setdefault((signal.route, signal.target), signal)
     count = max(FEWEST_MUTATIONS, min(most, len(first)))
     return list(islice(cycle(first.values()), count))
@@ -197,8 +200,8 @@ def _ids(signals: Iterable[Signal]) -> list[str]:
     return [signal.id for signal in signals]
 
 
-def _ids_tuple(signals: Iterable[Signal]) -> tuple[str, ...]:
-    return tuple(_ids(signals))
+def _protected(facts: Facts) -> set[str]:
+    return {area.casefold() for area in facts.application.protected_areas}
 
 
 def _nameable(names: Iterable[str]) -> list[str]:

@@ -3,11 +3,12 @@
 from datetime import datetime
 
 from darwin_site.errors import Refusal
+from mutations.observations.labels.services import Labels
 from mutations.observations.models import EvidencePack
 from mutations.observations.quality import judge_quality
-from mutations.portfolio.checks import observed
 from mutations.portfolio.request import Material
 from mutations.targets.contract import Contract, current_base
+from mutations.targets.locating import Clue
 from mutations.targets.snapshot import take_snapshot
 
 TOP_SIGNALS = 8
@@ -32,10 +33,20 @@ def usable_base(pack: EvidencePack) -> tuple[str, Contract]:
 def gather(pack: EvidencePack, *, now: datetime) -> Material:
     sha, contract = usable_base(pack)
     evidence = pack.outline
-    snapshot = take_snapshot(
-        pack.target.open_repository(),
-        sha,
-        contract,
-        mentions=observed(evidence.signals[:TOP_SIGNALS]),
-    )
-    return Material(evidence, pack.hash, judge_quality(evidence, now), contract, snapshot)
+    labels = signal_labels(pack)
+    clues = [
+        Clue(signal.route, signal.target, labels.get(signal.id))
+        for signal in evidence.signals[:TOP_SIGNALS]
+    ]
+    snapshot = take_snapshot(pack.target.open_repository(), sha, contract, clues=clues)
+    return Material(evidence, pack.hash, judge_quality(evidence, now), contract, snapshot, labels)
+
+
+def signal_labels(pack: EvidencePack) -> dict[str, str]:
+    """What the team calls each signal's control, by the signal's id."""
+    labels = Labels(pack.target)
+    return {
+        signal.id: label
+        for signal in pack.outline.signals
+        if signal.target and (label := labels.on(signal.route, signal.target))
+    }

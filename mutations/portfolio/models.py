@@ -79,7 +79,9 @@ class Manifest(HashedRecord):
 
     @property
     def has_deployed_base(self) -> bool:
-        """Only then can there be a baseline cohort."""
+        """Only then can there be a baseline cohort. By period, any earlier deployment gives one."""
+        if self.target.measures_by_period:
+            return self.target.deployments.exists()
         return self.target.deployments.filter(commit_sha=self.base_sha).exists()
 
     @cached_property

@@ -2,20 +2,21 @@
 
 import json
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from darwin_site.errors import Refusal
 from darwin_site.gateway.questions import Question, estimate_tokens
 from darwin_site.hashing import digest
-from mutations.observations.evidence import Evidence, Journey, TaskSummary
+from mutations.observations.evidence import Evidence, Journey, Signal, TaskSummary
 from mutations.observations.quality import Quality
-from mutations.observations.rules import sentence
+from mutations.observations.rules import behaviour, cost
 from mutations.portfolio import instructions
 from mutations.portfolio.checks import Facts
 from mutations.portfolio.guidance import guide
 from mutations.portfolio.reply_schema import reply_schema
 from mutations.targets.contract import Contract
+from mutations.targets.locating import Place
 from mutations.targets.snapshot import Snapshot
 
 MAX_SIGNALS = 60
@@ -32,9 +33,9 @@ DROP_ORDER = [
     ("journeys", 0),
     ("signals", 5),
     ("file names", 0),
-    ("task funnels", 0),
+    ("funnels", 0),
     ("source files", 0),
-    ("task summaries", 0),
+    ("tasks", 0),
     ("signals", 1),
 ]
 
@@ -50,6 +51,14 @@ class Material:
     quality: Quality
     contract: Contract
     snapshot: Snapshot
+    """Its clues are the leading signals."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """By signal id."""
+
+    @property
+    def places(self) -> dict[str, list[Place]]:
+        ids = (signal.id for signal in self.evidence.signals)
+        return dict(zip(ids, self.snapshot.places, strict=False))
 
 
 @dataclass(frozen=True)
@@ -61,7 +70,7 @@ class Request:
 
 
 def assemble(material: Material, *, room: int, guided_reply: int | None = None) -> Request:
-    """The fullest request of at most `room` tokens. `guided_reply` is the room for such a reply."""
+    """The fullest request within `room` tokens. A guided reply may take `guided_reply` more."""
     journeys = [
         shown
         for shown in map(_journey, material.evidence.journeys[:MAX_JOURNEYS])
@@ -72,8 +81,8 @@ def assemble(material: Material, *, room: int, guided_reply: int | None = None) 
         "journeys": len(journeys),
         "source files": len(material.snapshot.files),
         "file names": len(material.snapshot.mutable_files),
-        "task summaries": len(material.evidence.tasks),
-        "task funnels": len(material.evidence.tasks),
+        "tasks": len(material.evidence.tasks),
+        "funnels": len(material.evidence.tasks),
     }
 
     def build(changes: Counts) -> Request:
@@ -122,16 +131,10 @@ def _request(
             "participants": evidence.participants,
         },
         "tasks": [
-            _task(task, has_funnel=index < counts["task funnels"])
-            for index, task in enumerate(evidence.tasks[: counts["task summaries"]])
+            _task(task, has_funnel=index < counts["funnels"])
+            for index, task in enumerate(evidence.tasks[: counts["tasks"]])
         ],
-        "signals": [
-            {
-                **signal.model_dump(include={"id", "task", "route", "target", "participants"}),
-                "finding": sentence(signal),
-            }
-            for signal in facts.signals.values()
-        ],
+        "signals": [_signal(signal, material) for signal in facts.signals.values()],
         "journeys": journeys[: counts["journeys"]],
         "application": contract.application.model_dump(mode="json"),
     }
@@ -142,7 +145,7 @@ def _request(
         lines.append(f"Left out: {'; '.join(left_out)}.")
     guidance = guide(facts, reply_tokens=guided_reply) if guided_reply else None
     if guidance:
-        lines.append(_data("assignment", guidance.assignment))
+        lines.append(_data("assignment", guidance.assignment(material.labels)))
     question = Question(
         purpose="portfolio",
         instructions=instructions.prompt(is_guided=bool(guidance)).text,
@@ -161,14 +164,22 @@ def _left_out(material: Material, counts: Counts) -> list[str]:
         "journeys": len(material.evidence.journeys),
         "source files": len(snapshot.files) + len(snapshot.omitted),
         "file names": snapshot.mutable_file_count,
-        "task summaries": len(material.evidence.tasks),
-        "task funnels": len(material.evidence.tasks),
+        "tasks": len(material.evidence.tasks),
+        "funnels": len(material.evidence.tasks),
     }
     return [
         f"{whole - counts[kind]:,} of {whole:,} {kind}"
         for kind, whole in available.items()
         if counts[kind] < whole
     ]
+
+
+def _signal(signal: Signal, material: Material) -> dict[str, Any]:
+    shown = signal.model_dump(include={"id", "task", "route", "target", "participants"})
+    shown["finding"] = f"{behaviour(signal, material.labels.get(signal.id))} {cost(signal)}"
+    if places := material.places.get(signal.id):
+        shown["code"] = f"{places[0].path}:{places[0].line}"
+    return shown
 
 
 def _task(task: TaskSummary, *, has_funnel: bool) -> dict[str, Any]:

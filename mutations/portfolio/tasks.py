@@ -28,10 +28,21 @@ def job_key(pack: EvidencePack) -> str:
     return f"analysis:{pack.public_id}"
 
 
-def start_analysis(actor: Actor, pack: EvidencePack, *, now: datetime) -> Analysis | Job:
-    """The stored answer to this very request, or else the job that is getting one."""
+def start_analysis(
+    actor: Actor, pack: EvidencePack, *, now: datetime, shown: str = ""
+) -> Analysis | Job:
+    """The stored answer to this very request, or else the job that is getting one.
+
+    `shown` is the fingerprint of the plan that the person saw.
+    """
     require(actor, Role.OPERATOR, "analyse evidence")
     planned = analyses.plan(pack, default_profile(), now=now)
+    if shown and shown != planned.fingerprint:
+        raise Refusal(
+            "request_changed",
+            "The request or its destination has changed since that page was shown, so nothing "
+            "was sent. Look at it again, then press Analyse.",
+        )
     if analysis := planned.answered():
         return analysis
     with audit.atomic():

@@ -1,3 +1,4 @@
+import json
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -18,10 +19,11 @@ from darwin_site.gateway.failures import Rejection
 from darwin_site.gateway.models import ModelProfile
 from darwin_site.jobs.models import Job
 from mutations.observations.models import EvidencePack
-from mutations.portfolio import analyses, approval, tasks
+from mutations.observations.rules import behaviour
+from mutations.portfolio import analyses, approval, hooks, tasks
 from mutations.portfolio.checks import Facts
 from mutations.portfolio.forms import MutationForm
-from mutations.portfolio.material import usable_base
+from mutations.portfolio.material import signal_labels, usable_base
 from mutations.portfolio.models import Analysis
 from mutations.targets.views import get_target
 
@@ -57,13 +59,24 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
 def show_request(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
     pack = _get_pack(slug, pack_id)
     plan = analyses.plan(pack, default_profile(), now=timezone.now())
-    context = {"target": pack.target, "pack": pack, "plan": plan}
+    question, material = plan.request.question, plan.material
+    context = {
+        "target": pack.target,
+        "pack": pack,
+        "plan": plan,
+        "schema": json.dumps(question.grammar or question.schema, ensure_ascii=False),
+        "located": [
+            (behaviour(signal, material.labels.get(signal.id)), places)
+            for signal, places in zip(pack.outline.signals, material.snapshot.places, strict=False)
+        ],
+    }
     return render(request, "portfolio/request.html", context)
 
 
 @require_POST
 def analyse(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
-    started = tasks.start_analysis(request.user, _get_pack(slug, pack_id), now=timezone.now())
+    pack, shown = _get_pack(slug, pack_id), request.GET.get("shown", "")
+    started = tasks.start_analysis(request.user, pack, now=timezone.now(), shown=shown)
     if isinstance(started, Analysis):
         return redirect(started)
     request.session[JUST_STARTED] = started.public_id
@@ -74,7 +87,8 @@ def analyse(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
 def write(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
     pack = _get_pack(slug, pack_id)
     _, contract = usable_base(pack)
-    form = MutationForm(request.POST or None, Facts.of(pack.outline, contract.application))
+    facts = Facts.of(pack.outline, contract.application)
+    form = MutationForm(request.POST or None, facts, signal_labels(pack))
     if form.is_valid():
         with refusals_on(form, request):
             try:
@@ -94,6 +108,7 @@ def analysis_detail(request: SignedInRequest, slug: str, analysis_id: str) -> Ht
         "document": analysis.contents,
         "pack": analysis.pack,
         "manifests": analysis.manifests.defer("canonical"),
+        "notes": [note(request, analysis) for note in hooks.before_approval],
     }
     return render(request, "portfolio/analysis.html", context)
 
@@ -112,6 +127,7 @@ def manifest_detail(request: SignedInRequest, slug: str, manifest_id: str) -> Ht
         "document": manifest.contents,
         "pack": manifest.pack,
         "newer_base": approval.newer_base(manifest),
+        "notes": [note(request, manifest.analysis) for note in hooks.before_approval],
     }
     return render(request, "portfolio/manifest.html", context)
 

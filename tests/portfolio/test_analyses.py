@@ -53,6 +53,20 @@ def test_a_reply_becomes_a_ranked_and_hashed_analysis(operator, pack, clone, ser
     assert audited("analysis.created")[0]["details"]["hash"] == analysis.hash
 
 
+@pytest.mark.parametrize(
+    ("provider", "guides", "is_guided"),
+    [("ollama", True, True), ("ollama", False, False), ("openai", True, False)],
+)
+def test_only_ollama_is_guided_and_its_reply_is_checked_all_the_same(
+    operator, pack, server, provider, guides, is_guided
+):
+    server.add_profile(provider, guides_replies=guides)
+    server.script = [citing_unknown_evidence]
+    assert analyse(operator, pack).error_code == "unknown_evidence"
+    assert (b"prefixItems" in server.requests[0].raw) == is_guided
+    assert not Analysis.objects.exists()
+
+
 def test_an_identical_request_makes_no_second_call(operator, pack, profile, server):
     analyse(operator, pack)
     assert analyse(operator, pack) == Analysis.objects.get()

@@ -1,11 +1,14 @@
+import re
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
+from darwin_site.jobs.models import Job
 from mutations.observations.labels.services import set_label
 from mutations.portfolio.models import Analysis, Manifest
-from tests.support.model_server import valid_portfolio
+from tests.support.model_server import data_in, valid_portfolio
 from tests.support.portfolio import connect, make_manifest, make_pack
 from tests.support.site import darwin, run_jobs, signed_in
 
@@ -20,6 +23,11 @@ def at(name, record):
 
 def press(client, url, **fields):
     return client.post(url, fields, follow=True, headers={"Referer": OVERVIEW})
+
+
+def button_on(client, page):
+    """The address that its Analyse button posts to."""
+    return re.search(r'action="([^"]*shown=\w+)"', client.get(page).text)[1]
 
 
 @pytest.fixture
@@ -45,7 +53,7 @@ def test_an_operator_goes_from_a_pack_to_a_manifest(operator, pack, profile, ser
     shown = client.get(at("request", pack)).context["plan"].request.question.text
     assert not server.requests
 
-    assert "An analysis is under way" in press(client, at("analyse", pack)).text
+    assert "An analysis is under way" in press(client, button_on(client, OVERVIEW)).text
     run_jobs()
     assert server.requests[0].text == shown
 
@@ -56,6 +64,39 @@ def test_an_operator_goes_from_a_pack_to_a_manifest(operator, pack, profile, ser
 
     page = press(client, at("create_manifest", analysis), mutation=["M2", "M1"]).text
     assert reverse("delivery:start", args=["shop", Manifest.objects.get().public_id]) in page
+
+
+@pytest.mark.parametrize("change", ["source", "destination"])
+def test_analyse_sends_nothing_but_what_its_page_showed(operator, pack, profile, clone, change):
+    client = signed_in(operator)
+    button = button_on(client, at("request", pack))
+    if change == "source":
+        clone.commit({"src/cart.js": "unseen"})
+    else:
+        profile.address += "/elsewhere"
+        profile.save()
+    assert "nothing was sent" in press(client, button).text
+    assert not Job.objects.filter(name="portfolio.analyse").exists()
+
+
+def test_a_label_leads_to_the_code_and_reaches_the_model(operator, pack, profile, clone):
+    clone.commit({"src/form.html": "<form>\n<button>Send it off</button>"})
+    client, signal = signed_in(operator), pack.outline.signals[0]
+    before = client.get(at("request", pack))
+    set_label(operator, pack.target, signal.target, "Send it off")
+    after = client.get(at("request", pack))
+
+    assert ("src/form.html:2" in before.text, "src/form.html:2" in after.text) == (False, True)
+    sent = data_in(after.context["plan"].request.question.text, "signals")[0]
+    assert (sent["code"], "“Send it off”" in sent["finding"]) == ("src/form.html:2", True)
+
+
+def test_a_guided_analysis_says_what_darwin_arranged(operator, pack, server):
+    server.add_profile("ollama")
+    client = signed_in(operator)
+    press(client, at("analyse", pack))
+    run_jobs()
+    assert "Darwin grouped" in client.get(Analysis.objects.get().get_absolute_url()).text
 
 
 def test_an_analysis_that_ends_before_the_page_loads_is_opened_once(operator, pack, profile):
