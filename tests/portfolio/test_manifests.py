@@ -29,7 +29,7 @@ def test_a_manifest_holds_the_bundle_its_evidence_and_the_contracts_terms(tick, 
     document, contents = manifest.document, manifest.contents
 
     assert manifest.hash == sha256(manifest.canonical)
-    assert document["repository"] == {"targetId": "shop", "defaultBranch": "main"}
+    assert document["repository"] == {"targetId": "shop", "defaultBranch": "main", "folder": ""}
     assert document["baseSha"] == manifest.base_sha == clone.head
     assert document["allowedPaths"] == ["src/**"]
     assert {"src/payments/**", ".github"} <= set(document["protectedPaths"])

@@ -76,6 +76,9 @@ def refund(request, pk):
     "blog/views.py": 'def detail(request, slug):\n    return render(request, "blog/detail.html")',
     "templates/blog/detail.html": "",
     **{f"templates/shop/{name}.html": "" for name in ("list", "detail", "refund")},
+    "team/urls.py": """pages = [path("", views.roster)]
+urlpatterns = [path("o/<slug:org>/people/", include((pages, "team")))]""",
+    "team/views.py": 'path = ""\ndef roster(request):\n    pass',
     "api.py": '@app.route("/stock/<sku>")\ndef stock(sku):\n    return page("stock.html")',
     "templates/stock.html": "",
 }
@@ -132,6 +135,7 @@ def places(files, *clue):
         (DJANGO, "/orders/:id", "templates/shop/detail.html"),
         (DJANGO, "/orders/:id/refund", "templates/shop/refund.html"),
         (DJANGO, "/news/we-have-moved", "templates/blog/detail.html"),
+        (DJANGO, "/o/acme/people", "team/views.py"),
         (DJANGO, "/stock/:id", "templates/stock.html"),
         (RAILS, "/", "app/views/home/welcome.html.erb"),
         (RAILS, "/join", "app/views/users/new.html.erb"),

@@ -71,7 +71,7 @@ def _form_fields(name: str) -> Iterator[_Spelling]:
     """Django makes id_email, and Rails user_email, from a field that the source calls email."""
     if found := re.fullmatch(r"id_(?:.*-)?(\w+?)(?:_\d+)?", name):
         field = found[1]
-        yield _Spelling(60, field, rf"^ +{field} ?= ?forms\.|form\.{field}\b")
+        yield _Spelling(60, field, rf"^ +{field} ?= ?(?:forms\.|\w+Field\()|form\.{field}\b")
         yield _Spelling(50, field, rf"\bfields ?= ?[\[(][^\])]{{0,600}}{_QUOTE}{field}{_QUOTE}")
         return
     for gap in re.finditer(r"[-_](?=(\w+)$)", name):

@@ -14,7 +14,7 @@ MAX_HANDLERS = 3
 MAX_DECLARATION = 300
 
 _DECLARATION = re.compile(
-    r"""(?: \bpath[ ]?[=:][ ]?\{? | \b(?:re_path|path|url|route)\(\s{0,40}r?
+    r"""(?: \bpath(?:=\{?|:[ ]?) | \b(?:re_path|path|url|route)\(\s{0,40}r?
           | (?P<decorator>@\w+\.(?:get|route)\(|@Get(?:Mapping)?\()
           | (?:\b(?:app|router)\.|Route::)get\( | ^[ ]*(?:get|live)[ ]
           | ^[ ]*\[?(?=["']/[^"'\n]{0,200}["'][:,]) )
@@ -24,6 +24,8 @@ _DECLARATION = re.compile(
 )
 _MARKS = ["path", "route", "get", "url(", '"/', "'/", "root ", "live "]
 _GROUP = re.compile(r"\((?:[^()]|\([^()]*\))*\)")
+_OWN_LIST = re.compile(r"include\([\s(]*[\w\[]")
+_END = re.compile(r"\n\n|\),?\n")
 _RAILS_ACTION = re.compile(r"[\"']([\w/]+)#(\w+)[\"']")
 # An identifier, but neither a keyword argument nor the module in `views.detail`.
 _HANDLER = re.compile(r"\b([A-Za-z_]\w{2,})\b(?![=:]|\.(?!as_view))")
@@ -61,7 +63,7 @@ def read_routes(code: Code) -> list[Route]:
             end = min(following.start() if following else len(text), found.end() + MAX_DECLARATION)
             written = _GROUP.sub(":group", found["path"] or "").lstrip("^#").rstrip("$")
             pattern = read_pattern(written.removesuffix("/?").split("/"))
-            rest = text[found.end() : end].partition("\n\n")[0]
+            rest = _END.split(text[found.end() : end])[0]
             place = code.place(path, found.end())
             routes.append(Route(place, pattern, rest, bool(found["decorator"])))
     return routes
@@ -74,43 +76,43 @@ def _score(route: Route, segments: Sequence[str], routes: Sequence[Route]) -> in
         score = fit(route.pattern, segments[start:])
         if score is None or score < 0:
             continue
-        prefix = [name for name in segments[:start] if not name.startswith(":")]
-        explained = len(_surroundings(route, routes).intersection(prefix)) if prefix else 0
-        unexplained = len(prefix) - explained
         if not start:
             scores.append(score + 1)
-        elif start == len(segments):
-            if _is_index_of(route, segments, routes):
-                scores.append(NAMED * explained - unexplained + 1)
-        elif explained or score >= NAMED:
-            scores.append(score + NAMED * explained - unexplained)
+            continue
+        parents = _parents(route, routes)
+        known = {*re.split(r"[/.]", route.place.path), *(n for one in parents for n in one.pattern)}
+        prefix = [name for name in segments[:start] if not name.startswith(":")]
+        explained = len(known.intersection(prefix))
+        support = NAMED * explained - (len(prefix) - explained)
+        if start < len(segments) and (explained or score >= NAMED):
+            scores.append(score + support)
+        elif start == len(segments) and _is_index(route, parents, segments):
+            scores.append(support + 1)
     best = max(scores, default=None)
     return best if best is not None and (best > 1 or not segments) else None
 
 
-def _is_index_of(route: Route, segments: Sequence[str], routes: Sequence[Route]) -> bool:
-    """An empty pattern stands for its parent, which is the route before it or the file's own."""
-    earlier = [one for one in routes if one.place.path == route.place.path and one < route]
-    if earlier and _may_nest(route) and (parent := earlier[-1].pattern):
-        return fit(parent, segments[-len(parent) :]) is not None
-    return segments[-1] in _surroundings(route, routes)
-
-
-def _may_nest(route: Route) -> bool:
-    """Python's routers include other files instead."""
-    return not route.place.path.endswith(".py")
-
-
-def _surroundings(route: Route, routes: Sequence[Route]) -> set[str]:
-    """Names in the file's path, in its earlier routes, and in the routes that include it."""
+def _parents(route: Route, routes: Sequence[Route]) -> list[Route]:
+    """The routes that may hold this one: in Django those that include it, else earlier ones."""
     path = route.place.path
+    if not path.endswith(".py"):
+        return [one for one in routes if one.place.path == path and one.place < route.place]
     module = f"{stem(posixpath.dirname(path))}.{stem(path)}"
-    names = set(re.split(r"[/.]", path))
-    for other in routes:
-        is_parent = other.place.path == path and other < route and _may_nest(route)
-        if is_parent or module in other.rest:
-            names.update(other.pattern)
-    return names
+    return [
+        one
+        for one in routes
+        if module in one.rest or (one.place.path == path and _OWN_LIST.search(one.rest))
+    ]
+
+
+def _is_index(route: Route, parents: Sequence[Route], segments: Sequence[str]) -> bool:
+    """Whether an empty pattern stands for this address, as its parent's own page."""
+    if not parents:
+        return segments[-1] in re.split(r"[/.]", route.place.path)
+    return any(
+        fit(parent.pattern, segments[-len(parent.pattern) :]) is not None
+        for parent in (parents if route.place.path.endswith(".py") else parents[-1:])
+    )
 
 
 def _handlers(code: Code, route: Route) -> list[Place]:
