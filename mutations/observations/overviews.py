@@ -20,7 +20,8 @@ MAX_NARROWED = 20
 
 
 def is_current(overview: Overview, cohort: AnyCohort, now: datetime) -> bool:
-    if overview.event_count != cohort.event_count:
+    _, _, end = _place(cohort)
+    if (overview.event_count, overview.period_end_ms) != (cohort.event_count, end):
         return False
     return now - overview.computed_at < RECHECK_AFTER or not overview.evidence.open_attempts
 

@@ -71,7 +71,7 @@ def test_a_version_or_any_run_can_still_be_asked_for(target, three_days):
             build(target, app_version=name)
 
 
-def test_the_workspace_opens_on_the_period_and_shows_its_boundary(target, three_days, read):
+def test_the_workspace_opens_on_the_period_and_shows_its_boundary(target, three_days, deploy, read):
     page = read()
     assert "3 verified in production" in page
     assert "b" * 40 in page
@@ -80,6 +80,8 @@ def test_the_workspace_opens_on_the_period_and_shows_its_boundary(target, three_
     assert "3 verified" not in read("?version=b")
     for path in ("signals/", "tasks/", "tasks/buy/", "journeys/", "routes/", "live/?seen=0"):
         read(path)
+    deploy(3, "d")
+    assert "4 verified in production" in read()
 
 
 def test_a_person_opens_a_cycle_with_the_live_deployment(
