@@ -50,10 +50,9 @@ def _is_final(execution: Execution) -> bool:
     swept = execution.target.sweeps.filter(source="real_user", last_at__gt=standing.created_at)
     if not (versions := set(swept.values_list("app_version", flat=True))):
         return False
-    packs = EvidencePack.objects.filter(
-        pk__in=(standing.baseline_pack_id, standing.evolved_pack_id)
-    )
-    return any(versions & pack.outline.versions for pack in packs.defer("canonical"))
+    keys = filter(None, (standing.baseline_pack_id, standing.evolved_pack_id))
+    packs = EvidencePack.objects.defer("canonical").filter(pk__in=list(keys))
+    return any(versions & pack.outline.versions for pack in packs)
 
 
 def measure(

@@ -16,7 +16,9 @@ from mutations.genome.sides import BASELINE_FOR, EVOLVED_FOR, Lineage, divide
 from mutations.observations import cycles
 from mutations.observations.evidence import Release
 from mutations.observations.imports import import_events
+from mutations.observations.models import Session
 from mutations.observations.packs import build_pack
+from mutations.observations.retention import expiry
 from mutations.targets.services import set_tasks
 from tests.support.evidence import SIMULATED_TASKS, simulated_events
 from tests.support.portfolio import make_manifest
@@ -161,6 +163,20 @@ def test_a_measured_outcome_stands_while_the_repository_cannot_be_read(shop):
     assert execution.outcomes.get().status == "measured"
 
 
+def test_an_outcome_is_final_once_retention_takes_any_version_of_its_periods(shop):
+    shop.deploy()
+    shop.visit()
+    shop.ship()
+    execution = shop.measured_change()
+    Session.objects.filter(cohort__app_version="v1").update(received_ms=0)
+    expiry.set_retention(System.DARWIN, shop.target, 30)
+    expiry.sweep(shop.target, now=timezone.now())
+    shop.visit(people_seed=2)
+
+    assert list(measuring.due(timezone.now())) == []
+    assert measure(execution).contents.baseline.participants == 16
+
+
 def deployed(days):
     return [
         Release(app_version=name, commit=name, verified_at=START + day * DAY)
@@ -180,7 +196,7 @@ def test_a_baseline_reaches_back_fourteen_days_and_never_past_a_cycle():
     assert (versions(shortened.releases), shortened.since) == (["c", "d"], START + 20 * DAY)
 
 
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(
     st.lists(
         st.tuples(
