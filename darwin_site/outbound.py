@@ -2,9 +2,11 @@
 
 import ipaddress
 import socket
+import ssl
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import httpx
 
@@ -44,7 +46,7 @@ def send(
     timeout = httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
     try:
         with (
-            httpx.Client(timeout=timeout, trust_env=not is_local) as client,
+            httpx.Client(timeout=timeout, trust_env=not is_local, verify=_tls()) as client,
             client.stream(method, target, headers=headers, content=content) as response,
         ):
             if not (redirects and response.next_request):
@@ -95,6 +97,12 @@ def check_address(url: str, *, loopback_only: bool = False) -> tuple[httpx.URL, 
         rule = "is not on this machine" if loopback_only else "is a reserved address"
         raise Unreachable("address_refused", f"{target.host} {rule}, so nothing was sent.")
     return target, all(address.is_loopback for address in addresses)
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Loading the certificate authorities takes longer than most requests."""
+    return httpx.create_ssl_context()
 
 
 def _read(response: httpx.Response, max_bytes: int, deadline: float) -> bytes:
