@@ -63,6 +63,7 @@ INSTALLED_APPS = [
     "vault",
     "vault.retrieval",
     "vault.answers",
+    "vault.evaluation",
     "darwin_site.core.admin_site.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",

@@ -53,6 +53,8 @@ class Trace:
 
 
 def calls_in(path: Path, *, after_byte: int = 0) -> list[dict[str, Any]]:
+    if not path.exists():
+        return []
     with path.open("rb") as file:
         file.seek(after_byte)
         return [message for line in file for message in _messages(line)]

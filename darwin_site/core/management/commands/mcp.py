@@ -6,11 +6,13 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 
 from darwin_site.commands import PROGRAM, DarwinCommand
+from darwin_site.core.installation import prepare
 from darwin_site.mcp import proxy, trace
 
 
 class Command(DarwinCommand):
     help = "Serve MCP tools on stdio, as the owner of DARWIN_TOKEN."
+    prepares_installation = False  # the proxy needs no database
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
@@ -22,4 +24,5 @@ class Command(DarwinCommand):
             sys.exit(proxy.relay_stdio([*PROGRAM, "mcp"], settings.DARWIN_HOME / trace.LOCATION))
         from darwin_site.mcp.server import build_server
 
+        prepare()
         build_server(os.environ.get("DARWIN_TOKEN", "")).run()

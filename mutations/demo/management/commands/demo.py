@@ -10,6 +10,7 @@ from darwin_site.core import serving
 from darwin_site.core.management.commands import serve
 from mutations.demo import production, sample
 from mutations.observations.telemetry import snippet
+from vault.evaluation import sample_store
 
 
 class Command(serve.Command):
@@ -26,6 +27,8 @@ class Command(serve.Command):
         with production.make_server(repository, "127.0.0.1", sample_port, snippet(target)) as site:
             threading.Thread(target=site.serve_forever, name="sample", daemon=True).start()
             sample.load_history(target, now=timezone.now())
+            self.note("Loading the vault's sample documents...")
+            sample_store.install()
             serving.serve(host, port, on_ready=self.announce)
 
     def announce(self) -> None:

@@ -1,0 +1,50 @@
+import pytest
+
+from darwin_site.access.actors import System
+from tests.support.vault import Api, member, put
+from vault import documents
+from vault.evaluation import sample_store
+from vault.models import Document
+
+pytestmark = pytest.mark.django_db
+
+
+def state():
+    fields = [
+        "domain__slug",
+        "doc_id",
+        "topic",
+        "confidential",
+        "supersedes__doc_id",
+        "latest__text",
+    ]
+    return set(Document.objects.filter(deleted_at=None).values_list(*fields))
+
+
+def test_a_reset_puts_a_twin_back_as_it_began(admin):
+    sample_store.install(scratch=True)
+    began = state()
+    put("handbook", "extra", "Added by a scenario.")
+    documents.delete_document(System.COMMAND_LINE, "remote-work-2024")
+    documents.update_document(System.COMMAND_LINE, "expenses", text="None.", confidential=True)
+    documents.update_document(System.COMMAND_LINE, "salary-bands", confidential=False)
+    assert Api(member("reviewer", "handbook")).post("/v1/reset").status_code == 403
+    assert Api(admin).post("/v1/reset").json() == {"documents": len(began)}
+    assert state() == began
+
+
+def test_a_demo_can_be_reset_until_it_holds_a_real_document(admin):
+    sample_store.install()
+    assert Api(admin).post("/v1/reset").status_code == 200
+    put("handbook", "ours", "A real policy.")
+    before = state()
+    assert Api(admin).post("/v1/reset").json()["error"]["code"] == "not_a_sample_store"
+    assert state() == before
+
+
+def test_a_real_vault_gets_no_samples_and_no_reset(admin):
+    assert Api(admin).post("/v1/reset").status_code == 403
+    put("handbook", "expenses", "A real policy, under a sample's name.")
+    sample_store.install()
+    assert Api(admin).post("/v1/reset").status_code == 403
+    assert Document.objects.get().current.number == 1

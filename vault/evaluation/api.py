@@ -1,0 +1,16 @@
+from ninja import Router, Schema
+
+from darwin_site.access.http import SignedInRequest
+from vault.evaluation import sample_store
+
+router = Router(tags=["testing"])
+
+
+class Reset(Schema):
+    documents: int
+
+
+@router.post("/reset", response=Reset)
+def reset(request: SignedInRequest) -> Reset:
+    """Put a sample or twin store back as it began. For admins."""
+    return Reset(documents=sample_store.reset(request.user))

@@ -1,0 +1,36 @@
+from darwin_site.access.actors import Actor, System, require
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.jobs.kinds import job
+from darwin_site.jobs.lifecycle import Run
+from darwin_site.jobs.models import Job, Queue
+from vault.evaluation.scenarios import Fault
+
+KEY = "vault:sample-suite"
+
+
+def start_sample_suite(actor: Actor, fault: Fault | None) -> Job:
+    require(actor, Role.ADMIN, "evaluate the vault")
+    with audit.atomic():
+        started = run_sample_suite.enqueue(
+            actor, key=KEY, title="Running the vault's sample suite", fault=fault
+        )
+        audit.record(actor, "vault.evaluation_started", started, twin=fault)
+    return started
+
+
+@job("evaluation.run_sample_suite", queue=Queue.LONG, private=True)
+def run_sample_suite(run: Run, *, fault: Fault | None) -> str:
+    from vault.evaluation import evaluating, profiles
+
+    through = profiles.choose([])
+    run.progress("Starting a scratch store")
+    with evaluating.scratch_subject(fault) as subject:
+        evaluation = evaluating.evaluate(
+            run.job.started_by or System.DARWIN,
+            evaluating.SAMPLE_SUITE,
+            through,
+            subject,
+            lambda result, percent: run.progress(result.scenario, percent),
+        )
+    return evaluation.get_absolute_url()

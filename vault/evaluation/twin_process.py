@@ -1,0 +1,74 @@
+"""The inside of a twin. It is the only place where a fault is switched on."""
+
+import os
+import sys
+
+import django
+
+from darwin_site.core.lifeline import end_with_supervisor
+
+PEOPLE = {
+    "admin": ("admin", []),
+    "employee": ("viewer", ["handbook", "engineering"]),
+    "accountant": ("operator", ["handbook", "finance"]),
+    "guest": ("guest", ["handbook"]),
+}
+
+
+def main(transport: str) -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "darwin_site.settings"
+    end_with_supervisor()
+    django.setup()
+    from django.conf import settings
+
+    from vault.evaluation import faults, twins
+
+    card = settings.DARWIN_HOME / twins.CARD
+    if not card.exists() or os.environ.get("DATABASE_URL"):
+        sys.exit("This is not a scratch store. Start a twin with `darwin vault twin`.")
+    twin = twins.Twin.model_validate_json(card.read_bytes())
+    if transport == "recorded-mcp":
+        from darwin_site.mcp import proxy, trace
+
+        sys.exit(proxy.relay_stdio(twin.command("mcp"), settings.DARWIN_HOME / trace.LOCATION))
+    with faults.switched_on(twin.fault):
+        if transport == "mcp":
+            from darwin_site.mcp.server import build_server
+
+            build_server(os.environ.get("DARWIN_TOKEN", "")).run()
+            return
+        from django.core.servers.basehttp import run
+        from django.core.wsgi import get_wsgi_application
+
+        twin.tokens = _furnish()
+        run(
+            twins.HOST,
+            twin.port,
+            get_wsgi_application(),
+            threading=True,
+            on_bind=lambda port: card.write_text(twin.model_dump_json()),
+        )
+
+
+def _furnish() -> dict[str, str]:
+    """Load the sample documents and people, and return each person's token."""
+    from darwin_site.access.actors import System
+    from darwin_site.access.people import add_user
+    from darwin_site.access.roles import Role
+    from darwin_site.access.tokens import create_token
+    from darwin_site.core.installation import prepare
+    from vault import domains
+    from vault.evaluation import sample_store
+
+    prepare()
+    sample_store.install(scratch=True)
+    tokens = {}
+    for name, (role, granted) in PEOPLE.items():
+        user = add_user(System.COMMAND_LINE, name, Role(role))
+        domains.grant(System.COMMAND_LINE, user, granted)
+        tokens[name] = create_token(user, user, "twin")
+    return tokens
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

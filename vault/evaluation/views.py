@@ -1,0 +1,58 @@
+from django import forms
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_http_methods
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.roles import Role
+from darwin_site.jobs.models import Job
+from vault.evaluation import results, tasks, twins
+from vault.evaluation.models import Evaluation
+
+
+class SubjectForm(forms.Form):
+    fault = forms.ChoiceField(
+        label="Run the sample suite against",
+        required=False,
+        choices=[
+            ("", "The real agent"),
+            *((fault, f"The {fault} twin, which {does}") for fault, does in twins.DOES.items()),
+        ],
+        help_text="It gets a scratch store, so your documents are not touched.",
+    )
+
+
+@role_required(Role.ADMIN)
+@require_http_methods(["GET", "HEAD", "POST"])
+def evaluation_list(request: SignedInRequest) -> HttpResponse:
+    form = SubjectForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        tasks.start_sample_suite(request.user, form.cleaned_data["fault"] or None)
+        return redirect("evaluation:list")
+    pages = Paginator(Evaluation.objects.select_related("started_by"), 20)
+    context = {
+        "form": form,
+        "page": pages.get_page(request.GET.get("page")),
+        "job": Job.objects.newest(tasks.KEY),
+    }
+    return render(request, "evaluation/list.html", context)
+
+
+@role_required(Role.ADMIN)
+def evaluation_detail(request: SignedInRequest, evaluation_id: str) -> HttpResponse:
+    evaluation = get_object_or_404(Evaluation, public_id=evaluation_id)
+    worst_first = sorted(evaluation.results, key=lambda r: list(results.Verdict).index(r.verdict))
+    context = {"evaluation": evaluation, "results": worst_first}
+    return render(request, "evaluation/detail.html", context)
+
+
+@role_required(Role.ADMIN)
+def junit(request: SignedInRequest, evaluation_id: str) -> HttpResponse:
+    evaluation = get_object_or_404(Evaluation, public_id=evaluation_id)
+    return HttpResponse(
+        results.junit(str(evaluation), evaluation.results),
+        content_type="application/xml",
+        headers={"Content-Disposition": content_disposition_header(True, "vault-eval.xml")},
+    )
