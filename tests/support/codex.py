@@ -10,9 +10,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from mutations.targets.runner.codex import VERSION
 from tests.support.programs import find_program, missing
-
-VERSION = "0.177.3"
 
 
 def install_codex():

@@ -12,7 +12,8 @@ from .room import Check, Room
 
 KEY, ADDRESS, MODEL = "OPENAI_API_KEY", "OPENAI_BASE_URL", "CODEX_MODEL"
 OPENAI = "https://api.openai.com/v1"
-INSTALL = "npm install --global @openai/codex"
+VERSION = "0.177.3"
+INSTALL = f"npm install --global @openai/codex@{VERSION}"
 COMMAND = 'codex exec --ephemeral --sandbox workspace-write -o "$CODEX_HOME/report" -'
 
 

@@ -64,8 +64,9 @@ class Job:
                 self.tell({"stage": "implementing"})
                 tree = self._obtain(terms, store, scratch / "implement")
                 self._enforce(terms, store, tree)
-                self.tell({"stage": "validating"})
-                self._validate(terms, store, tree, scratch / "validate")
+                if self.request.get("validate", True):  # on Actions, another machine does it
+                    self.tell({"stage": "validating"})
+                    self._validate(terms, store, tree, scratch / "validate")
             self.result.ok = True
         except Failure as failure:
             self.result.code, self.result.message = failure.code, failure.message

@@ -8,10 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .failure import Failure
 from .job import Job
 from .preview import serve
 
-USAGE = "Usage: python -I path/to/runner REQUEST.json"
+USAGE = "Usage: python -I path/to/runner REQUEST.json | actions STEP"
 
 
 class Supervisor:
@@ -37,6 +38,8 @@ class Supervisor:
 
 
 def main(arguments: list[str]) -> int | str:
+    if len(arguments) == 2 and arguments[0] == "actions":
+        return _step_of_a_workflow(arguments[1])
     if len(arguments) != 1:
         return USAGE
     try:
@@ -50,3 +53,15 @@ def main(arguments: list[str]) -> int | str:
     if "preview" in request:
         return 0 if serve(request, supervisor.tell, supervisor.wants_to_stop) else 1
     return 0 if Job(request, supervisor.tell, supervisor.wants_to_stop).run() else 1
+
+
+def _step_of_a_workflow(name: str) -> int | str:
+    from .actions import STEPS  # which a run on a worker would load for nothing
+
+    if name not in STEPS:
+        return f"{USAGE}\nThe steps are: {', '.join(STEPS)}."
+    try:
+        STEPS[name](Supervisor(os.getppid()).wants_to_stop)
+    except Failure as failure:
+        return "::error::" + " ".join(f"{failure.message} ({failure.code})".split())
+    return 0
