@@ -1,0 +1,67 @@
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from darwin_site.commands import DarwinCommand, add_json_flag
+from mutations.targets.onboarding.preparation import Prepared, prepare_repository
+from mutations.targets.onboarding.tags import tag_lines
+
+KEPT = " (it has your edits; for Darwin's version, delete it and run this again)"
+
+
+class Command(DarwinCommand):
+    help = "Prepare a repository to be a target."
+    prepares_installation = False
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "path",
+            nargs="?",
+            type=Path,
+            default=Path(),
+            help="the repository, or the application's folder in a monorepo (default: here)",
+        )
+        add_json_flag(parser)
+
+    def handle(self, *, path: Path, **options: Any) -> None:
+        prepared = prepare_repository(path)
+        if options["json"]:
+            self.print_json(
+                {
+                    "framework": prepared.framework,
+                    "folder": prepared.project.folder,
+                    "files": prepared.files,
+                    "warnings": prepared.doubts,
+                }
+            )
+        else:
+            self.stdout.write("\n".join([*_summary(prepared), "", *_next_steps(prepared)]))
+
+
+def _summary(prepared: Prepared) -> Iterator[str]:
+    contract = prepared.contract
+    yield f"Found {prepared.framework or 'no known framework'} in {prepared.project.path}.\n"
+    for path, outcome in prepared.files.items():
+        yield f"  {outcome:<12}{path}{KEPT if outcome == 'kept' else ''}"
+    yield ""
+    yield f"  {'may change':<12}{', '.join(contract.mutable_paths)}"
+    areas = ", ".join(contract.application.protected_areas)
+    yield f"  {'protected':<12}{len(contract.protected_paths)} patterns{areas and f': {areas}'}"
+    yield f"  {'checks':<12}{'; '.join(contract.validation_commands) or 'none'}"
+
+
+def _next_steps(prepared: Prepared) -> Iterator[str]:
+    contract, folder = prepared.contract, prepared.project.folder
+    add = ["darwin", "target", "add", contract.target_id, "--repo", prepared.repository]
+    add += ["--folder", folder] if folder else []
+    yield f"1. Read {next(iter(prepared.files))}. It alone decides what a coding agent may touch."
+    yield from (f"   - {doubt}" for doubt in prepared.doubts)
+    yield "\n2. Have production say which commit it runs."
+    yield indent(tag_lines(prepared.framework), "   ")
+    yield f"\n3. Commit all this, and push it to {contract.default_branch}."
+    yield "\n4. Add the target. Its Setup page then checks each part, and says how to mend it."
+    yield f"       {shlex.join(add)} --production-url https://..."

@@ -1,0 +1,1 @@
+"""`darwin init`: preparing a repository to be a target."""

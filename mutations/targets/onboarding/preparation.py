@@ -1,0 +1,68 @@
+"""Preparing a repository: the contract, the runner and the workflows."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from darwin_site.errors import Refusal
+from mutations.targets.contract import Contract, parse_contract
+from mutations.targets.onboarding.drafting import draft_contract
+from mutations.targets.onboarding.installing import Outcome, install, require_no_link, write
+from mutations.targets.onboarding.project import Project
+from mutations.targets.onboarding.stacks import stack_of
+from mutations.targets.remotes import is_remote, parse_remote
+from mutations.targets.runner.paths import CONTRACT_FILE, within
+
+
+@dataclass(frozen=True)
+class Prepared:
+    project: Project
+    framework: str
+    contract: Contract
+    files: dict[str, Outcome]
+
+    @property
+    def repository(self) -> str:
+        """Its address on a forge, or else its path. One that holds a credential is never shown."""
+        with suppress(Refusal):
+            if is_remote(self.project.origin):
+                return parse_remote(self.project.origin).url
+        return str(self.project.top)
+
+    @property
+    def doubts(self) -> list[str]:
+        """What a person should settle in the contract before relying on it."""
+        contract = self.contract
+        checks = {
+            "mutablePaths covers no file. List the application's source folders.": any(
+                map(contract.path_rules.allows, self.project.files)
+            ),
+            "validationCommands is empty, so nothing would test a change.": (
+                contract.validation_commands
+            ),
+            "purpose is empty. Tell the model what the application is for.": contract.purpose,
+            "There is no preview command. A review then shows only your host's own preview.": (
+                contract.preview
+            ),
+        }
+        return [doubt for doubt, settled in checks.items() if not settled]
+
+
+def prepare_repository(path: Path) -> Prepared:
+    """A contract that is already there is checked, and never rewritten."""
+    try:
+        project = Project.at(path)
+        stack = stack_of(project)
+        contract_path = within(project.folder, CONTRACT_FILE)
+        require_no_link(project.top, contract_path)
+        exists = project.has(CONTRACT_FILE)
+        text = (project.top / contract_path).read_bytes() if exists else None
+        draft = "" if exists else draft_contract(project, stack)
+        contract = parse_contract(draft if text is None else text)
+        files = install(project.top, stack.tools)
+        if draft:
+            write(project.top, contract_path, draft)
+    except OSError as error:
+        raise Refusal("unwritable_file", f"{error.filename}: {error.strerror}.") from error
+    outcome: Outcome = "up to date" if exists else "added"
+    return Prepared(project, stack.framework, contract, {contract_path: outcome, **files})

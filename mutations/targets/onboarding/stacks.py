@@ -1,0 +1,196 @@
+"""How a project is set up, checked and served, judged by its own files."""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+
+from mutations.targets.onboarding.project import Project, table
+
+
+@dataclass
+class Stack:
+    framework: str = ""
+    setup: list[str] = field(default_factory=list)
+    validation: list[str] = field(default_factory=list)
+    preview: str = ""
+    tools: list[str] = field(default_factory=list)
+    """Keys of `workflows.TOOLS`."""
+
+
+# By lock file: the program, its arguments to install exactly that, and what Actions needs for it.
+NODE_MANAGERS = {
+    "pnpm-lock.yaml": ("pnpm", "install --frozen-lockfile", ["corepack"]),
+    "yarn.lock": ("yarn", "install --frozen-lockfile", ["corepack"]),
+    "bun.lock": ("bun", "install --frozen-lockfile", ["bun"]),
+    "bun.lockb": ("bun", "install --frozen-lockfile", ["bun"]),
+    "package-lock.json": ("npm", "ci", []),
+    "npm-shrinkwrap.json": ("npm", "ci", []),
+}
+ON_HOST_AND_PORT = '--host "$HOST" --port "$PORT"'
+# By dependency, the most particular first: the framework, and its development server.
+NODE_FRAMEWORKS = {
+    "next": ("Next.js", 'next dev --hostname "$HOST" --port "$PORT"'),
+    "nuxt": ("Nuxt", f"nuxt dev {ON_HOST_AND_PORT}"),
+    "@sveltejs/kit": ("SvelteKit", f"vite dev {ON_HOST_AND_PORT}"),
+    "astro": ("Astro", f"astro dev {ON_HOST_AND_PORT}"),
+    "@react-router/dev": ("React Router", f"react-router dev {ON_HOST_AND_PORT}"),
+    "@remix-run/dev": ("React Router", f"remix vite:dev {ON_HOST_AND_PORT}"),
+    "@angular/core": ("Angular", f"ng serve {ON_HOST_AND_PORT}"),
+    "react-scripts": ("Create React App", "react-scripts start"),
+    "vite": ("Vite", f"vite {ON_HOST_AND_PORT}"),
+    "express": ("Express", ""),
+}
+NODE_CHECKS = (
+    ("lint",),
+    ("typecheck", "type-check", "check-types", "check"),
+    ("test", "test:unit"),
+)
+NEVER_ENDS = re.compile(r"no test specified|--watch(?!\w*[= ]false)|cypress|playwright|^ng test$")
+STATIC_SERVER = 'python3 -m http.server "$PORT" --bind "$HOST"'
+
+
+def stack_of(project: Project) -> Stack:
+    """A server's framework comes before that of the scripts which it serves."""
+    found = [stack for detect in (_ruby, _python, _php, _node) if (stack := detect(project))]
+    if not any(stack.framework for stack in found):
+        found.append(_site(project))
+    whole = Stack(
+        framework=next((stack.framework for stack in found if stack.framework), ""),
+        setup=[command for stack in found for command in stack.setup],
+        validation=[command for stack in found for command in stack.validation],
+        preview=next((stack.preview for stack in found if stack.framework), ""),
+        tools=[tool for stack in found for tool in stack.tools],
+    )
+    whole.validation = whole.validation or _make_targets(project)
+    return whole
+
+
+def _node(project: Project) -> Stack | None:
+    if not project.has("package.json"):
+        return None
+    package = project.document("package.json")
+    locks = {name: way for name in NODE_MANAGERS if (way := project.above(name)) is not None}
+    if locks:
+        lock = min(locks, key=lambda name: len(locks[name]))
+        (manager, install, tools), way = NODE_MANAGERS[lock], locks[lock]
+        if manager == "yarn" and project.has(f"{way}.yarnrc.yml"):
+            install = "install --immutable"
+    else:
+        manager, install, tools, way = "npm", "install --no-package-lock", [], ""
+    stack = Stack(setup=[f"cd {way} && " * bool(way) + f"{manager} {install}"], tools=tools)
+
+    scripts = table(package, "scripts")
+    usable = {name for name, line in scripts.items() if not NEVER_ENDS.search(str(line))}
+    for names in (*NODE_CHECKS, ("build",)):
+        stack.validation += [f"{manager} run {name}" for name in names if name in usable][:1]
+
+    needs = table(package, "dependencies") | table(package, "devDependencies")
+    if known := next((NODE_FRAMEWORKS[name] for name in NODE_FRAMEWORKS if name in needs), None):
+        stack.framework, server = known
+        run = {"npm": "npx --no --", "pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun x"}
+        if server:
+            stack.preview = f"{run[manager]} {server}"
+        elif "start" in scripts:
+            stack.preview = f"{manager} run start"
+    return stack
+
+
+def _python(project: Project) -> Stack | None:
+    lists = project.matching("requirements*.txt", "requirements/*.txt")
+    manage = next((path for path in project.named("/manage.py") if path.count("/") < 2), None)
+    if not (lists or manage or project.has("pyproject.toml", "Pipfile")):
+        return None
+    needs = set(re.findall(r"[a-z]\w*", _dependencies(project, lists).lower()))
+    stack, run = _python_environment(project, lists)
+    if "ruff" in needs:
+        stack.validation.append(f"{run}ruff check")
+    if manage and ("django" in needs or "django" in project.text(manage)):
+        django = f"{run}python {shlex.quote(manage)}"
+        stack.framework = "Django"
+        stack.validation.append(f"{django} check")
+        # No migration comes first: the settings may name a real database.
+        stack.preview = f'{django} runserver --noreload "$HOST:$PORT"'
+        if "pytest" not in needs:
+            stack.validation.append(f"{django} test --noinput")
+    elif framework := next((name for name in ("Flask", "FastAPI") if name.lower() in needs), ""):
+        stack.framework = framework
+        if framework == "Flask" and project.has("app.py", "wsgi.py", "app/__init__.py"):
+            stack.preview = f"{run}flask run {ON_HOST_AND_PORT}"
+    if "pytest" in needs:
+        stack.validation.append(f"{run}python -m pytest")
+    return stack
+
+
+def _dependencies(project: Project, lists: list[str]) -> str:
+    """The lists of dependencies, without the settings of tools that may be installed elsewhere."""
+    pyproject = project.document("pyproject.toml")
+    tables = [("project",), ("dependency-groups",), ("tool", "poetry"), ("tool", "uv")]
+    declared = [str(table(pyproject, *keys)) for keys in tables]
+    return " ".join([*declared, *map(project.text, ["Pipfile", *lists])])
+
+
+def _python_environment(project: Project, lists: list[str]) -> tuple[Stack, str]:
+    """Also the words that run a program in that environment."""
+    if project.above("uv.lock") is not None:
+        return Stack(setup=["uv sync --locked"], tools=["uv"]), "uv run "
+    if project.has("poetry.lock"):
+        return Stack(setup=["poetry install"], tools=["poetry"]), "poetry run "
+    if project.has("Pipfile.lock"):
+        return Stack(setup=["pipenv sync --dev"], tools=["pipenv"]), "pipenv run "
+    wanted = [path for path in lists if not re.search("prod|doc|deploy", path)]
+    arguments = " ".join(f"-r {shlex.quote(path)}" for path in wanted)
+    pyproject = project.document("pyproject.toml")
+    if not arguments and "project" in pyproject:
+        extras = {"dev", "test", "tests"} & set(
+            table(pyproject, "project", "optional-dependencies")
+        )
+        arguments = shlex.join(["-e", f".[{','.join(sorted(extras))}]" if extras else "."])
+    # Outside the checkout, where no test runner or linter takes it for the project's own code.
+    setup = ["python3 -m venv ~/venv"]
+    setup += [f"~/venv/bin/pip install {arguments}"] if arguments else []
+    return Stack(setup=setup), "~/venv/bin/"
+
+
+def _ruby(project: Project) -> Stack | None:
+    if not (gems := project.text("Gemfile")):
+        return None
+    pinned = (project.top / ".ruby-version").is_file()
+    stack = Stack(
+        setup=["bundle config set --global path ~/gems && bundle install"],
+        tools=["ruby-version" if pinned else "ruby"],
+    )
+    if project.has("config/routes.rb"):
+        stack.framework = "Rails"
+        stack.validation = ["bundle exec rspec" if project.has("spec") else "bin/rails test"]
+        stack.preview = 'bin/rails server --binding "$HOST" --port "$PORT"'
+    elif re.search("jekyll|github-pages", gems):
+        stack.framework, stack.validation = "Jekyll", ["bundle exec jekyll build"]
+        stack.preview = f"bundle exec jekyll serve {ON_HOST_AND_PORT}"
+    return stack
+
+
+def _php(project: Project) -> Stack | None:
+    if not project.has("composer.json"):
+        return None
+    stack = Stack(setup=["composer install --no-interaction"])
+    if project.has("artisan"):
+        stack.framework, stack.validation = "Laravel", ["php artisan test"]
+        stack.preview = f"php artisan serve {ON_HOST_AND_PORT}"
+        if project.has(".env.example"):
+            stack.setup.append("cp .env.example .env && php artisan key:generate")
+    return stack
+
+
+def _site(project: Project) -> Stack:
+    if project.has("hugo.toml", "hugo.yaml"):
+        server = 'hugo server --bind "$HOST" --port "$PORT"'
+        return Stack("Hugo", validation=["hugo"], preview=server, tools=["hugo"])
+    for folder in (".", "public", "site", "www", "docs", "src"):
+        if project.has(f"{folder}/index.html"):
+            return Stack("a static site", preview=f"{STATIC_SERVER} --directory {folder}")
+    return Stack()
+
+
+def _make_targets(project: Project) -> list[str]:
+    targets = set(re.findall(r"(?m)^([\w-]+) *:(?!=)", project.text("Makefile")))
+    return [f"make {name}" for name in ("lint", "check", "test") if name in targets]

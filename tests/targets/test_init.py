@@ -1,0 +1,255 @@
+import json
+import subprocess
+
+import pytest
+import yaml
+from django.core.management import CommandError
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mutations.targets.contract import Contract, parse_contract
+from mutations.targets.metadata import read_metadata
+from mutations.targets.onboarding import installing, layout
+from mutations.targets.onboarding.stacks import NODE_FRAMEWORKS
+from mutations.targets.onboarding.tags import ANY_PAGE, LINES
+from mutations.targets.onboarding.workflows import TOOLS, problem_with, workflows
+from tests.support.programs import find_program
+from tests.support.repositories import CONTRACT, ENVIRONMENT, Clone
+from tests.support.site import darwin
+
+EVOLVE = ".github/workflows/darwin-evolve.yml"
+
+
+def package(scripts=None, *dependencies):
+    needs = dict.fromkeys(dependencies, "1")
+    return json.dumps({"name": "@acme/Shop Front", "scripts": scripts, "dependencies": needs})
+
+
+NEXT = {
+    "package.json": package({"lint": "eslint", "test": "vitest", "build": "next build"}, "next"),
+    "pnpm-lock.yaml": "",
+    "app/layout.tsx": "layout",
+    "app/page.tsx": "",
+    "app/(shop)/products/[id]/page.tsx": "",
+    "app/api/auth/[...nextauth]/route.ts": "",
+    "components/StripeForm.tsx": "",
+    "components/AuthorCard.tsx": "",
+}
+DJANGO = {
+    "manage.py": "from django.core.management import execute_from_command_line",
+    "pyproject.toml": '[project]\nname = "blog"\ndependencies = ["Django", "pytest-django"]',
+    "uv.lock": "",
+    "site/settings.py": 'ROOT_URLCONF = "site.urls"',
+    "site/urls.py": 'path("admin/", admin.site.urls), path("posts/", include("posts.urls"))',
+    "posts/urls.py": 'path("", views.all), path("<int:pk>/edit/", views.edit)',
+    "posts/migrations/0001_initial.py": "",
+    "billing/views.py": "",
+}
+RAILS = {
+    "Gemfile": 'gem "rails"',
+    "Gemfile.lock": "",
+    "config/routes.rb": 'draw do\n  root "home#index"\n  resources :orders\n  get "help"\nend',
+    "app/views/orders/index.html.erb": "",
+    "app/controllers/sessions_controller.rb": "",
+    "db/migrate/1_create.rb": "",
+}
+STATIC = {
+    "index.html": "",
+    "about/index.html": "",
+    "prices.html": "",
+    "css/site.css": "",
+    "Makefile": "CC := cc\ntest:\n\thtmlproofer .\n",
+}
+
+
+@pytest.fixture
+def project(tmp_path):
+    clone = Clone(tmp_path)
+    clone.git("init", "--initial-branch=trunk")
+    return clone
+
+
+def drafted(project, files, folder="."):
+    project.write(files)
+    printed = darwin("init", project.path / folder)
+    return parse_contract((project.path / folder / "darwin.target.json").read_text()), printed
+
+
+def outcomes(project):
+    return list(darwin("init", project.path, "--json")["files"].values())
+
+
+@pytest.mark.parametrize(
+    ("files", "commands", "routes", "mutable", "guarded", "tag"),
+    [
+        (
+            NEXT,
+            ["pnpm install --frozen-lockfile", "pnpm run lint", "pnpm run test", "pnpm run build"],
+            ["/", "/products/:id"],
+            ["app/page.tsx", "components/AuthorCard.tsx"],
+            ["app/api/auth/new.ts", "components/StripeForm.tsx", "app/package.json", "app/.env"],
+            "export const metadata",
+        ),
+        (
+            DJANGO,
+            ["uv sync --locked", "uv run python manage.py check", "uv run python -m pytest"],
+            ["/posts", "/posts/:pk/edit"],
+            ["posts/urls.py"],
+            ["site/migrations/0001.py", "billing/views.py", "site/settings.py", "uv.lock"],
+            "context_processors",
+        ),
+        (
+            RAILS,
+            ["bundle config set --global path ~/gems && bundle install", "bin/rails test"],
+            ["/", "/help", "/orders", "/orders/:id"],
+            ["app/views/orders/index.html.erb"],
+            ["app/controllers/sessions_controller.rb", "db/migrate/2.rb", "Gemfile.lock"],
+            "tag.meta",
+        ),
+        (
+            STATIC,
+            ["make test"],
+            ["/", "/about", "/prices.html"],
+            ["index.html", "css/site.css"],
+            ["Makefile"],
+            "__COMMIT_SHA__",
+        ),
+    ],
+    ids=["next", "django", "rails", "static"],
+)
+def test_a_contract_is_drafted_from_what_the_repository_holds(
+    project, files, commands, routes, mutable, guarded, tag
+):
+    contract, printed = drafted(project, files)
+    assert contract.setup_commands + contract.validation_commands == commands
+    assert (contract.application.routes, contract.default_branch) == (routes, "trunk")
+    assert all(map(contract.path_rules.allows, mutable))
+    assert all(map(contract.path_rules.protects, guarded))
+    assert "$PORT" in contract.preview.command
+    assert tag in printed
+
+
+def test_a_script_that_cannot_pass_or_end_is_no_check_and_the_gap_is_pointed_out(project):
+    scripts = {"test": 'echo "Error: no test specified" && exit 1', "lint": "eslint --watch"}
+    contract, printed = drafted(project, {"package.json": package(scripts)})
+    assert (contract.target_id, contract.validation_commands) == ("shop-front", [])
+    assert "validationCommands is empty" in printed
+    assert "mutablePaths covers no file" in printed
+
+
+def test_a_monorepos_applications_get_a_contract_each_and_share_the_workflows(project):
+    web = {f"apps/web/{path}": text for path, text in NEXT.items() if "lock" not in path}
+    contract, printed = drafted(project, web | {"pnpm-lock.yaml": ""}, "apps/web")
+    assert contract.setup_commands == ["cd ../../ && pnpm install --frozen-lockfile"]
+    assert contract.mutable_paths == ["app/**", "components/**"]
+    assert "--folder apps/web" in printed
+    drafted(project, {f"api/{path}": text for path, text in DJANGO.items()}, "api")
+    workflow = (project.path / EVOLVE).read_text()
+    assert "corepack" in workflow
+    assert "pipx install uv" in workflow
+
+
+def test_it_is_harmless_twice_and_keeps_every_edit(project):
+    project.write(STATIC)
+    assert outcomes(project) == ["added"] * 4
+    project.commit({})
+    assert outcomes(project) == ["up to date"] * 4
+    assert project.git("status", "--porcelain") == ""
+
+    edits = {EVOLVE: "# ours\n", ".darwin/runner/job.py": "# ours\n"}
+    project.commit(edits | {"darwin.target.json": json.dumps(CONTRACT)})
+    assert outcomes(project) == ["up to date", "kept", "kept", "up to date"]
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_an_older_runner_is_replaced_whole(project, monkeypatch):
+    current = installing.runner_files()
+    older = current | {".darwin/runner/job.py": "old\n", ".darwin/runner/retired.py": "old\n"}
+    with monkeypatch.context() as then:
+        then.setattr(installing, "runner_files", lambda: older)
+        outcomes(project)
+    assert outcomes(project)[1] == "updated"
+    files = (project.path / ".darwin/runner").iterdir()
+    assert {f".darwin/runner/{file.name}": file.read_text() for file in files} == current
+
+
+@pytest.mark.parametrize(
+    ("files", "code"),
+    [
+        ({"package.json": "{"}, "unreadable_file"),
+        ({"darwin.target.json": "{}"}, "invalid_contract"),
+    ],
+)
+def test_a_broken_file_is_named_and_nothing_is_written(project, files, code):
+    project.commit(files)
+    with pytest.raises(CommandError, match=rf"{next(iter(files))} is not valid.*{code}"):
+        darwin("init", project.path)
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_nothing_is_written_outside_a_repository_or_through_a_link(tmp_path):
+    with pytest.raises(CommandError, match="git init"):
+        darwin("init", tmp_path)
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    Clone(tmp_path).git("init", "shop")
+    (tmp_path / "shop/.github").symlink_to(elsewhere)
+    with pytest.raises(CommandError, match="link_in_the_way"):
+        darwin("init", tmp_path / "shop")
+    assert list(elsewhere.iterdir()) == []
+
+
+def test_a_token_in_the_remotes_address_is_not_printed(project):
+    project.git("remote", "add", "origin", "git@github.com:acme/shop.git")
+    assert "--repo https://github.com/acme/shop " in darwin("init", project.path)
+    project.git("remote", "set-url", "origin", "https://me:s3cret@github.com/acme/shop.git")
+    assert "s3cret" not in darwin("init", project.path)
+
+
+@given(st.lists(st.text("a*?[]{},!\\ é", min_size=1, max_size=5), min_size=1, max_size=3))
+def test_any_name_beside_a_payment_folder_gives_a_valid_contract_that_protects_it(names):
+    path = "/".join([*names, "payments", "charge.js"])
+    paths = {
+        "mutablePaths": layout.mutable_paths([path], static=False) or ["**"],
+        "protectedPaths": layout.protected_paths([path])[0],
+    }
+    assert Contract.model_validate(CONTRACT | paths).path_rules.protects(path)
+
+
+def test_the_lines_for_a_static_site_give_tags_that_darwin_reads(tmp_path):
+    lines = ANY_PAGE.splitlines()
+    (page := tmp_path / "index.html").write_text("\n".join(lines[1:3]))
+    variables = ENVIRONMENT | {"COMMIT_SHA": "ab" * 20}
+    subprocess.run("\n".join(lines[4:]), shell=True, cwd=tmp_path, env=variables, check=True)
+    assert read_metadata(page.read_bytes()).app_version == "ab" * 6
+    assert {name for name, _ in NODE_FRAMEWORKS.values()} - set(LINES) == {"Angular"}
+
+
+def test_actionlint_passes_on_the_workflows(project):
+    actionlint = find_program("actionlint", hint="see https://github.com/rhysd/actionlint")
+    files = workflows(TOOLS)
+    project.write(files)
+    done = subprocess.run([actionlint, *files], cwd=project.path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+@pytest.mark.parametrize("text", workflows(TOOLS).values(), ids=["evolve", "rollback"])
+def test_no_script_of_a_workflow_holds_an_expression_and_no_checkout_keeps_a_token(text):
+    steps = [step for job in yaml.safe_load(text)["jobs"].values() for step in job["steps"]]
+    assert not any("${{" in step.get("run", "") for step in steps)
+    checkouts = [step["with"] for step in steps if "checkout" in step.get("uses", "")]
+    assert [one["persist-credentials"] for one in checkouts] == [False] * 5
+    assert problem_with(text) == ""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ("contents: read", "contents: write", "token that can write"),
+        ("permissions:\n  contents: read\n", "", "token that can write"),
+        ("secrets.OPENAI_API_KEY", "secrets.DARWIN_CALLBACK_SECRET", "the callback secret"),
+        ("run-name: Darwin", "run-name: Ours", "run-name"),
+        ("jobs:", "jobs: [", "YAML is broken"),
+    ],
+)
+def test_an_edit_that_breaks_a_workflows_promise_is_named(old, new, problem):
+    assert problem in problem_with(workflows([])[EVOLVE].replace(old, new))
