@@ -9,7 +9,7 @@ from mutations.targets.onboarding.project import Project, table
 from mutations.targets.onboarding.routes import routes_of
 from mutations.targets.onboarding.stacks import Stack
 from mutations.targets.runner.paths import PathRules
-from mutations.targets.snapshot import SECRET_TEXT
+from mutations.targets.secret_files import looks_secret
 
 LIMITS = {"maximumChangedFiles": 6, "maximumChangedLines": 400}
 NO_SOURCE = "src/**"
@@ -79,7 +79,7 @@ def _context(project: Project, rules: PathRules) -> list[str]:
         text = project.text(path)
         plain = re.fullmatch(r"[\w/.+-]{1,200}", path) and not rules.protects(path)
         return bool(
-            plain and 0 < len(text) <= MAX_CONTEXT_CHARACTERS and not SECRET_TEXT.search(text)
+            plain and 0 < len(text) <= MAX_CONTEXT_CHARACTERS and not looks_secret(path, text)
         )
 
     return list(filter(suits, project.named(*CONTEXT)))[:MAX_CONTEXT_FILES]
