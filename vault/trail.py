@@ -1,6 +1,7 @@
 """The vault's part of the audit log, with the names and words that its entries point to."""
 
 import json
+import re
 from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any
@@ -30,7 +31,7 @@ class AuditFilter(BaseModel):
     action: str = Field("", max_length=80)
     outcome: str = Field("", max_length=80)
     domain: str = Field("", max_length=80)
-    doc_id: str = Field("", max_length=300, description="Changes to it, and confidential readings.")
+    doc_id: str = Field("", max_length=300, description="Its changes, readings and citations.")
     since: datetime | None = None
     until: datetime | None = None
     before: int | None = Field(None, ge=1, le=2**62, description="`next` of the previous page.")
@@ -83,7 +84,7 @@ def _matching(wanted: AuditFilter) -> QuerySet[Entry]:
         (wanted.action, Q(action=one_line(wanted.action))),
         (wanted.outcome, _has_outcome(wanted.outcome)),
         (wanted.domain, _has_detail("domain", wanted.domain)),
-        (doc_id, Q(object_id__in=Document.objects.filter(doc_id=doc_id).values("public_id"))),
+        (doc_id, _is_about(doc_id)),
         (wanted.since, Q(at__gte=_aware(wanted.since))),
         (wanted.until, Q(at__lt=_aware(wanted.until))),
         (wanted.before, Q(number__lt=wanted.before)),
@@ -98,6 +99,12 @@ def _aware(moment: datetime | None) -> datetime | None:
 def _has_detail(key: str, value: str) -> Q:
     # Canonical JSON spells a pair one way only.
     return Q(canonical__contains=canonical_json({key: one_line(value)})[1:-1])
+
+
+def _is_about(doc_id: str) -> Q:
+    changed = Q(object_id__in=Document.objects.filter(doc_id=doc_id).values("public_id"))
+    cited = rf'"citations":\[("([^"\\]|\\.)*",)*{re.escape(canonical_json(doc_id))}'
+    return changed | Q(canonical__regex=cited)
 
 
 def _has_outcome(outcome: str) -> Q:

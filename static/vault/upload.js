@@ -1,4 +1,4 @@
-// A browser sends no folder paths that Django keeps, so they go in a field of their own.
+// Django keeps only the last part of a file's name, so the paths go in a field of their own.
 const form = document.querySelector("form[data-max-files]");
 const inputs = [...(form?.querySelectorAll("input[type=file]") ?? [])];
 
@@ -10,7 +10,7 @@ for (const input of inputs) {
       other.setCustomValidity("");
     }
     const files = [...input.files];
-    form.elements.paths.value = JSON.stringify(files.map((file) => file.webkitRelativePath || file.name));
+    form.elements.paths.value = files.map((file) => encodeURI(file.webkitRelativePath || file.name)).join(" ");
     const bytes = files.reduce((sum, file) => sum + file.size, 0);
     const tooMuch = files.length > Number(form.dataset.maxFiles) || bytes > Number(form.dataset.maxBytes);
     input.setCustomValidity(tooMuch ? "This is over the limits. Zip it, split it, or use darwin vault add." : "");

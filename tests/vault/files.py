@@ -39,10 +39,14 @@ def pdf(story=None, *, on_page=lambda canvas, document: None, **options):
     return buffer.getvalue()
 
 
-def scanned_pdf():
+def scanned_pdf(cover=()):
     canvas = Canvas(io.BytesIO())
+    for number, line in enumerate(cover):
+        canvas.drawString(50, 700 - 14 * number, line)
+    if cover:
+        canvas.showPage()
     canvas.drawImage(ImageReader(Image.new("L", (20, 20))), 0, 0, 500, 700)
-    canvas.drawString(280, 20, "1")
+    canvas.drawString(280, 20, str(canvas.getPageNumber()))
     return canvas.getpdfdata()
 
 

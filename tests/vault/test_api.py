@@ -123,3 +123,12 @@ def test_the_audit_route_says_who_did_what_and_pages_through_it(admin):
     assert len(seen(doc_id="leave", domain="hr", outcome="done", since="2020-01-01")[0]) == 2
     assert seen(until="2020-01-01T00:00:00Z")[0] == []
     assert not Entry.objects.filter(canonical__contains="days").exists()
+
+
+def test_the_audit_route_shows_the_question_that_cited_a_document(admin):
+    put("hr", "paid leave (2)", "# Leave\n\nLeave is thirty days a year.")
+    Api(member("guest", "hr", name="asker")).post("/v1/ask", input="How many days is leave?")
+    asked, added = Api(admin).get("/v1/audit", doc_id="paid leave (2)").json()["entries"]
+    assert (asked["user"], asked["outcome"]) == ("asker", "answered")
+    assert (asked["text"], added["action"]) == ("How many days is leave?", "document.added")
+    assert Api(admin).get("/v1/audit", doc_id="paid").json()["entries"] == []

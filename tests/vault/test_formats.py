@@ -164,3 +164,15 @@ def test_a_file_that_exhausts_the_reader_fails_alone():
     with Reader(seconds=0.001) as reader, pytest.raises(Refusal) as slow:
         reader.read("bomb.pdf", bomb)
     assert (hungry.value.code, slow.value.code) == ("too_much_memory", "too_slow")
+
+
+def test_a_pdf_rejoins_broken_words_and_names_the_pages_that_it_cannot_read():
+    lines = [
+        "A full-time clerk files a reimbursement. Each full-",
+        "time reimburse-",
+        "ment is paid.",
+    ]
+    assert read("a.pdf", files.scanned_pdf(cover=lines)) == (
+        "A full-time clerk files a reimbursement. Each full-time reimbursement is paid.\n\n"
+        "2\n\n(Not read, being pictures: page 2.)"
+    )

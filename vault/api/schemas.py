@@ -75,7 +75,7 @@ class History(BaseModel):
 
 
 class NewDomain(Strict):
-    domain: str = Field(validation_alias=AliasChoices("domain", "id", "name"))
+    domain: str
     description: str = ""
 
 

@@ -41,21 +41,23 @@ def to_markdown(content: bytes) -> str:
         raise Refusal(
             "encrypted_pdf", "The PDF is encrypted. Save a copy without its password."
         ) from None
-    pages, scans, letters, unknown = [], 0, 0, 0
+    pages, scans, letters, unknown = [], [], 0, 0
     for glyphs, has_picture in _pages(document):
         pages.append(pdf_layout.rows_of(glyphs))
-        scans += has_picture and len(glyphs) < _STAMP_LENGTH
+        if has_picture and len(glyphs) < _STAMP_LENGTH:
+            scans.append(str(len(pages)))
         letters += sum(not glyph.text.isspace() for glyph in glyphs)
         unknown += sum(glyph.text == _UNKNOWN for glyph in glyphs)
     if not pages:
         raise Refusal("broken_file", "The PDF is damaged: it has no pages.")
-    if scans == len(pages) or not letters:
+    if not letters or len(scans) == len(pages):
         raise Refusal(
             "scanned_pdf", "The PDF is scanned or blank: its pages hold no text. Run OCR on it."
         )
     if unknown > letters / 2:
         raise Refusal("scanned_pdf", "The PDF's fonts do not name their letters. Run OCR on it.")
-    return pdf_layout.to_markdown(pages)
+    text = pdf_layout.to_markdown(pages)
+    return f"{text}\n\n(Not read, being pictures: page {', '.join(scans)}.)" if scans else text
 
 
 def _pages(document: PDFDocument) -> Iterator[tuple[list[Glyph], bool]]:

@@ -19,7 +19,9 @@ CELL_GAP = 0.85
 LINE_GAP = 0.55
 HEADING_SIZE = 1.15
 
+_BREAK = "\xad"  # a hyphen at the end of a line
 _BULLET = "[\u2022\u25aa\u25cf\u25e6\u2013\uf0a7\uf0b7\ufffd]"
+_PAGE_NUMBER = re.compile(r"(?:page )?-?\d+(?: of \d+)?")
 _MARKER = re.compile(rf"(?:{_BULLET}|-|\d{{1,2}}[.)])(?: |$)")
 
 
@@ -68,7 +70,9 @@ class Block:
 
     def extend(self, other: "Block") -> None:
         text, target = self.pieces[-1]
-        if not re.search(r"\w-$", text):
+        if re.search(r"[^\W\d]-$", text) and other.text[:1].islower():
+            self.pieces[-1] = (text[:-1] + _BREAK, target)
+        elif not re.search(r"\w-$", text):
             self.pieces.append((" ", target if target == other.pieces[0][1] else ""))
         self.pieces += other.pieces
         self.box = self.box.around(other.box)
@@ -106,7 +110,22 @@ def to_markdown(pages: list[list[Row]]) -> str:
                 parts[-1] += f" {text}"  # it goes on in the next column or page
             else:
                 parts.append(text)
-    return markup.blocks(parts)
+    return _rejoined(markup.blocks(parts))
+
+
+def _rejoined(text: str) -> str:
+    """A break may split one word or a hyphenated pair. The rest of the text shows which."""
+    broken = re.compile(rf"\b(\w+){_BREAK}(\w+)")
+    words = set(re.findall(r"[\w-]+", broken.sub(" ", text).lower()))
+
+    def evidence(left: str, right: str) -> int:
+        return (f"{left}{right}".lower() in words) - (f"{left}-{right}".lower() in words)
+
+    habit = sum(evidence(*halves) for halves in broken.findall(text))
+    return broken.sub(
+        lambda word: ("" if (evidence(*word.groups()) or habit) > 0 else "-").join(word.groups()),
+        text,
+    )
 
 
 def _lines(glyphs: list[Glyph]) -> Iterator[Block]:
@@ -175,29 +194,30 @@ def _is_beside(row: Row, block: Block) -> bool:
 
 
 def _without_running_heads(pages: list[list[Row]]) -> Iterator[Row]:
-    """Leaves out page numbers, and repeats of a line that tops or ends most pages."""
-
-    def shape(row: Row) -> tuple[str, int]:
-        text = " ".join(block.text for block in row).lower()
-        return re.sub(r"(?:^|(?<=page ))\d+$|(?<=page )\d+", "0", text), round(row[0].box.top)
-
-    def margins(page: list[Row]) -> list[Row]:
+    """Leaves out page numbers, and repeats of a line that tops or ends several pages."""
+    margins: dict[int, tuple[str, int]] = {}
+    for number, page in enumerate(pages):
         ordered = sorted(page, key=lambda row: row[0].box.top)
-        return ordered[:1] + ordered[1:][-1:]
-
-    repeats = Counter(shape(row) for page in pages for row in margins(page))
-    running = {key for key, count in repeats.items() if count > max(1, len(pages) / 2)}
+        margins |= {id(row): _shape(row, number) for row in ordered[:1] + ordered[-1:]}
+    repeats = Counter(margins.values())
+    enough = 2 if len(pages) < 4 else 3
     seen = set()
-    for page in pages:
-        edges = [row for row in margins(page) if shape(row) in running]
-        for row in page:
-            if row not in edges:
-                yield row
-            elif (key := shape(row)) not in seen and not re.fullmatch(
-                r"(page )?0( of \d+)?", key[0]
-            ):
-                seen.add(key)
-                yield row
+    for row in (row for page in pages for row in page):
+        shape = margins.get(id(row))
+        if shape is None or repeats[shape] < enough:
+            yield row
+        elif shape not in seen and not _PAGE_NUMBER.fullmatch(shape[0]):
+            seen.add(shape)
+            yield row
+
+
+def _shape(row: Row, page: int) -> tuple[str, int]:
+    """Its words and its place, which are the same for a page number on every page."""
+    texts = [
+        re.sub(r"^\d{1,4}$|(?<=page )\d{1,4}", lambda n: str(int(n[0]) - page), block.text.lower())
+        for block in row
+    ]
+    return " ".join(texts), round(row[0].box.top)
 
 
 def _paragraph(row: Row, headings: list[int]) -> str:

@@ -1,4 +1,5 @@
 from typing import Any
+from urllib.parse import unquote
 
 from django import forms
 from django.db.models import QuerySet
@@ -58,14 +59,11 @@ class RevertForm(forms.Form):
 
 class UploadForm(InDomainForm):
     confidential = _confidential()
-    paths = forms.JSONField(required=False, widget=forms.HiddenInput)
+    paths = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def clean_paths(self) -> list[str]:
         """Django keeps only the last part of a file's name, so the page sends the paths too."""
-        paths = self.cleaned_data["paths"] or []
-        if not isinstance(paths, list) or not all(isinstance(path, str) for path in paths):
-            raise forms.ValidationError("Choose the folder again.")
-        return paths
+        return [unquote(path) for path in self.cleaned_data["paths"].split()]
 
 
 class NewDomainForm(forms.Form):
