@@ -2,6 +2,7 @@ from django.apps import AppConfig
 
 from darwin_site import registry
 from mutations.delivery import hooks
+from mutations.portfolio.hooks import before_approval
 from mutations.targets import workspaces
 
 
@@ -13,3 +14,4 @@ class GenomeConfig(AppConfig):
         registry.routes.append("mutations.genome.urls")
         workspaces.registered.append(workspaces.Workspace("Genome", "genome:timeline", "helix"))
         hooks.on_released.add("mutations.genome.tasks.after_release")
+        before_approval.add("mutations.genome.views.forecast_placeholder")

@@ -1,4 +1,4 @@
-from django.urls import include, path, re_path
+from django.urls import URLPattern, URLResolver, include, path, re_path
 
 from mutations.genome import views
 
@@ -9,7 +9,7 @@ one_entry = [
     path("measure/", views.measure, name="measure"),
     re_path(export, views.export_entry, name="export_entry"),
 ]
-pages = [
+pages: list[URLPattern | URLResolver] = [
     path("", views.timeline, name="timeline"),
     re_path(export, views.export_record, name="export_record"),
     path("compare/", views.compare, name="compare"),

@@ -95,3 +95,12 @@ def test_the_forecast_follows_recent_traffic_and_needs_thirty_people(store, view
     assert afterwards.days[10] > 2 * then.days[10]
     assert f">{then.days[10]} days<" in card(busy)
     assert "Fewer than 30 people" in card(quiet)
+
+
+def test_the_pages_on_which_people_approve_fetch_the_forecast(shop, viewer):
+    shop.measure_by_period()
+    manifest, client = shop.change(participants=35).manifest, signed_in(viewer)
+    url = reverse("genome:forecast", args=["shop", manifest.pack.public_id])
+    for page in (manifest.analysis, manifest):
+        assert f'hx-get="{url}"' in client.get(page.get_absolute_url()).text
+    assert "A gain of 10 points" in client.get(url).text

@@ -1,6 +1,9 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from mutations.genome.comparison import compare
 from mutations.genome.fitness import Overlap
-from tests.genome.cohorts import cohort, crowd
+from tests.genome.cohorts import TASKS, attempt, cohort, crowd, visit
 
 
 def days(prefix, people_and_winners, first_day=0):
@@ -102,3 +105,17 @@ def test_versions_that_share_all_their_people_still_get_numbers():
     everybody = days("a", [(12, 6)] * 3)
     numbers, _ = judged(everybody, everybody)
     assert (numbers.overlap.in_both, numbers.overlap.day_by_day, numbers.delta) == (36, False, 0)
+
+
+ATTEMPTS = st.lists(st.builds(attempt, st.sampled_from("ab"), won=st.booleans()), max_size=2)
+VISITS = st.lists(st.builds(visit, st.integers(0, 40), ATTEMPTS, day=st.integers(0, 3)), min_size=8)
+
+
+@settings(max_examples=25)
+@given(VISITS, VISITS)
+def test_any_two_cohorts_fail_a_gate_or_get_intervals_round_their_differences(old, new):
+    fitness = compare(cohort("1", old, TASKS[:2]), cohort("2", new, TASKS[:2]))
+    assert fitness.failures or fitness.numbers.outlook
+    if numbers := fitness.numbers:
+        for each in (numbers.score, *numbers.components.values(), *numbers.completions.values()):
+            assert -100 <= each.low <= each.delta <= each.high <= 100
