@@ -1,5 +1,6 @@
 """`darwin.target.json`: what a repository lets Darwin change, and how a change is checked."""
 
+import codecs
 import json
 import re
 from typing import Annotated, Any, Literal, Self
@@ -117,6 +118,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def parse_contract(text: str | bytes) -> Contract:
+    if isinstance(text, bytes):
+        text = text.removeprefix(codecs.BOM_UTF8)  # which some editors on Windows add
     try:
         contract = Contract.model_validate_json(text, by_name=False)
         json.loads(text, object_pairs_hook=_without_repeats)

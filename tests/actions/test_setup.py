@@ -22,11 +22,13 @@ def test_each_part_is_checked_and_nothing_is_dispatched_while_one_is_broken(acti
     target, github = actions.target, actions.github
     found = findings(target)
     assert {found[part].status for part in (*PARTS, "Coding agent")} == {"ok"}
+    assert found["Actions secrets"].detail == f"GitHub has no {NAME}."  # when it was last asked
 
     github.permissions["actions"] = "read"
     connections.request_check(System.COMMAND_LINE, target)
     run_jobs()
     assert "write access to Actions" in findings(target)["Starting workflows"].fix
+    assert findings(target)["Actions secrets"].status == "ok"
     assert actions.start().problem_code == "dispatch_refused"
 
     writing = github.read(EVOLVE).replace("contents: read", "contents: write")

@@ -9,6 +9,8 @@ import pytest
 from darwin_site.hashing import sha256
 from mutations.delivery.running import Command, Merge, Patch, Revert
 from mutations.targets import runner
+from mutations.targets.contract import current_base
+from mutations.targets.git import Repository
 from tests.support.repositories import CONTRACT, make_repository
 from tests.support.runs import manifest_for, run_on
 
@@ -211,3 +213,10 @@ def test_a_rollback_undoes_every_commit_of_a_rebased_release(shop):
     released = shop.commit({"src/b.js": "b\n"})
     result = run_on(shop, Revert(released, onto=released, since=before))
     assert changed(result) == [("src/a.js", "deleted", 0, 1), ("src/b.js", "deleted", 0, 1)]
+
+
+def test_a_contract_may_begin_with_a_byte_order_mark(shop):
+    manifest = manifest_for(shop)
+    tip = shop.commit({"darwin.target.json": "\ufeff" + json.dumps(CONTRACT)})
+    assert current_base(Repository(shop.path))[0] == tip
+    assert run_on(shop, Command(EDIT.command, onto=tip), manifest=manifest).ok

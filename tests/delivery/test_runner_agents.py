@@ -26,12 +26,13 @@ def variables_for(model):
     return {"OPENAI_API_KEY": "sk-test-key", "OPENAI_BASE_URL": model.address, "CODEX_MODEL": "m1"}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("codex")
 def test_codex_edits_a_prepared_checkout_and_leaves_nothing_behind(tmp_path):
     shop = make_repository(tmp_path / "shop", setupCommands=["echo installed > dependency"])
     child = Lingerer(tmp_path)
     with scripted_model(
-        "cp dependency src/cart.js; env",
+        "touch ~/cache && cp dependency src/cart.js; env",
         f"{child.command} > $TMPDIR/log & until [ -s $TMPDIR/log ]; do sleep 0.05; done; echo up",
         "mkdir -p .git/hooks; echo false > .git/hooks/pre-commit",
         last_message="I renamed the button, using sk-test-key.",
@@ -53,6 +54,7 @@ def test_codex_edits_a_prepared_checkout_and_leaves_nothing_behind(tmp_path):
     assert not (shop.path / ".git/hooks/pre-commit").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("codex")
 def test_a_codex_that_is_turned_away_says_why(shop):
     assert run_on(shop, Codex()).code == "codex_key_missing"

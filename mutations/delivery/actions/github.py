@@ -20,6 +20,22 @@ class _Started(BaseModel):
     workflow_run_id: int
 
 
+class _Secret(BaseModel):
+    name: str
+
+
+def secret_names(target: Target) -> set[str] | None:
+    """Those that the repository's workflows can read. None if the token may not list them."""
+    api, names = GitHubClient(target), None
+    for path in ("/actions/secrets", "/actions/organization-secrets"):
+        try:
+            found = api.pages(path, _Secret, under="secrets")
+        except Declined:  # also the answer about an organisation, for a repository that has none
+            break
+        names = (names or set()) | {secret.name for secret in found}
+    return names
+
+
 class Workflow:
     def __init__(self, target: Target, file: str) -> None:
         self._api = GitHubClient(target)

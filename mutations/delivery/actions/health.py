@@ -6,12 +6,13 @@ from darwin_site.addresses import ingest_url, is_reachable_by_visitors
 from darwin_site.errors import Refusal
 from darwin_site.registry import Finding
 from mutations.delivery.actions.credentials import NAME, secret_of
-from mutations.delivery.actions.github import Workflow
+from mutations.delivery.actions.github import Workflow, secret_names
 from mutations.delivery.forges.client import Declined
 from mutations.targets.contract import current_base
-from mutations.targets.models import RunsOn, Target
+from mutations.targets.models import CodingAgent, RunsOn, Target
 from mutations.targets.onboarding.health import check_runner, check_workflows
 from mutations.targets.onboarding.workflows import EVOLVE, ROLLBACK
+from mutations.targets.runner import codex
 
 NO_BRANCH = "no such branch"  # git allows no spaces in a name
 
@@ -68,17 +69,31 @@ def _check_secret(target: Target) -> Finding:
 
 
 def check_with_github(target: Target) -> Iterator[Finding]:
+    if target.runs_on == RunsOn.ACTIONS and target.encrypted_token:
+        yield _check_dispatch(target)
+        if (names := secret_names(target)) is not None:
+            yield _check_saved_secrets(target, names)
+
+
+def _check_saved_secrets(target: Target, names: set[str]) -> Finding:
+    part, needed = "Actions secrets", [NAME]
+    if target.coding_agent == CodingAgent.CODEX and "DARWIN_IMPLEMENTER_VARIABLES" not in names:
+        needed.append(codex.KEY)
+    if lacking := " or ".join(name for name in needed if name not in names):
+        fix = f"Add it at {target.repository}/settings/secrets/actions and check again."
+        return Finding(part, "missing", f"GitHub has no {lacking}.", fix)
+    return Finding(part, "ok", f"GitHub has {' and '.join(needed)}.")
+
+
+def _check_dispatch(target: Target) -> Finding:
     """GitHub looks at the token and the workflow before the branch, so this starts nothing."""
-    if target.runs_on != RunsOn.ACTIONS or not target.encrypted_token:
-        return
     part = "Starting workflows"
     try:
         Workflow(target, EVOLVE).dispatch(NO_BRANCH, {})
     except Declined as declined:
         if declined.http_status != 422 or "trigger" in declined.said:  # as when it is disabled
-            yield Finding(part, "broken", declined.message, _advice(EVOLVE, declined))
-            return
-    yield Finding(part, "ok", f"The token may start {EVOLVE}.")
+            return Finding(part, "broken", declined.message, _advice(EVOLVE, declined))
+    return Finding(part, "ok", f"The token may start {EVOLVE}.")
 
 
 def explain_refusal(workflow: str, declined: Declined) -> Refusal:

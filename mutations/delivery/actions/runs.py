@@ -89,7 +89,7 @@ def follow_run(run: Run, *, dispatch_id: str) -> None:
     if waited(run) > ENDED_WITHIN:
         hours = ENDED_WITHIN // timedelta(hours=1)
         raise Refusal("timeout", f"The workflow did not end within {hours} hours.")
-    raise again(run, NOTES.get(found.status if found else None, "Waiting for GitHub to start it"))
+    raise again(run, NOTES.get(found.status if found else None, "Waiting for a run on GitHub"))
 
 
 def _look_for_run(dispatch: Dispatch, workflow: Workflow) -> bool:

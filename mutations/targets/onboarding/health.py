@@ -22,7 +22,8 @@ def check_runner(repository: Repository, sha: str) -> Finding:
     present = {path: facts.split()[2] for facts, path in (one.split("\t", 1) for one in entries)}
     if f"{RUNNER}/actions.py" not in present:
         return Finding(part, "broken", f"The default branch has no {RUNNER}.", RUN_INIT)
-    if present != {path: _blob_id(text, like=sha) for path, text in runner_files().items()}:
+    modules = {path: text for path, text in runner_files().items() if path.endswith(".py")}
+    if any(present.get(path) != _blob_id(text, like=sha) for path, text in modules.items()):
         detail = f"{RUNNER} is not that of this Darwin: it is from another version, or edited."
         return Finding(part, "missing", detail, RUN_INIT)
     return Finding(part, "ok", f"{RUNNER} is up to date.")
@@ -37,7 +38,7 @@ def check_workflows(repository: Repository, sha: str, names: Sequence[str]) -> F
         if problem := problem_with(text):
             fix = "Undo that edit, or delete the file and run `darwin init`."
             return Finding(part, "broken", f"In {name}, {problem}.", fix)
-    return Finding(part, "ok", f"{' and '.join(names)} keep secrets from generated code.")
+    return Finding(part, "ok", f"{' and '.join(names)} are on the default branch.")
 
 
 def check_coding_agent(target: Target) -> Iterator[Finding]:
@@ -49,7 +50,7 @@ def check_coding_agent(target: Target) -> Iterator[Finding]:
 def _check_command(target: Target) -> Finding:
     part = "Coding agent"
     if target.implementer_command:
-        return Finding(part, "ok", f"The command is: {target.implementer_command}")
+        return Finding(part, "ok", "A command is set.")
     detail = "None is set, so each change needs a person's patch or branch."
     return Finding(part, "missing", detail, "Choose Codex or give a command in the settings.")
 

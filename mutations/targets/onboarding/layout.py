@@ -1,9 +1,9 @@
 """Which of a project's paths a change may touch, and which it must not."""
 
+import fnmatch
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
+from functools import lru_cache
 
 from mutations.targets.onboarding.project import shallowest
 
@@ -42,7 +42,7 @@ MAX_PATTERNS = 150
 
 def mutable_paths(files: Sequence[str], *, static: bool) -> list[str]:
     """The top folders that hold the application's source, and the pages that lie beside them."""
-    folders = Counter(path.split("/")[0] for path in files if "/" in path and path.endswith(SOURCE))
+    folders = {path.split("/")[0] for path in files if "/" in path and path.endswith(SOURCE)}
     own = [name for name in folders if name not in NOT_THE_APPLICATION and _is_plain(name)]
     if static and not own and "docs" in folders:
         own = ["docs"]
@@ -64,7 +64,7 @@ def protected_paths(files: Sequence[str]) -> tuple[list[str], list[str]]:
         if not path.startswith((".", *(f"{name}/" for name in UNSHIPPED))):
             found.update(_sensitive(path))
     names = {name for path in files for name in path.split("/")}
-    machinery = [f"**/{one}" for one in MACHINERY if any(_fits(name, one) for name in names)]
+    machinery = [f"**/{one}" for one in MACHINERY if fnmatch.filter(names, one)]
     areas = {area for areas in found.values() for area in areas}
     if len(found) > MAX_PATTERNS:  # wider patterns, since none may be left out
         telling = {word for area in areas for word in SENSITIVE[area]}
@@ -86,13 +86,10 @@ def _sensitive(path: str) -> Iterator[tuple[str, set[str]]]:
             return
 
 
+@lru_cache(maxsize=10_000)
 def _areas(name: str) -> set[str]:
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", name)}
     return {area for area, telling in SENSITIVE.items() if words & telling}
-
-
-def _fits(name: str, pattern: str) -> bool:
-    return PurePosixPath(name).match(pattern) if "*" in pattern else name == pattern
 
 
 def _is_plain(name: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from darwin_site.errors import Refusal
-from mutations.targets.contract import Contract, parse_contract
+from mutations.targets.contract import MAX_CONTRACT_BYTES, Contract, parse_contract
 from mutations.targets.onboarding.drafting import draft_contract
 from mutations.targets.onboarding.installing import Outcome, install, require_no_link, write
 from mutations.targets.onboarding.project import Project
@@ -48,6 +48,13 @@ class Prepared:
         return [doubt for doubt, settled in checks.items() if not settled]
 
 
+def _read_contract(file: Path) -> bytes:
+    if (size := file.stat().st_size) > MAX_CONTRACT_BYTES:
+        message = f"{CONTRACT_FILE} has {size:,} bytes; the limit is {MAX_CONTRACT_BYTES:,}."
+        raise Refusal("file_too_large", message)
+    return file.read_bytes()
+
+
 def prepare_repository(path: Path) -> Prepared:
     """A contract that is already there is checked, and never rewritten."""
     try:
@@ -56,9 +63,8 @@ def prepare_repository(path: Path) -> Prepared:
         contract_path = within(project.folder, CONTRACT_FILE)
         require_no_link(project.top, contract_path)
         exists = project.has(CONTRACT_FILE)
-        text = (project.top / contract_path).read_bytes() if exists else None
         draft = "" if exists else draft_contract(project, stack)
-        contract = parse_contract(draft if text is None else text)
+        contract = parse_contract(draft or _read_contract(project.top / contract_path))
         files = install(project.top, stack.tools)
         if draft:
             write(project.top, contract_path, draft)

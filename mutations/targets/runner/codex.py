@@ -14,7 +14,10 @@ KEY, ADDRESS, MODEL = "OPENAI_API_KEY", "OPENAI_BASE_URL", "CODEX_MODEL"
 OPENAI = "https://api.openai.com/v1"
 VERSION = "0.177.3"
 INSTALL = f"npm install --global @openai/codex@{VERSION}"
-COMMAND = 'codex exec --ephemeral --sandbox workspace-write -o "$CODEX_HOME/report" -'
+# HOME is writable, since a project's tools keep their caches there.
+COMMAND = (
+    'codex exec --ephemeral --sandbox workspace-write --add-dir "$HOME" -o "$CODEX_HOME/report" -'
+)
 
 
 def require(variables: Mapping[str, str]) -> None:
@@ -27,8 +30,8 @@ def require(variables: Mapping[str, str]) -> None:
 
 def implement(room: Room, variables: Mapping[str, str], seconds: float) -> Check:
     """The output is Codex's last message, or its whole log if it did not finish."""
-    # A new folder, so that nothing which set-up left in HOME is followed or obeyed.
-    home = Path(tempfile.mkdtemp(prefix="codex-", dir=room.folder / "home"))
+    # A new folder, so that nothing which set-up left behind is followed or obeyed.
+    home = Path(tempfile.mkdtemp(prefix="codex-", dir=room.folder / "agent"))
     (home / "config.toml").write_text(_settings(variables))
     variables = {**variables, "CODEX_HOME": str(home)}
     # Without its sandbox Codex would still call the model, and every edit would fail.

@@ -100,7 +100,7 @@ class Room:
         self.checkout = folder / "checkout"
         self._start_in = self.checkout / start_in
         self.brief = folder / "brief.md"
-        for name in ("home", "tmp"):
+        for name in ("home", "tmp", "agent"):
             (folder / name).mkdir(parents=True)
         store.check_out(commit, self.checkout)
         if not self._start_in.is_dir():

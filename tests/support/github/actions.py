@@ -61,6 +61,16 @@ def cancel_run(github, request):
     return Answer(202, {})
 
 
+@route("actions/list-repo-secrets", needs="secrets=read")
+def list_secrets(github, request):
+    return request.page([{"name": name} for name in github.secrets], "secrets")
+
+
+@route("actions/list-repo-organization-secrets", needs="secrets=read")
+def list_shared_secrets(github, request):
+    return request.page([], "secrets")
+
+
 def _find(github, request):
     return next((run for run in github.dispatched if str(run.id) == request.path["run_id"]), None)
 
