@@ -3,11 +3,9 @@
 import os
 from contextlib import suppress
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
 
@@ -55,8 +53,6 @@ def start_afresh(actor: Actor, target: Target) -> None:
     if target.is_hosted:
         Connection.objects.create(target=target)
         request_check(actor, target)
-    else:
-        transaction.on_commit(partial(mirrors.discard_others, target))
 
 
 def request_check(actor: Actor, target: Target) -> Job:
@@ -76,7 +72,6 @@ def check_connection(run: Run, *, target: str) -> str:
     subject = Target.objects.get(slug=target)
     if connection := Connection.objects.filter(target=subject).first():
         run.progress("Fetching the repository")
-        mirrors.discard_others(subject)
         findings = []
         with suppress(Refusal):  # kept as the connection's `fetch_problem`
             mirrors.fetch(subject)

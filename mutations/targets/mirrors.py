@@ -7,12 +7,13 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from django.conf import settings
 from django.utils import timezone
 
 from darwin_site.errors import Refusal
 from darwin_site.outbound import Unreachable
 from mutations.targets.git import Repository, refusing
-from mutations.targets.models import Connection, Target
+from mutations.targets.models import FETCHED_MARK, MIRRORS, Connection, Target
 from mutations.targets.runner.git import Git
 from mutations.targets.runner.store import remove_tree
 from mutations.targets.transfers import Transfer
@@ -51,11 +52,11 @@ def try_push(target: Target, branch: str, commit: str) -> None:
         transfer.run("push", "--dry-run", "origin", f"+{commit}:refs/heads/{branch}")
 
 
-def discard_others(target: Target) -> None:
-    """Remove the copies of repositories that the target no longer names."""
-    for folder in target.mirror_path.parent.glob(f"{target.public_id}-*.git"):
-        if folder != target.mirror_path:
-            remove_tree(folder)
+def discard_unused() -> None:
+    """Remove the copies of deleted targets, and of repositories that a target has left."""
+    present = set(Path(settings.DARWIN_HOME, MIRRORS).glob("*.git"))  # first, to spare a new one
+    for folder in present - {target.mirror_path for target in Target.objects.all()}:
+        remove_tree(folder)
 
 
 @refusing()
@@ -74,7 +75,7 @@ def _update(target: Target) -> None:
         if listed.startswith("ref: refs/heads/"):
             git.run("symbolic-ref", "HEAD", listed.split()[1])
         _require_small(folder)
-        (folder / Target.FETCHED_MARK).touch()
+        (folder / FETCHED_MARK).touch()
 
 
 def _download(transfer: Transfer) -> None:

@@ -17,6 +17,8 @@ from mutations.targets.study import Task, task_set_hash
 from mutations.targets.validators import validate_author, validate_folder, validate_origins
 
 DEFAULT_STUDY = "default"
+MIRRORS = "mirrors"
+FETCHED_MARK = "darwin-fetched"
 
 
 def new_ingest_key() -> str:
@@ -40,8 +42,6 @@ class CodingAgent(models.TextChoices):
 
 class Target(Record):
     """A web application that Darwin observes and, given a repository, helps to change."""
-
-    FETCHED_MARK = "darwin-fetched"
 
     slug = models.SlugField(max_length=50, unique=True)
     name = models.CharField(max_length=80)
@@ -159,11 +159,11 @@ class Target(Record):
     @property
     def mirror_path(self) -> Path:
         name = f"{self.public_id}-{digest(self.repository)[-12:]}.git"
-        return Path(settings.DARWIN_HOME, "mirrors", name)
+        return Path(settings.DARWIN_HOME, MIRRORS, name)
 
     @property
     def is_fetched(self) -> bool:
-        return (self.mirror_path / self.FETCHED_MARK).exists()
+        return (self.mirror_path / FETCHED_MARK).exists()
 
     def open_repository(self) -> Repository:
         """Never uses the network: a hosted repository is read as it was last fetched."""

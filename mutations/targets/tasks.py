@@ -33,6 +33,7 @@ def check_production(slug: str) -> None:
 @periodic("targets.watch_repositories", every=FETCH_EVERY)
 def watch_repositories() -> None:
     """Keep mirrors fresh, and notice a token that has expired or a rule that has changed."""
+    mirrors.discard_unused()
     for connection in Connection.objects.select_related("target"):
         target, checked_at = connection.target, connection.checked_at
         is_due = not checked_at or checked_at < timezone.now() - CHECK_EVERY

@@ -74,13 +74,14 @@ class Client:
     def pages(self, path: str, shape: type[T], *, under: str = "", **query: str | int) -> list[T]:
         """The first `MAX_ITEMS` of a list, which the forge may wrap `under` a key."""
         name, size = self._page_size
+        listing: Any = list[shape] | None  # type: ignore[valid-type]
         items: list[T] = []
         number = 1
         while len(items) < MAX_ITEMS:
             # Pages are counted here, so the token never goes to an address that a reply names.
             reply = self.read(path, **query, **{name: size, "page": number})
             page = self.parse(reply.body, dict[str, Any]).get(under) if under else reply.body
-            found = self.parse(page or [], list[shape] | None) or []  # type: ignore[valid-type]
+            found = self.parse(page or [], listing) or []
             items += found
             if not found or (
                 len(found) < size and 'rel="next"' not in reply.headers.get("link", "")
