@@ -47,7 +47,7 @@ class TargetForm(NewTargetForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for name in ("runs_on", "coding_agent"):
-            self.fields[name].required = False
+            self.fields[name].required = not self.is_bound  # one that is left out is kept
         if self.instance.encrypted_token:
             hint = "One is stored. Leave this empty to keep it; a move to another host drops it."
             self.fields["token"].help_text = hint

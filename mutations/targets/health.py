@@ -7,7 +7,7 @@ from dataclasses import replace
 from darwin_site.errors import Refusal
 from darwin_site.registry import Finding, Hook
 from mutations.targets.contract import current_base
-from mutations.targets.models import Connection, Target
+from mutations.targets.models import Connection, ForgeKind, Target
 
 extra_checks = Hook()
 """Functions from a target to `Finding`s for its Setup page. They must not use the network."""
@@ -47,8 +47,10 @@ def check_repository(target: Target) -> list[Finding]:
     if not target.is_hosted:
         return [_check_contract(target, "Repository and contract")]
     connection = Connection.objects.filter(target=target).first() or Connection()
-    if connection.fetch_problem:
-        return [Finding(part, "broken", connection.fetch_problem)]
+    if problem := connection.fetch_problem:
+        return [
+            Finding(part, "broken", problem, token_advice(target) if "token" in problem else "")
+        ]
     if not (connection.fetched_at and target.is_fetched):
         return [Finding(part, "missing", "Not fetched yet. A worker does that in the background.")]
     detail = f"Darwin has a copy of {target.repository}, and keeps it fresh."
@@ -59,6 +61,20 @@ def check_repository(target: Target) -> list[Finding]:
         *(Finding(**finding) for finding in connection.findings),
         _check_contract(target, "Contract"),
     ]
+
+
+def token_advice(target: Target) -> str:
+    remote = target.remote
+    if target.forge == ForgeKind.GITEA:
+        return (
+            "Make a token with write access to repository and issue, for an account that may "
+            f"write here, at {remote.site}/user/settings/applications and enter it in the settings."
+        )
+    return (
+        f"Make a token for {remote.full_name} that writes Contents and Pull requests, and reads "
+        f"Actions, Commit statuses and Deployments, at {remote.site}/settings/"
+        "personal-access-tokens/new and enter it in the settings."
+    )
 
 
 def _check_contract(target: Target, part: str) -> Finding:
@@ -77,7 +93,8 @@ def _check_deployment(target: Target) -> Finding:
         detail = "With no production address, no release can be verified."
         return Finding(part, "missing", detail, "Add it in the settings.")
     if target.production_problem:
-        return Finding(part, "broken", target.production_problem)
+        fix = "Check the address, and that the build adds the two tags that darwin init prints."
+        return Finding(part, "broken", target.production_problem, fix)
     if deployment := target.deployments.current():
         commit = deployment.commit_sha[:12]
         return Finding(part, "ok", f"Production runs version {deployment}, commit {commit}.")

@@ -23,7 +23,7 @@ CAUSES = [
     (
         ("could not read Username", "Authentication failed", "error: 401"),
         "token_refused",
-        "{host} wants a valid token for {name}. Enter one under Setup.",
+        "{host} wants a valid token for {name}.",
     ),
     (
         ("error: 403",),

@@ -70,12 +70,15 @@ def add(request: SignedInRequest) -> HttpResponse:
 @sensitive_post_parameters("repository", "token")
 def edit(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(slug)
+    had_token = bool(target.encrypted_token)
     form = TargetForm(request.POST or None, instance=target)
     if form.is_valid():
         with refusals_on(form, request):
             changes = {name: form.cleaned_data[name] for name in form.changed_data}
             services.change_target(request.user, target, **changes)
             messages.success(request, "The settings are saved.")
+            if had_token and not target.encrypted_token:
+                messages.warning(request, "The token was for another host, so it is removed.")
             return redirect("targets:detail", slug)
     return render(request, "targets/edit.html", {"target": target, "form": form})
 

@@ -104,6 +104,7 @@ def test_files_are_read_from_every_page_and_a_list_that_was_cut_is_refused(githu
         forge.changed_files(proposal)
 
 
+@pytest.mark.slow
 def test_a_ruleset_is_read_and_nothing_unknown_counts_as_a_pass(github, opened):
     forge, proposal = opened
     github.knows_mergeability = False
@@ -125,6 +126,7 @@ def test_a_ruleset_is_read_and_nothing_unknown_counts_as_a_pass(github, opened):
     assert [item.kind for item in forge.requirements(proposal)] == ["out_of_date"]
 
 
+@pytest.mark.slow
 def test_a_fine_grained_token_learns_what_it_cannot_read_in_other_ways(github, opened):
     forge, proposal = opened
     del github.permissions["checks"], github.permissions["administration"]
@@ -139,6 +141,7 @@ def test_a_fine_grained_token_learns_what_it_cannot_read_in_other_ways(github, o
     assert texts(forge, proposal) == ""
 
 
+@pytest.mark.slow
 def test_a_merge_queue_is_joined_with_the_reviewed_head_and_waited_for(github, opened):
     forge, proposal = opened
     github.protect(ruleset=True, queue=True, checks=["test"])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from darwin_site.access.actors import System
-from mutations.delivery.forges import HostPreview, forge_of
+from mutations.delivery.forges import HostPreview, Proposal, forge_of
 from mutations.targets.services import add_target
 from tests.forges.conftest import BRANCH, CHANGE, open_change, patiently
 from tests.support.hosting import Hosting
@@ -114,6 +114,7 @@ def test_branch_rules_are_waited_for_and_a_persons_merge_is_noticed(hosting, clo
     assert (pull.head, hosting.merges) == (proposal.head, 1)
 
 
+@pytest.mark.slow
 def test_a_conflict_is_named_and_a_closed_pull_request_stays_closed(hosting, clone):
     target = hosting.connect(clone)
     forge, proposal = open_change(target, clone)
@@ -132,3 +133,18 @@ def test_a_conflict_is_named_and_a_closed_pull_request_stays_closed(hosting, clo
     with refused("merge_refused"):
         forge.squash_merge(proposal, "Release")
     assert [pull["state"] for pull in hosting.pulls()] == ["closed"]
+
+
+@pytest.mark.slow
+def test_a_default_branch_with_a_slash_has_its_pull_request_and_its_rules(hosting, clone):
+    clone.git("branch", "release/1")
+    forge = forge_of(hosting.connect(clone))
+    head = forge.publish(BRANCH, clone.head, clone.patch(CHANGE), "Clearer button")
+    proposal = Proposal(BRANCH, "release/1", head, clone.head, "release-1")
+    pull = forge.open_pull_request(proposal, "Clearer button", "")
+    assert forge.open_pull_request(proposal, "Clearer button", "") == pull
+
+    hosting.protect("release/1", up_to_date=True)
+    assert forge.requirements(proposal) == []
+    hosting.push({"README.md": "Newer\n"}, "release/1")
+    assert [item.kind for item in forge.requirements(proposal)] == ["out_of_date"]

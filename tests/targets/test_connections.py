@@ -126,6 +126,7 @@ def test_the_token_stays_on_its_host_and_follows_no_move(github, clone, admin, t
 
         assert Target.objects.get().encrypted_token == ""
         assert "wants a valid token" in findings(target)["Repository"].detail
+        assert f"{other.origin}/settings/" in findings(target)["Repository"].fix
         tasks.watch_repositories()
         assert (old_mirror.exists(), target.mirror_path.exists()) == (False, True)
         assert {request.operation for request in other.requests} == {"meta/get"}

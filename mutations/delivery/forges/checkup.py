@@ -12,6 +12,7 @@ from mutations.delivery.forges.hosted import HostedForge
 from mutations.delivery.forges.replies import Settings
 from mutations.targets import mirrors
 from mutations.targets.contract import current_base
+from mutations.targets.health import token_advice
 from mutations.targets.models import ForgeKind, Target
 
 TOKEN, RULES = "Token permissions", "Branch rules"
@@ -24,12 +25,12 @@ def check(target: Target) -> Iterator[Finding]:
         return
     if not target.encrypted_token:
         detail = "With no token, Darwin can read this repository but not propose a change."
-        yield Finding(TOKEN, "missing", detail, _token_advice(target))
+        yield Finding(TOKEN, "missing", detail, token_advice(target))
         return
     try:
         reply = forge.api.read("")
     except Declined as declined:
-        yield Finding(TOKEN, "broken", declined.message, _token_advice(target))
+        yield Finding(TOKEN, "broken", declined.message, token_advice(target))
         return
     repository = target.open_repository()
     branch = repository.default_branch()
@@ -53,13 +54,13 @@ def _check_token(forge: HostedForge, branch: str, *, expires: str) -> Finding:
     if target.forge == ForgeKind.GITHUB:
         useful["read deployments"] = lambda: api.read("/deployments", per_page=1)
     if lacking := _lacking(needed):
-        return Finding(TOKEN, "broken", f"The token may not {lacking}.", _token_advice(target))
+        return Finding(TOKEN, "broken", f"The token may not {lacking}.", token_advice(target))
     detail = "The token may push branches and open pull requests."
     if expires:
         detail += f" It expires on {expires}."
     if lacking := _lacking(useful):
         detail += f" It may not {lacking}, so Darwin can miss a check's result or a host's preview."
-        return Finding(TOKEN, "missing", detail, _token_advice(target))
+        return Finding(TOKEN, "missing", detail, token_advice(target))
     return Finding(TOKEN, "ok", detail)
 
 
@@ -93,17 +94,3 @@ def _check_rules(forge: HostedForge, branch: str, settings: Settings) -> Finding
     if rules.protected:
         return Finding(RULES, "ok", f"{branch} is protected, and a release waits for its rules.")
     return Finding(RULES, "ok", f"{branch} is not protected, so only Darwin's review guards it.")
-
-
-def _token_advice(target: Target) -> str:
-    remote = target.remote
-    if target.forge == ForgeKind.GITEA:
-        return (
-            "Make a token with write access to repository and issue, for an account that may "
-            f"write here, at {remote.site}/user/settings/applications and enter it in the settings."
-        )
-    return (
-        f"Make a token for {remote.full_name} that writes Contents and Pull requests, and reads "
-        f"Actions, Commit statuses and Deployments, at {remote.site}/settings/"
-        "personal-access-tokens/new and enter it in the settings."
-    )
