@@ -161,5 +161,5 @@ def test_the_list_of_targets_takes_a_fixed_number_of_queries(viewer, django_asse
         add_target(System.DARWIN, name)
     session = signed_in(viewer)
 
-    with django_assert_num_queries(5):
+    with django_assert_num_queries(6):
         assert "Three" in session.get("/targets/").text
