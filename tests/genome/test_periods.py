@@ -55,6 +55,7 @@ def a_busy_week(shop, start, **options):
     return len({event["sessionId"] for event in events})
 
 
+@pytest.mark.slow
 def test_a_fix_among_five_unrelated_deployments_a_day_shows_as_improved(shop, viewer):
     release_day = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0) - 7 * DAY
     set_tasks(System.DARWIN, shop.target, SIMULATED_TASKS)
