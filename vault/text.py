@@ -12,6 +12,7 @@ _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff\ud800-\udfff"
     "\U000e0000-\U000e007f]"
 )
+_COLOURS = re.compile(r"\x1b\[[0-9;]{0,30}m")  # pasted from a terminal
 _TITLE = re.compile(
     r"\A(?:---\n.{0,2000}?\n---\n+)?(?:#{1,6} +([^\n]+)|([^\n]+)\n={3,}$)", re.S | re.M
 )
@@ -19,7 +20,7 @@ _DECLARED_TITLE = re.compile(r"\A---\n(?:[^\n]+\n){0,30}?title: *[\"']?([^\n]{1,
 
 
 def normalise(text: str) -> str:
-    text = _INVISIBLE.sub("", _LINE_ENDS.sub("\n", text))
+    text = _INVISIBLE.sub("", _LINE_ENDS.sub("\n", _COLOURS.sub("", text)))
     return unicodedata.normalize("NFC", text).lstrip("\n").rstrip()
 
 

@@ -20,7 +20,7 @@ def code_of(call, *args, **kwargs):
 
 def test_each_change_is_a_version_and_a_revert_adds_one():
     writer = member("reviewer", "hr")
-    documents.add_document(writer, "hr", "leave", "# Leave\r\n\r\nTwenty days.\x00")
+    documents.add_document(writer, "hr", "leave", "# Leave\r\n\r\n\x1b[1mTwenty days.\x00")
     documents.update_document(writer, "leave", text="# Leave\n\nThirty days.")
     documents.update_document(writer, "leave", text="# Leave\n\nThirty days.\n")
     document = documents.revert_document(writer, "leave", 1)

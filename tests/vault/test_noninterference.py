@@ -74,6 +74,7 @@ def seen_by(user, api, browser, urls):
                 for words in QUESTIONS
             ),
             api.get("/v1/last"),
+            api.post("/v1/reset"),
             api.patch("/v1/documents/pay", text=SECRET, base_version=1),
             api.patch("/v1/documents/leave", supersedes="new"),
             api.post("/v1/documents/pay/revert", version=2),
@@ -95,7 +96,8 @@ def seen_by(user, api, browser, urls):
 
 
 @pytest.mark.django_db
-def test_other_domains_and_confidential_text_change_nothing_that_a_reviewer_sees(tmp_path):
+@pytest.mark.parametrize("tries", [1, pytest.param(25, marks=pytest.mark.slow)])
+def test_other_domains_and_confidential_text_change_nothing_that_a_reviewer_sees(tmp_path, tries):
     mine = [
         put("hr", "old-leave", "# Leave\n\nLeave is twenty days a year."),
         put("hr", "leave", "# Leave\n\nLeave is thirty days a year.", supersedes="old-leave"),
@@ -103,7 +105,13 @@ def test_other_domains_and_confidential_text_change_nothing_that_a_reviewer_sees
     ]
     user = member("reviewer", "hr")
     urls = [
-        *("/vault/", "/jobs/", "/vault/documents/upload/", "/vault/documents/new/"),
+        *(
+            "/vault/",
+            "/vault/evaluations/",
+            "/jobs/",
+            "/vault/documents/upload/",
+            "/vault/documents/new/",
+        ),
         *(f"/vault/documents/?{query}" for query in ("", "q=ninety", "deleted", "domain=legal")),
         *(d.get_absolute_url() + page for d in mine[1:] for page in ("", "history/")),
     ]
@@ -117,10 +125,12 @@ def test_other_domains_and_confidential_text_change_nothing_that_a_reviewer_sees
     upload = tasks.start_upload(lawyer, "legal", [("a.md", tmp_path / "file")], confidential=False)
     uploads.discard(upload.public_id)
 
-    @settings(max_examples=7, suppress_health_check=[HealthCheck.too_slow])
+    @settings(max_examples=tries, suppress_health_check=[HealthCheck.too_slow])
     @given(CHANGES)
-    @example([(kind, name, TEXTS[1]) for kind in ("store", "supersede") for name in IDS])
-    @example([("rewrite_secret", "pay", text) for text in TEXTS])
+    @example(
+        [(kind, name, TEXTS[1]) for kind in ("store", "supersede") for name in IDS]
+        + [("rewrite_secret", "pay", text) for text in TEXTS]
+    )
     def holds(changes):
         with undone():
             for step in changes:

@@ -16,6 +16,8 @@ from vault.files.child import OUT_OF_MEMORY
 from vault.files.formats import require_supported, suffix_of
 from vault.limits import MAX_FILE_BYTES, MB, READER_MEMORY_BYTES, SECONDS_A_FILE
 
+_NEEDED = ("PYTHON", "LD_", "DYLD_")  # to start Python. No key or password goes with it.
+
 
 def read_file(name: str, content: bytes) -> str:
     """One file's text, as normalised Markdown."""
@@ -70,7 +72,7 @@ class Reader:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={name: value for name, value in os.environ.items() if name.startswith("PYTHON")},
+            env={name: value for name, value in os.environ.items() if name.startswith(_NEEDED)},
             start_new_session=True,
         )
 

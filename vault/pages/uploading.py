@@ -4,7 +4,6 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import TooManyFilesSent
-from django.core.files.uploadedfile import UploadedFile
 from django.core.files.uploadhandler import FileUploadHandler
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
@@ -38,8 +37,8 @@ class _Spool(FileUploadHandler):
         with self.files[-1][1].open("ab") as file:
             file.write(raw_data)
 
-    def file_complete(self, file_size: int) -> UploadedFile | None:
-        return None
+    def file_complete(self, file_size: int) -> None:
+        """The view takes `files`, so `request.FILES` stays empty."""
 
 
 @csrf_exempt  # the check reads the body, so it follows the choice of handler
