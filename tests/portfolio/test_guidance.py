@@ -8,13 +8,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from darwin_site.gateway import schemas
+from darwin_site.access.actors import System
+from darwin_site.gateway import offers, schemas
+from darwin_site.gateway.calls import ask
+from darwin_site.gateway.questions import Question
 from mutations.portfolio.checks import Facts, check_portfolio
 from mutations.portfolio.guidance import guide
 from mutations.portfolio.proposals import Portfolio
 from mutations.portfolio.reply_schema import reply_schema
 from mutations.targets.contract import Application
 from tests.support.evidence import simulated_evidence
+from tests.support.ollama import MODEL, running_ollama
 from tests.support.refusals import refused
 
 APPLICATIONS = [
@@ -97,3 +101,17 @@ def test_a_sentence_cannot_be_blank_or_hold_what_json_escapes(text):
     pattern = grammar["$defs"]["Sentence"]["pattern"]
     assert re.search(pattern, "Edit app.js, so that it saves.")
     assert not re.search(pattern, text)
+
+
+@pytest.mark.slow
+def test_a_real_ollama_holds_a_tiny_model_to_the_grammar(db, monkeypatch):
+    guidance = guide(facts_of(evidence().signals[:3], APPLICATIONS[1]), reply_tokens=1_700)
+    text = json.dumps(guidance.assignment({}))
+    question = Question("portfolio", "Answer in JSON.", text, guidance.schema, "", guidance.schema)
+    with running_ollama() as address:
+        monkeypatch.setenv("OLLAMA_HOST", address)
+        profile = offers.take_up(System.COMMAND_LINE, f"{MODEL}:latest in Ollama")
+        portfolio, call = ask(System.DARWIN, profile, question, read=Portfolio.model_validate)
+    cited = {one.evidence_ids[0] for one in (portfolio.selected, *portfolio.alternatives)}
+    assert cited == {lead.id for lead in guidance.leads}
+    assert call.output_tokens <= guidance.longest_reply

@@ -54,7 +54,9 @@ DJANGO = {
     "site/urls.py": """urlpatterns = [
     path("orders/", include("shop.urls")),
     path("news/", include("blog.urls")),
+    path("", TemplateView.as_view(template_name="home.html")),
 ]""",
+    "templates/home.html": "",
     "shop/urls.py": """urlpatterns = [
     path("<int:pk>/", views.detail, name="detail"),
     path("", views.Orders.as_view(), name="list"),
@@ -131,6 +133,7 @@ def places(files, *clue):
         (REACT, "/projects/:id", "src/pages/ProjectDetail.tsx"),
         (REACT, "/#/projects/:id/members", "src/pages/Members.tsx"),
         (REACT, "/reports/:id", "src/Report.vue"),
+        (DJANGO, "/", "templates/home.html"),
         (DJANGO, "/orders", "templates/shop/list.html"),
         (DJANGO, "/orders/:id", "templates/shop/detail.html"),
         (DJANGO, "/orders/:id/refund", "templates/shop/refund.html"),

@@ -76,10 +76,11 @@ def _score(route: Route, segments: Sequence[str], routes: Sequence[Route]) -> in
         score = fit(route.pattern, segments[start:])
         if score is None or score < 0:
             continue
-        if not start:
-            scores.append(score + 1)
-            continue
         parents = _parents(route, routes)
+        if not start:
+            is_included = route.place.path.endswith(".py") and any(one.pattern for one in parents)
+            scores.append(score + (not is_included))
+            continue
         known = {*re.split(r"[/.]", route.place.path), *(n for one in parents for n in one.pattern)}
         prefix = [name for name in segments[:start] if not name.startswith(":")]
         explained = len(known.intersection(prefix))
