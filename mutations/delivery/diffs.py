@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from mutations.delivery.forges.commits import store_for
-from mutations.delivery.models import Execution, Implementer, Round
+from mutations.delivery.models import CHECKS_ONLY, Execution, Implementer, Round
 from mutations.targets.git import refusing
 from mutations.targets.runner.changes import Change, list_changes, make_patch
 from mutations.targets.runner.job import MAX_LISTED_CHANGES
@@ -15,7 +15,7 @@ def inspect_round(round_: Round) -> None:
     """Work out with git what the round would merge, show that, and hold it to the policy."""
     execution, base = round_.execution, round_.base_sha
     with store_for(execution.target.open_repository()) as store:
-        if round_.implementer in (Implementer.BRANCH, Implementer.RECHECK, Implementer.UPDATE):
+        if round_.implementer in (Implementer.BRANCH, *CHECKS_ONLY):
             tree = store.merge(round_.source_sha, base)
         else:
             tree = store.apply(round_.patch, base)

@@ -7,7 +7,7 @@ from darwin_site.errors import Refusal
 from darwin_site.jobs.models import Job
 from mutations.delivery import previewing, pull_requests, rounds
 from mutations.delivery.forges import forge_of
-from mutations.delivery.models import AGENTS, CHANGES_REQUESTED, Execution, Implementer
+from mutations.delivery.models import AGENTS, CHANGES_REQUESTED, CHECKS_ONLY, Execution, Implementer
 from mutations.delivery.release import release_key
 from mutations.delivery.states import IN_REVIEW, MERGED, SHIPPING, WORKING, State
 from mutations.portfolio.models import Manifest
@@ -51,7 +51,7 @@ def require_current_base(manifest: Manifest) -> None:
         raise Refusal(
             "base_moved",
             f"This manifest was made for {manifest.base_sha[:12]}, but {branch} is now at "
-            f"{tip[:12]}. Renew it on the present base, from the manifest's page.",
+            f"{tip[:12]}. Renew it on the present base.",
         )
 
 
@@ -63,7 +63,7 @@ def agent_of(target: Target) -> tuple[Implementer, str] | None:
 
 def reviser_of(execution: Execution) -> tuple[Implementer, str] | None:
     """The coding agent, if the change is its work. A person revises their own."""
-    made = execution.rounds.exclude(implementer__in=[Implementer.RECHECK, Implementer.UPDATE])
+    made = execution.rounds.exclude(implementer__in=CHECKS_ONLY)
     is_agents = made.values_list("implementer", flat=True).first() in AGENTS
     return agent_of(execution.target) if is_agents else None
 
@@ -171,7 +171,7 @@ def _drop(actor: Actor, execution: Execution, state: State, reason: str) -> None
 
 
 def _wrong_state(execution: Execution, wanted: State) -> Refusal:
-    now = execution.label.lower()
+    now = execution.get_state_display().lower()
     return Refusal("wrong_state", f"It cannot be {wanted}, as its state is now: {now}.")
 
 

@@ -57,7 +57,7 @@ class Execution(_Shared):
 
     state = models.CharField(
         max_length=30,
-        choices=[(s.value, states.LABELS.get(s, s.capitalize())) for s in State],
+        choices=[(state.value, states.label(state)) for state in State],
         default=State.PREPARED.value,
     )
     round_number = models.PositiveSmallIntegerField(default=0)
@@ -124,9 +124,8 @@ class Execution(_Shared):
     def awaits_changes(self) -> bool:
         return self.state == State.FAILED and self.problem_code == CHANGES_REQUESTED
 
-    @property
-    def label(self) -> str:
-        return "Changes requested" if self.awaits_changes else self.get_state_display()
+    def get_state_display(self) -> str:
+        return "Changes requested" if self.awaits_changes else states.label(State(self.state))
 
     @property
     def tone(self) -> str:
@@ -189,6 +188,7 @@ class Implementer(models.TextChoices):
 
 
 AGENTS = (Implementer.COMMAND, Implementer.CODEX)
+CHECKS_ONLY = (Implementer.RECHECK, Implementer.UPDATE)
 
 
 class Round(_Shared):

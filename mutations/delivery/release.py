@@ -128,7 +128,7 @@ def _try_to_merge(execution: Execution, forge: Forge, proposal: Proposal, now: d
     failed = [requirement for requirement in missing if requirement.failed]
     must_update = any(requirement.kind == "out_of_date" for requirement in missing)
     if missing and not (failed or must_update):
-        return f"Waiting for the forge. {_listed(missing)}"
+        return "Waiting for the forge. It merges once these requirements are met."
     # Before a failure too, which may be a conflict whose files the forge does not name.
     if (tip := forge.head(proposal.into)) != proposal.base or must_update:
         return _validate_again(execution, proposal, tip, must_update=must_update)

@@ -18,7 +18,7 @@ from mutations.delivery import (
     states,
     verification,
 )
-from mutations.delivery.models import Execution, Round
+from mutations.delivery.models import CHECKS_ONLY, Execution, Round
 from mutations.delivery.states import State
 from mutations.targets.models import Deployment
 
@@ -66,6 +66,15 @@ class Review:
         return has_failed and bool(self.round.head_sha)
 
     @property
+    def shows_reason(self) -> bool:
+        """Why Darwin began a round is old news once its release has been approved."""
+        is_news = not self.is_current or self.execution.state not in (
+            *states.SHIPPING,
+            *states.MERGED,
+        )
+        return bool(self.round.reason) and is_news
+
+    @property
     def agent_revises(self) -> bool:
         return executions.reviser_of(self.execution) is not None
 
@@ -95,6 +104,12 @@ class Review:
         except Refusal:
             return ""
         return tip if tip != self.round.base_sha else ""
+
+    @cached_property
+    def implementing_round(self) -> Round:
+        """The round that made the change, which a later one may only have checked again."""
+        made = self.execution.rounds.exclude(implementer__in=CHECKS_ONLY)
+        return made.filter(number__lte=self.round.number).defer("patch").first() or self.round
 
     @cached_property
     def history(self) -> list[Round]:

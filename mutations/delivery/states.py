@@ -56,6 +56,10 @@ STAGES = {
 }
 
 
+def label(state: State) -> str:
+    return LABELS.get(state, state.capitalize())
+
+
 def stages(state: State) -> list[tuple[str, str]]:
     """Each stage as done, current or ahead. Empty for an execution that has left the path."""
     if state is State.RELEASED:

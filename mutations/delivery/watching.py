@@ -44,7 +44,7 @@ def watch(run: Run, *, execution_id: str) -> None:
         raise patience.again(run, refusal.message, refusal) from refusal
     if execution.forge_problem:
         execution.amend(forge_problem="")
-    raise patience.again(run, "")
+    raise patience.again(run, "Waiting to look again")
 
 
 def _look(execution: Execution, now: datetime) -> None:

@@ -217,6 +217,15 @@ def test_a_rejection_that_comes_too_late_gives_way_to_the_merge(shop, github, re
     assert until(execution, "released", step=settled).merged_on_forge
 
 
+def test_a_late_merge_is_noted_even_if_the_manifest_has_been_started_again(shop, github, reviewer):
+    first = shop.implement()
+    commit = github.merge(first.pull_request_number)
+    executions.reject(reviewer, first, "It shouts.")
+    shop.target.executions.create(manifest=shop.manifest)
+
+    assert f"merged on the forge all the same, as {commit[:12]}" in settled(first).problem
+
+
 def test_the_hosts_preview_of_the_head_appears_on_the_review(shop, github, reviewer):
     execution = shop.implement()
     shop.deployed = head = execution.proposal().head

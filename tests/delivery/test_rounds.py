@@ -67,7 +67,7 @@ def test_a_persons_change_waits_for_its_author(shop, reviewer, operator):
 
     press(reviewer, execution, "request_changes", head=head, note="Calmer, please.")
 
-    assert settled(execution).label == "Changes requested"
+    assert settled(execution).get_state_display() == "Changes requested"
     assert "Calmer, please." in signed_in(operator).get(start_url(shop)).text
     with refused("not_in_review"):
         shop.release(execution)
@@ -105,6 +105,7 @@ def test_a_round_never_overwrites_a_commit_that_came_meanwhile(shop, reviewer):
 
     assert settled(execution).problem_code == "head_moved"
     assert polled(execution).current_round.head_sha == theirs
+    assert "report, from round 2" in page_of(execution, reviewer)
 
 
 @pytest.mark.parametrize(
