@@ -60,6 +60,7 @@ INSTALLED_APPS = [
     "mutations.genome",
     "mutations.genome.notices",
     "mutations.demo",
+    "harness",
     "vault",
     "vault.retrieval",
     "vault.answers",
