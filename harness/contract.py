@@ -1,0 +1,263 @@
+"""The task contract: what to do, what must be true afterwards, and what it may cost."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StrictBool,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from darwin_site.errors import Refusal, first_problem
+from darwin_site.gateway import strict_json
+from darwin_site.hashing import canonical_json, digest
+from harness import conditions, placeholders
+from harness.actions import ACTION_RULES, ActionKind
+from harness.origins import origin
+
+MAX_CONTRACT_BYTES = 128_000
+MAX_STEPS = 100
+MAX_CONDITIONS = 50
+MAX_INPUTS = 50
+SECRET_NAME = r"^[A-Z][A-Z0-9_]{0,63}$"
+
+Evidence = Literal["trace", "actions", "screenshots", "network", "console", "model_decisions"]
+
+
+def _storable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not hold a NUL character")
+    return text
+
+
+def _worded(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return _storable(text)
+
+
+Label = Annotated[str, StringConstraints(max_length=300), AfterValidator(_worded)]
+Text = Annotated[str, StringConstraints(max_length=2_000), AfterValidator(_worded)]
+InputName = Annotated[str, StringConstraints(pattern=f"^{placeholders.NAME}$")]
+InputValue = Annotated[str, StringConstraints(max_length=2_000), AfterValidator(_storable)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class SecretName(Part):
+    """Stands where a secret's value would."""
+
+    secret: Annotated[str, StringConstraints(pattern=SECRET_NAME)]
+
+
+class Precondition(Part):
+    kind: Literal["start_url", "auth_profile", "fixture", "note"]
+    value: Text
+
+    @field_validator("value")
+    @classmethod
+    def _fits_its_kind(cls, value: str, info: ValidationInfo) -> str:
+        if info.data.get("kind") == "start_url":
+            origin(value)
+        if info.data.get("kind") == "auth_profile" and not re.fullmatch(SECRET_NAME, value):
+            raise ValueError("must name a secret that holds the profile, such as SHOP_SESSION")
+        return value
+
+
+class Step(Part):
+    name: Label
+    action_kind: ActionKind
+    expected_roles: tuple[str, ...] = Field(default=(), max_length=20)
+    test_data_symbolic_ref: InputName | None = Field(default=None, validate_default=True)
+    value: Text | None = Field(default=None, description="navigate: the address; press: the key")
+    near: Label | None = Field(default=None, description="text beside one of several like controls")
+    outcome_target: StrictBool = False
+
+    @field_validator("expected_roles")
+    @classmethod
+    def _roles_fit(cls, roles: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        kind = info.data.get("action_kind")
+        if kind and not set(roles) <= set(allowed := ACTION_RULES[kind].roles):
+            raise ValueError(f"{kind} takes {', '.join(allowed) or 'no role'}")
+        return roles
+
+    @field_validator("test_data_symbolic_ref")
+    @classmethod
+    def _data_fits(cls, reference: str | None, info: ValidationInfo) -> str | None:
+        kind = info.data.get("action_kind")
+        if kind and ACTION_RULES[kind].takes_data != bool(reference):
+            raise ValueError(f"{kind} takes no data" if reference else f"{kind} must name an input")
+        return reference
+
+    @field_validator("value")
+    @classmethod
+    def _value_fits(cls, value: str | None, info: ValidationInfo) -> str | None:
+        if value and info.data.get("action_kind") not in (None, "navigate", "press"):
+            raise ValueError("is only for navigate and press; put data in inputs")
+        return value
+
+    @model_validator(mode="after")
+    def _goes_to_an_address(self) -> Self:
+        if self.action_kind == "navigate" and not re.match(r"/(?![/\\])", self.argument):
+            try:
+                origin(self.argument)
+            except ValueError as error:
+                raise ValueError(f"navigate needs a path from /, or its value {error}") from None
+        return self
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return self.expected_roles or ACTION_RULES[self.action_kind].roles
+
+    @property
+    def argument(self) -> str:
+        """The address to navigate to or the key to press. With no `value`, the name is that."""
+        return self.value or self.name
+
+
+class Postcondition(Part):
+    kind: conditions.PostconditionKind
+    value: JsonValue
+    required: StrictBool = True
+
+    @field_validator("value")
+    @classmethod
+    def _fits_its_kind(cls, value: JsonValue, info: ValidationInfo) -> JsonValue:
+        if "kind" in info.data:
+            conditions.validate(info.data["kind"], value)
+        return value
+
+
+class ForbiddenState(Part):
+    kind: conditions.ForbiddenKind
+    value: JsonValue = Field(default=None, validate_default=True)
+
+    @field_validator("value")
+    @classmethod
+    def _fits_its_kind(cls, value: JsonValue, info: ValidationInfo) -> JsonValue:
+        if "kind" in info.data:
+            conditions.validate(info.data["kind"], value)
+        return value
+
+
+class Budget(Part):
+    max_steps: int = Field(default=8, ge=1, le=MAX_STEPS, strict=True)
+    max_attempts: int = Field(default=3, ge=1, le=10, strict=True)
+    max_wall_seconds: float = Field(default=300, gt=0, le=3_600, strict=True)
+    max_model_calls: int = Field(default=30, ge=0, le=1_000, strict=True)
+    max_usd: float = Field(default=5, ge=0, le=1_000, strict=True)
+
+
+class Contract(Part):
+    id: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,79}$")]
+    goal: Text
+    task_class: Label = "browser_task"
+    metadata: dict[str, JsonValue] = {}
+    preconditions: tuple[Precondition, ...] = Field(default=(), max_length=MAX_CONDITIONS)
+    steps: tuple[Step, ...] = Field(default=(), max_length=MAX_STEPS)
+    inputs: dict[InputName, InputValue | SecretName] = Field(default={}, max_length=MAX_INPUTS)
+    postconditions: tuple[Postcondition, ...] = Field(max_length=MAX_CONDITIONS)
+    forbidden_states: tuple[ForbiddenState, ...] = Field(default=(), max_length=MAX_CONDITIONS)
+    evidence_required: tuple[Evidence, ...] = Field(default=("trace",), max_length=6)
+    budget: Budget = Budget()
+
+    @model_validator(mode="after")
+    def _holds_together(self) -> Self:
+        for problem in self._problems():
+            raise ValueError(problem)
+        return self
+
+    def _problems(self) -> Iterator[str]:
+        if not any(condition.required for condition in self.postconditions):
+            yield "postconditions: at least one must be required, or nothing is proved"
+        for kind in ("start_url", "auth_profile"):
+            if sum(condition.kind == kind for condition in self.preconditions) > 1:
+                yield f"preconditions: give one {kind} at most"
+        for index, step in enumerate(self.steps):
+            if (name := step.test_data_symbolic_ref) and name not in self.inputs:
+                yield f"steps[{index}].test_data_symbolic_ref: inputs has no {name}"
+        for path, value in self._templates():
+            for name in sorted(placeholders.names_in(value)):
+                if name not in self.inputs:
+                    yield f"{path}: inputs has no {name}"
+                elif name in self.secret_inputs:
+                    yield f"{path}: {name} is a secret, which can only be typed into a control"
+
+    def _templates(self) -> Iterator[tuple[str, Any]]:
+        for index, step in enumerate(self.steps):
+            for field in ("name", "value", "near"):
+                yield f"steps[{index}].{field}", getattr(step, field)
+        for index, before in enumerate(self.preconditions):
+            if before.kind == "start_url":
+                yield f"preconditions[{index}].value", before.value
+        for field in ("postconditions", "forbidden_states"):
+            for index, condition in enumerate(getattr(self, field)):
+                yield f"{field}[{index}].value", condition.value
+
+    def _precondition(self, kind: str) -> str | None:
+        return next((each.value for each in self.preconditions if each.kind == kind), None)
+
+    @property
+    def start_url(self) -> str | None:
+        return self._precondition("start_url")
+
+    @property
+    def auth_profile(self) -> str | None:
+        """The name of a secret that holds Playwright's storage state."""
+        return self._precondition("auth_profile")
+
+    @property
+    def origins(self) -> tuple[str, ...]:
+        """Every origin that the contract itself names, the start's first."""
+        visited = [step.argument for step in self.steps if step.action_kind == "navigate"]
+        addresses = [self.start_url, *visited]
+        return tuple(dict.fromkeys(origin(url) for url in addresses if url and url[0] != "/"))
+
+    @property
+    def plain_inputs(self) -> dict[str, str]:
+        return {name: value for name, value in self.inputs.items() if isinstance(value, str)}
+
+    @property
+    def secret_inputs(self) -> dict[str, str]:
+        """For each secret input, the name of its secret."""
+        return {
+            name: value.secret for name, value in self.inputs.items() if not isinstance(value, str)
+        }
+
+    @property
+    def document(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    @property
+    def hash(self) -> str:
+        return digest(self.document)
+
+
+def parse_contract(source: str | dict[str, Any]) -> Contract:
+    """A contract from JSON text or a decoded object. A refusal names the field at fault."""
+    try:
+        text = source if isinstance(source, str) else json.dumps(source, ensure_ascii=False)
+        if len(text.encode(errors="replace")) > MAX_CONTRACT_BYTES:
+            raise ValueError(f"it is over the limit of {MAX_CONTRACT_BYTES:,} bytes")
+        contract = Contract.model_validate(strict_json.parse(text.removeprefix("\ufeff")))
+        canonical_json(contract.document)  # refuses a number too large to hash
+    except ValidationError as error:
+        # pydantic adds the branch of a union to the path, which means nothing to the author.
+        problem = re.sub(r"\.function-after\[.*?\](?=:)", "", first_problem(error))
+        raise Refusal("bad_contract", f"The contract is not valid: {problem}.") from None
+    except (ValueError, RecursionError) as error:
+        raise Refusal("bad_contract", f"The contract cannot be read: {error}.") from None
+    return contract
