@@ -1,0 +1,1 @@
+"""Chromium, driven from a supervised subprocess. `session` is the way in."""

@@ -1,0 +1,43 @@
+"""What a run may ask of the browser."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.skills.portable.program import Check, Kind
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One fresh context."""
+
+    origins: tuple[str, ...]  # such as "https://shop.example"; nothing else can be reached
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # inputs too, never shown
+    postconditions: tuple[Check, ...] = ()
+    forbidden: tuple[Check, ...] = ()  # checked after every step
+    auth_profile: Path | None = None  # Playwright's storage state
+    fixtures: Mapping[str, Path] = field(default_factory=dict)  # to upload, fill in one's name
+    screenshots: bool = True  # one after every step
+    patience: float = 10  # seconds to wait for a control, or for the postconditions
+
+
+@dataclass(frozen=True)
+class SemanticStep:
+    """A contract's step. For navigate, `name` is the address; for press, it is the key."""
+
+    kind: Kind
+    name: str
+    roles: tuple[str, ...] = ()  # empty for any that suits the kind
+    data: str | None = None  # the name of an input or a fixture
+    within: str = ""
+    position: int | None = None
+
+
+@dataclass(frozen=True)
+class Action:
+    """An explorer's move on the last snapshot. `value` may be `{{name}}`, as it is for a secret."""
+
+    kind: Kind
+    ref: str = ""  # none for navigate; optional for press
+    value: str = ""

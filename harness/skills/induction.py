@@ -1,0 +1,91 @@
+"""From the steps of one passing attempt to a program that takes new inputs."""
+
+import json
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from urllib.parse import quote, quote_plus, urlsplit
+
+from harness.skills.portable.program import REFERENCE, Check, Inputs, Program, Step, Target
+
+
+def induce(
+    start_url: str,
+    steps: Iterable[Step],
+    *,
+    inputs: Inputs,
+    secrets: Collection[str] = (),
+    postconditions: Iterable[Check],
+    forbidden: Iterable[Check] = (),
+    explored: bool = False,
+) -> Program:
+    """`steps` are those of the attempt's outcomes; `secrets` are names.
+
+    A contract's steps say where they use an input. An explorer's do not, so when `explored`,
+    whatever equals an input becomes a reference to it.
+    """
+    taken = _without_overwritten(list(steps)) if explored else list(steps)
+    program = Program(
+        start_url,
+        tuple(_generalised(step, inputs) if explored else step for step in taken),
+        tuple(postconditions),
+        tuple(forbidden),
+    )
+    used = set(REFERENCE.findall(json.dumps(program.to_json(), ensure_ascii=False)))
+    return replace(
+        program,
+        inputs=tuple(sorted(used & {*inputs, *secrets})),
+        secrets=tuple(sorted(used & set(secrets))),
+    )
+
+
+def _without_overwritten(steps: list[Step]) -> list[Step]:
+    """Of two entries in a row into one field, only the second counts."""
+    return [
+        step
+        for step, following in zip(steps, [*steps[1:], None], strict=False)
+        if not (
+            following
+            and step.kind == following.kind
+            and step.kind in ("fill", "select")
+            and step.target == following.target
+        )
+    ]
+
+
+def _generalised(step: Step, inputs: Inputs) -> Step:
+    if step.kind == "navigate":
+        return replace(step, value=_address(step.value, inputs))
+    value = step.value if step.kind == "press" else _whole(step.value, inputs)
+    target = step.target and _target(step.target, inputs)
+    name = _whole(step.name, inputs) if step.kind != "read" else step.name
+    return replace(step, name=name, value=value, target=target)
+
+
+def _target(target: Target, inputs: Inputs) -> Target:
+    """A control that an input names keeps only the locators that follow the input."""
+    within, label = _whole(target.within, inputs), _whole(target.label, inputs)
+    locators = [replace(each, value=_whole(each.value, inputs)) for each in target.locators]
+    if label != target.label:
+        following = tuple(each for each in locators if REFERENCE.search(each.value))
+        return replace(target, label=label, within=within, locators=following, others=())
+    return replace(target, within=within)
+
+
+def _whole(text: str, inputs: Inputs) -> str:
+    named = (name for name, value in inputs.items() if value.strip() == text.strip() != "")
+    return next((f"{{{{{name}}}}}" for name in named), text)
+
+
+def _address(url: str, inputs: Inputs) -> str:
+    """Each whole path segment or query value that spells an input."""
+    spellings = {
+        spelling: f"{{{{{name}}}}}"
+        for name, value in inputs.items()
+        for spelling in (value, quote(value, safe=""), quote_plus(value))
+    }
+    parts = urlsplit(url)
+    return parts._replace(
+        path=re.sub(r"[^/]+", lambda part: spellings.get(part[0], part[0]), parts.path),
+        query=re.sub(r"(?<==)[^&]+", lambda part: spellings.get(part[0], part[0]), parts.query),
+    ).geturl()

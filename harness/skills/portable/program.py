@@ -1,0 +1,110 @@
+"""A skill's program: its steps, the ways to find each control, and what must hold at the end."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
+
+FORMAT = 1
+REFERENCE = re.compile(r"\{\{\s*([A-Za-z_][\w.-]*)\s*\}\}")
+
+Inputs = Mapping[str, str]
+Kind = Literal["navigate", "click", "fill", "select", "check", "uncheck", "press", "read"]
+By = Literal[
+    "name", "placeholder", "caption", "text", "test_id", "id", "field", "href", "hint", "position"
+]
+
+
+class Stop(Exception):
+    """A step cannot be taken. `code` is stable; `candidates` describes controls that came close."""
+
+    def __init__(self, code: str, message: str, candidates: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.candidates = candidates
+
+
+@dataclass(frozen=True)
+class Check:
+    """A postcondition or a forbidden state."""
+
+    kind: str
+    value: Any = None
+    required: bool = True
+
+
+@dataclass(frozen=True)
+class Locator:
+    by: By
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.by.replace('_', ' ')} “{self.value}”"
+
+
+@dataclass(frozen=True)
+class Target:
+    """A control as it was when the skill was learned. Its texts may refer to inputs."""
+
+    role: str
+    label: str  # what a person would call it; empty when it shows no words
+    locators: tuple[Locator, ...]  # the first is expected to match; using another is a heal
+    within: str = ""  # what its row names
+    within_part: bool = False  # the row has those words inside a longer text
+    position: int | None = None  # which of several equal matches, from 1
+    others: tuple[str, ...] = ()  # labels of look-alikes, which are known to be other controls
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: Kind
+    name: str
+    value: str = ""  # the text, option, key or address
+    target: Target | None = None
+
+
+@dataclass(frozen=True)
+class Program:
+    start_url: str
+    steps: tuple[Step, ...]
+    postconditions: tuple[Check, ...]
+    forbidden: tuple[Check, ...] = ()
+    inputs: tuple[str, ...] = ()  # names only
+    secrets: tuple[str, ...] = ()  # those of the inputs that are secret
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, **json.loads(json.dumps(asdict(self)))}
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> Self:
+        if document.get("format") != FORMAT:
+            raise ValueError(f"This code replays programs of format {FORMAT} only.")
+        return cls(
+            start_url=document["start_url"],
+            steps=tuple(step_from_json(step) for step in document["steps"]),
+            postconditions=tuple(Check(**check) for check in document["postconditions"]),
+            forbidden=tuple(Check(**check) for check in document["forbidden"]),
+            inputs=tuple(document["inputs"]),
+            secrets=tuple(document["secrets"]),
+        )
+
+
+def step_from_json(document: Mapping[str, Any]) -> Step:
+    target = document["target"]
+    if target is not None:
+        locators = tuple(Locator(**locator) for locator in target["locators"])
+        target = Target(**{**target, "locators": locators, "others": tuple(target["others"])})
+    return Step(**{**document, "target": target})
+
+
+def expand(template: str, inputs: Inputs, escape: Callable[[str], str] = str) -> str:
+    """Replace each `{{name}}` once: a value that looks like a reference stays text."""
+
+    def value_of(reference: re.Match[str]) -> str:
+        if reference[1] not in inputs:
+            raise Stop("input_missing", f"The input “{reference[1]}” has no value.")
+        return escape(inputs[reference[1]])
+
+    return REFERENCE.sub(value_of, template)

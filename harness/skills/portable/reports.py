@@ -1,0 +1,89 @@
+"""What the browser reports: observations, events and results."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from .program import Step
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request. Bodies are kept only as shapes, such as `{"id": "number", "tags": ["string"]}`."""
+
+    method: str
+    url: str
+    resource: str  # document, fetch, xhr, script, websocket and so on
+    status: int | None = None  # None when there was no answer
+    request_shape: Any = None
+    response_shape: Any = None
+    blocked: bool = False
+    step: int = 0  # how many steps had begun; 0 while the start page loads
+
+
+@dataclass(frozen=True)
+class Observation:
+    url: str
+    text: str = ""
+    status: int | None = None  # of the document
+    title: str = ""
+    html: str = ""
+    snapshot: str = ""  # the accessibility tree, with [ref=e7] marks; only when asked for
+    selectors: tuple[str, ...] = ()  # the dom_contains values that match an element, as CSS
+    calls: tuple[Call, ...] = ()  # the documents, fetches and XHRs so far
+    extracted: dict[str, Any] = field(default_factory=dict)  # by the name of each read step
+    captcha: bool = False
+    payment: bool = False
+    login_redirect: bool = False
+
+
+@dataclass(frozen=True)
+class Heal:
+    step: int  # from 1
+    name: str
+    expected: str
+    used: str
+    found: str
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Codes: not_found, ambiguous, changed, action_failed, blocked, unreachable, forbidden_state,
+    postconditions_missed, input_missing, fixture_missing, bad_ref, bad_action.
+    """
+
+    code: str
+    message: str
+    candidates: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One step, as taken. `step` is what induction needs; it is None if there is a problem."""
+
+    step: Step | None
+    url: str
+    problem: Problem | None = None
+
+
+@dataclass(frozen=True)
+class Replay:
+    passed: bool | None  # None when it could not run: no answer from the site, or an input missing
+    steps_done: int
+    problem: Problem | None = None
+    heals: tuple[Heal, ...] = ()
+    observation: Observation | None = None
+
+
+@dataclass(frozen=True)
+class Event:
+    """`data` is JSON.
+
+    action: index, kind, name, value, control, url, ok, problem, heal
+    screenshot: index, url; the JPEG is in `image`
+    network: the fields of `Call`
+    console: level, text
+    """
+
+    kind: Literal["action", "screenshot", "network", "console"]
+    data: dict[str, Any]
+    image: bytes | None = None
