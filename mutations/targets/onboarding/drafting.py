@@ -3,6 +3,8 @@
 import json
 import re
 
+from django.utils.text import slugify
+
 from mutations.targets.contract import parse_contract
 from mutations.targets.onboarding import layout
 from mutations.targets.onboarding.project import Project, table
@@ -31,7 +33,7 @@ def draft_contract(project: Project, stack: Stack) -> str:
     protected, areas = layout.protected_paths(project.files)
     contract = {
         "schemaVersion": 1,
-        "targetId": re.sub(r"[^a-z0-9]+", "-", name.lower())[:50].strip("-") or "application",
+        "targetId": slugify(name)[:50].strip("-_") or "application",
         "name": name,
         "purpose": purpose,
         "defaultBranch": project.default_branch,
