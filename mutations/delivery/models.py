@@ -124,7 +124,7 @@ class Execution(_Shared):
     def awaits_changes(self) -> bool:
         return self.state == State.FAILED and self.problem_code == CHANGES_REQUESTED
 
-    def get_state_display(self) -> str:
+    def get_state_display(self) -> str:  # type: ignore[no-redef]  # Django lets a model do this
         return "Changes requested" if self.awaits_changes else states.label(State(self.state))
 
     @property

@@ -8,6 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from darwin_site.access.actors import System
+from darwin_site.jobs import lifecycle
 from darwin_site.jobs.models import Job
 from mutations.delivery import executions, release, watching
 from mutations.targets.services import change_target
@@ -15,7 +16,7 @@ from tests.support.http import serving
 from tests.support.portfolio import make_manifest
 from tests.support.programs import wait_for
 from tests.support.repositories import make_repository
-from tests.support.site import run_jobs, signed_in
+from tests.support.site import signed_in
 
 CLEARER = {"src/cart.js": 'button("checkout", "Buy now");\n'}
 
@@ -50,8 +51,11 @@ class Shop:
 
 def settled(execution):
     """Run every job once, waiting ones included, and return the execution as it then is."""
-    Job.objects.filter(status="queued").update(run_after=timezone.now())
-    run_jobs()
+    done = []
+    while job := Job.objects.filter(status="queued").exclude(pk__in=done).last():
+        Job.objects.filter(pk=job.pk).update(run_after=timezone.now())
+        lifecycle.execute(job.public_id)
+        done.append(job.pk)
     execution.refresh_from_db()
     return execution
 
