@@ -9,10 +9,12 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    Discriminator,
     Field,
     JsonValue,
     StrictBool,
     StringConstraints,
+    Tag,
     ValidationError,
     ValidationInfo,
     field_validator,
@@ -22,15 +24,18 @@ from pydantic import (
 from darwin_site.errors import Refusal, first_problem
 from darwin_site.gateway import strict_json
 from darwin_site.hashing import canonical_json, digest
-from harness import conditions, placeholders
+from harness import conditions
 from harness.actions import ACTION_RULES, ActionKind
+from harness.browser.requests import SemanticStep
 from harness.origins import origin
+from harness.skills.portable.program import REFERENCE, Check
 
 MAX_CONTRACT_BYTES = 128_000
 MAX_STEPS = 100
 MAX_CONDITIONS = 50
 MAX_INPUTS = 50
 SECRET_NAME = r"^[A-Z][A-Z0-9_]{0,63}$"
+FIXTURE_NAME = r"[A-Za-z_][A-Za-z0-9_.-]{0,63}"
 
 Evidence = Literal["trace", "actions", "screenshots", "network", "console", "model_decisions"]
 
@@ -49,7 +54,7 @@ def _worded(text: str) -> str:
 
 Label = Annotated[str, StringConstraints(max_length=300), AfterValidator(_worded)]
 Text = Annotated[str, StringConstraints(max_length=2_000), AfterValidator(_worded)]
-InputName = Annotated[str, StringConstraints(pattern=f"^{placeholders.NAME}$")]
+InputName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_.-]{0,63}$")]
 InputValue = Annotated[str, StringConstraints(max_length=2_000), AfterValidator(_storable)]
 
 
@@ -63,6 +68,12 @@ class SecretName(Part):
     secret: Annotated[str, StringConstraints(pattern=SECRET_NAME)]
 
 
+Input = Annotated[
+    Annotated[InputValue, Tag("<text>")] | Annotated[SecretName, Tag("<secret>")],
+    Discriminator(lambda value: "<secret>" if isinstance(value, dict | SecretName) else "<text>"),
+]
+
+
 class Precondition(Part):
     kind: Literal["start_url", "auth_profile", "fixture", "note"]
     value: Text
@@ -74,16 +85,18 @@ class Precondition(Part):
             origin(value)
         if info.data.get("kind") == "auth_profile" and not re.fullmatch(SECRET_NAME, value):
             raise ValueError("must name a secret that holds the profile, such as SHOP_SESSION")
+        if info.data.get("kind") == "fixture" and not re.fullmatch(FIXTURE_NAME, value):
+            raise ValueError("must be a plain file name in HARNESS_ROOT/fixtures, such as logo.png")
         return value
 
 
 class Step(Part):
-    name: Label
+    name: Text = Field(description="The control; for navigate the address, for press the key.")
     action_kind: ActionKind
     expected_roles: tuple[str, ...] = Field(default=(), max_length=20)
     test_data_symbolic_ref: InputName | None = Field(default=None, validate_default=True)
-    value: Text | None = Field(default=None, description="navigate: the address; press: the key")
-    near: Label | None = Field(default=None, description="text beside one of several like controls")
+    within: Label | None = Field(default=None, description="Text in the control's row.")
+    position: int | None = Field(default=None, ge=1, le=1_000, strict=True)
     outcome_target: StrictBool = False
 
     @field_validator("expected_roles")
@@ -102,30 +115,14 @@ class Step(Part):
             raise ValueError(f"{kind} takes no data" if reference else f"{kind} must name an input")
         return reference
 
-    @field_validator("value")
-    @classmethod
-    def _value_fits(cls, value: str | None, info: ValidationInfo) -> str | None:
-        if value and info.data.get("action_kind") not in (None, "navigate", "press"):
-            raise ValueError("is only for navigate and press; put data in inputs")
-        return value
-
     @model_validator(mode="after")
     def _goes_to_an_address(self) -> Self:
-        if self.action_kind == "navigate" and not re.match(r"/(?![/\\])", self.argument):
+        if self.action_kind == "navigate" and not re.match(r"/(?![/\\])", self.name):
             try:
-                origin(self.argument)
+                origin(self.name)
             except ValueError as error:
-                raise ValueError(f"navigate needs a path from /, or its value {error}") from None
+                raise ValueError(f"the name must be a path from /, or it {error}") from None
         return self
-
-    @property
-    def roles(self) -> tuple[str, ...]:
-        return self.expected_roles or ACTION_RULES[self.action_kind].roles
-
-    @property
-    def argument(self) -> str:
-        """The address to navigate to or the key to press. With no `value`, the name is that."""
-        return self.value or self.name
 
 
 class Postcondition(Part):
@@ -168,7 +165,7 @@ class Contract(Part):
     metadata: dict[str, JsonValue] = {}
     preconditions: tuple[Precondition, ...] = Field(default=(), max_length=MAX_CONDITIONS)
     steps: tuple[Step, ...] = Field(default=(), max_length=MAX_STEPS)
-    inputs: dict[InputName, InputValue | SecretName] = Field(default={}, max_length=MAX_INPUTS)
+    inputs: dict[InputName, Input] = Field(default={}, max_length=MAX_INPUTS)
     postconditions: tuple[Postcondition, ...] = Field(max_length=MAX_CONDITIONS)
     forbidden_states: tuple[ForbiddenState, ...] = Field(default=(), max_length=MAX_CONDITIONS)
     evidence_required: tuple[Evidence, ...] = Field(default=("trace",), max_length=6)
@@ -186,11 +183,16 @@ class Contract(Part):
         for kind in ("start_url", "auth_profile"):
             if sum(condition.kind == kind for condition in self.preconditions) > 1:
                 yield f"preconditions: give one {kind} at most"
+        fillable = {*self.inputs, *self.fixtures}
         for index, step in enumerate(self.steps):
-            if (name := step.test_data_symbolic_ref) and name not in self.inputs:
+            if (name := step.test_data_symbolic_ref) and name not in fillable:
                 yield f"steps[{index}].test_data_symbolic_ref: inputs has no {name}"
         for path, value in self._templates():
-            for name in sorted(placeholders.names_in(value)):
+            text = json.dumps(value, ensure_ascii=False)
+            for name in re.findall(r"(?<!\{)\{([A-Za-z_][\w.-]*)\}", text):
+                if name in self.inputs:
+                    yield f"{path}: write {{{{{name}}}}} to use that input"
+            for name in REFERENCE.findall(text):
                 if name not in self.inputs:
                     yield f"{path}: inputs has no {name}"
                 elif name in self.secret_inputs:
@@ -198,7 +200,7 @@ class Contract(Part):
 
     def _templates(self) -> Iterator[tuple[str, Any]]:
         for index, step in enumerate(self.steps):
-            for field in ("name", "value", "near"):
+            for field in ("name", "within"):
                 yield f"steps[{index}].{field}", getattr(step, field)
         for index, before in enumerate(self.preconditions):
             if before.kind == "start_url":
@@ -220,9 +222,37 @@ class Contract(Part):
         return self._precondition("auth_profile")
 
     @property
+    def fixtures(self) -> dict[str, str]:
+        """Files to upload, by the names that a step may call them: logo.png, or logo."""
+        files = [each.value for each in self.preconditions if each.kind == "fixture"]
+        return {name: file for file in files for name in (file.partition(".")[0], file)}
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return tuple(Check(each.kind, each.value, each.required) for each in self.postconditions)
+
+    @property
+    def forbidden(self) -> tuple[Check, ...]:
+        return tuple(Check(each.kind, each.value) for each in self.forbidden_states)
+
+    @property
+    def semantic_steps(self) -> list[SemanticStep]:
+        return [
+            SemanticStep(
+                step.action_kind,
+                step.name,
+                step.expected_roles,
+                step.test_data_symbolic_ref,
+                step.within or "",
+                step.position,
+            )
+            for step in self.steps
+        ]
+
+    @property
     def origins(self) -> tuple[str, ...]:
         """Every origin that the contract itself names, the start's first."""
-        visited = [step.argument for step in self.steps if step.action_kind == "navigate"]
+        visited = [step.name for step in self.steps if step.action_kind == "navigate"]
         addresses = [self.start_url, *visited]
         return tuple(dict.fromkeys(origin(url) for url in addresses if url and url[0] != "/"))
 
@@ -255,8 +285,7 @@ def parse_contract(source: str | dict[str, Any]) -> Contract:
         contract = Contract.model_validate(strict_json.parse(text.removeprefix("\ufeff")))
         canonical_json(contract.document)  # refuses a number too large to hash
     except ValidationError as error:
-        # pydantic adds the branch of a union to the path, which means nothing to the author.
-        problem = re.sub(r"\.function-after\[.*?\](?=:)", "", first_problem(error))
+        problem = re.sub(r"\.<\w+>", "", first_problem(error))  # drop the tags of `Input`
         raise Refusal("bad_contract", f"The contract is not valid: {problem}.") from None
     except (ValueError, RecursionError) as error:
         raise Refusal("bad_contract", f"The contract cannot be read: {error}.") from None
