@@ -89,7 +89,8 @@ def grow(size: int) -> None:
 
 
 def bare_query(question: str) -> None:
-    from vault.retrieval.terms import FUNCTION_WORDS, words
+    from vault.retrieval.english import FUNCTION_WORDS
+    from vault.retrieval.terms import words
 
     asked = [word for word in words(question) if word.lower() not in FUNCTION_WORDS]
     with connection.cursor() as cursor:

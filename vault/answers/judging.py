@@ -6,12 +6,13 @@ These thresholds serve every collection. docs/vault-answers.md says how they wer
 from collections.abc import Container, Sequence
 from dataclasses import replace
 
-from vault.retrieval.scoring import Hit, Query
+from vault.retrieval.scoring import Hit, Query, Source
+from vault.retrieval.terms import terms
 from vault.retrieval.topics import TopicMatch
 
 ENOUGH_SUPPORT = 0.45
-CLOSE_CALL = 0.85
-MAX_AMBIGUOUS_TERMS = 2
+CLOSE_CALL = {1: 0.85, 2: 0.95}
+"""By the number of terms asked, how near the best score a rival comes. More terms are clear."""
 MAX_OPTIONS = 3
 SAME_SUBJECT, NEAR_SUBJECT = 0.6, 0.4
 
@@ -45,16 +46,23 @@ def may_replace(newer: Hit, older: Hit) -> bool:
 def rivals(query: Query, hits: Sequence[Hit]) -> list[Hit]:
     """Different sections that fit a short question equally well, or none if it is clear."""
     asked = set(query.shares)
-    if len(asked) > MAX_AMBIGUOUS_TERMS:
+    if len(asked) not in CLOSE_CALL:
         return []
-    close: dict[int | None, Hit] = {}
+    close: dict[tuple[Source, str], Hit] = {}
     for hit in hits:
-        if hit.score >= CLOSE_CALL * hits[0].score and hit.coverage > 0.999:
-            close.setdefault(hit.source.version, hit)
+        if hit.score >= CLOSE_CALL[len(asked)] * hits[0].score and hit.coverage == 1:
+            # The sections of a document about this very subject are not rivals.
+            section = "" if asked <= set(terms(hit.source.topic)) else hit.passage.cut.heading
+            close.setdefault((hit.source, section), hit)
     distinct = list({hit.passage.cut.text: hit for hit in close.values()}.values())
-    # A question that is a section's very title means that section.
-    titled = [hit for hit in distinct if set(hit.passage.lines[0].split()) == asked]
-    return distinct[:MAX_OPTIONS] if len(distinct) > 1 and hits[0] not in titled[-1:] else []
+    titled = [hit for hit in distinct if _is_titled(hit, asked)]
+    is_clear = len(distinct) < 2 or (len(titled) == 1 and titled[0] is hits[0])
+    return [] if is_clear else distinct[:MAX_OPTIONS]
+
+
+def _is_titled(hit: Hit, asked: set[str]) -> bool:
+    titles = [hit.source.topic, hit.passage.cut.heading.rpartition(" > ")[2]]
+    return any(set(terms(title)) == asked for title in titles)
 
 
 def is_confidential(matches: Sequence[TopicMatch], best: Hit | None) -> bool:

@@ -13,7 +13,7 @@ from vault.retrieval import describing, fulltext, shelves, topics
 from vault.retrieval.indexing import cut_of
 from vault.retrieval.models import Passage, SynonymGroup
 from vault.retrieval.scoring import Candidate, Hit, Query, Source, Statistics, quantise, rank
-from vault.retrieval.terms import alternatives, as_typed, terms
+from vault.retrieval.terms import alternatives, as_typed, phrases, terms
 
 MAX_TERMS = 60
 MAX_SUCCESSORS = 50
@@ -44,7 +44,8 @@ class Library:
                 meaning = meaning + 2 * embedder.embed(f"{context} {question}")
             vector = quantise(meaning)
         synonyms = alternatives([*earlier, *own], self._synonyms)
-        return Query(own, earlier, synonyms, vector, as_typed(f"{context} {question}"))
+        typed = as_typed(f"{context} {question}")
+        return Query(own, earlier, synonyms, vector, typed, phrases(question))
 
     def find(self, query: Query, *, version: int | None = None) -> list[Hit]:
         """The likeliest passages, best first: of one version, if it is given."""

@@ -4,6 +4,7 @@ Every figure lies between 0 and 1, and rests only on the passage, the question a
 """
 
 import math
+import string
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -24,6 +25,7 @@ Length = TypeVar("Length", float, NDArray[np.float64])
 SATURATION, LENGTH_NORMALISATION = 1.2, 0.75
 UNSEEN_PASSAGES = 20
 """Added to every collection, because a handful of passages cannot show which words are rare."""
+_PUNCTUATION = str.maketrans(dict.fromkeys(f"{string.punctuation}\n\u2019\u201c\u201d", " "))
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Query:
     vector: Vectors | None = None
     words: Mapping[str, str] = field(default_factory=dict)
     """Each term as it was typed."""
+    phrases: Sequence[str] = ()
 
     def forms(self, term: str) -> list[str]:
         return [term, *sorted(self.alternatives.get(term, ()))]
@@ -150,8 +153,10 @@ def _score(
         _part(weights, held) + _part(weights, (heading | before) - held) / 2
         for before, held in pairwise([set[str](), *units])
     ]
-    pairs = [f" {one} {other} " in spaced for one, other in pairwise(query.terms)]
-    signals = [bm25, max(covered), fmean(pairs) / 2 if pairs else bm25]
+    text = f" {candidate.cut.heading} {candidate.cut.text} ".casefold().translate(_PUNCTUATION)
+    phrased = fmean([f" {phrase} " in text for phrase in query.phrases] or [0])
+    paired = fmean([f" {one} {other} " in spaced for one, other in pairwise(query.terms)] or [0])
+    signals = [bm25, max(covered), phrased, paired / 2]
     own = _part(weights, query.terms)
     coverage = _part(weights, counts.keys() & query.terms) / own if own else 0.0
     if query.vector is None or candidate.vectors is None:

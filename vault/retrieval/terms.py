@@ -4,26 +4,19 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
+
+from vault.retrieval.english import BASE_FORMS, FUNCTION_WORDS
 
 MAX_TERM = 40
-
-_FUNCTION_WORDS = """
-a about after again all also am an and another any anyone anything are aren as at be because been
-before being between both but by can cannot could couldn d did didn do does doesn doing don done
-during each else for from get gets getting got had has hasn have haven having he her here hers him
-his how i if in into is isn it its itself just ll m many may me might mine much must my myself no
-nor not of on onto or other our ours please re s shall she should shouldn so some someone something
-such t tell than that the their theirs them then there these they this those through to too upon us
-ve very was wasn we were weren what when where whether which while who whom whose why will with
-would wouldn you your yours
-"""
-FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+MAX_PHRASES = 60
 
 # Chinese and Japanese put no spaces between words, so each of their characters is a term.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3})")
+# The marks inside 4,000 and U.N.
+_JOINER = re.compile(r",(?<=\d,)(?=\d{3})|\.(?<=\b[A-Z]\.)(?=[A-Z]\b)")
 _MARKUP = re.compile(r"(?<=\])\([^()\s]{1,2000}\)|</?[a-z][^<>\n]{0,200}>")
 
 
@@ -35,7 +28,7 @@ def plain(text: str) -> str:
 def words(text: str) -> list[str]:
     if not text.isascii():
         text = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-    return _WORD.findall(_THOUSANDS.sub("", text))
+    return _WORD.findall(_JOINER.sub("", text))
 
 
 def terms(text: str) -> list[str]:
@@ -53,7 +46,7 @@ def _stem(word: str) -> str:
     import Stemmer
 
     # A stemmer cannot be shared between threads, and costs little to make.
-    return str(Stemmer.Stemmer("english", 0).stemWord(word))
+    return str(Stemmer.Stemmer("english", 0).stemWord(BASE_FORMS.get(word, word)))
 
 
 def alternatives(asked: Sequence[str], synonyms: Iterable[Sequence[str]]) -> dict[str, set[str]]:
@@ -61,12 +54,17 @@ def alternatives(asked: Sequence[str], synonyms: Iterable[Sequence[str]]) -> dic
     found: dict[str, set[str]] = {}
     sentence = f" {' '.join(asked)} "
     for group in synonyms:
-        phrases = {" ".join(terms(phrase)) for phrase in group} - {""}
-        for phrase in phrases:
+        alike = {" ".join(terms(phrase)) for phrase in group} - {""}
+        for phrase in alike:
             if f" {phrase} " in sentence:
                 for term in phrase.split():
-                    found.setdefault(term, set()).update(phrases - {phrase})
+                    found.setdefault(term, set()).update(alike - {phrase})
     return found
+
+
+def phrases(text: str) -> list[str]:
+    """Each two neighbouring words, function words included."""
+    return [" ".join(pair) for pair in pairwise(words(text.casefold())[:MAX_PHRASES])]
 
 
 def as_typed(text: str) -> dict[str, str]:
