@@ -95,7 +95,7 @@ def bare_query(question: str) -> None:
     asked = [word for word in words(question) if word.lower() not in FUNCTION_WORDS]
     with connection.cursor() as cursor:
         cursor.execute(
-            "SELECT rowid, text FROM bare WHERE bare MATCH %s ORDER BY rank LIMIT 10",
+            "SELECT rowid FROM bare WHERE bare MATCH %s ORDER BY rank LIMIT 10",
             [" OR ".join(f'"{word}"' for word in asked or words(question))],
         )
         cursor.fetchall()

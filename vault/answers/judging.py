@@ -61,8 +61,9 @@ def rivals(query: Query, hits: Sequence[Hit]) -> list[Hit]:
 
 
 def _is_titled(hit: Hit, asked: set[str]) -> bool:
+    """The question holds the whole title of its document or section."""
     titles = [hit.source.topic, hit.passage.cut.heading.rpartition(" > ")[2]]
-    return any(set(terms(title)) == asked for title in titles)
+    return any(set() < set(terms(title)) <= asked for title in titles)
 
 
 def is_confidential(matches: Sequence[TopicMatch], best: Hit | None) -> bool:

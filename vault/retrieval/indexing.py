@@ -81,7 +81,7 @@ def _announce(domain_id: int) -> None:
 
 def cut_of(passage: Passage) -> Cut:
     units = [Unit(*unit) for unit in passage.units]
-    return Cut(passage.start, passage.text, passage.heading, passage.columns, units)
+    return Cut(passage.start, passage.text, passage.heading, passage.opens, passage.columns, units)
 
 
 def is_behind() -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+import numpy as np
 from django.db.models import F, QuerySet
 
 from darwin_site import embedding
@@ -55,11 +56,12 @@ class Library:
         places = {term: shelf.places(fulltext.holding(query.forms(term))) for term in query.shares}
         holding = {term: len(found) for term, found in places.items()}
         statistics = Statistics(len(shelf.keys), shelf.mean_length, holding)
+        among = None
         if version:
-            keys = list(Passage.objects.filter(version=version).values_list("pk", flat=True))
-        else:
-            keys = shelf.by_words(places, query.weights(statistics))
-            keys += [] if query.vector is None else shelf.by_meaning(query.vector)
+            own = Passage.objects.filter(version=version).values_list("pk", flat=True)
+            among = shelf.places(np.array(list(own), np.int64))
+        keys = shelf.by_words(places, query.weights(statistics), among)
+        keys += [] if query.vector is None else shelf.by_meaning(query.vector, among)
         return rank(query, self._candidates(Passage.objects.filter(pk__in=keys)), statistics)
 
     def passage_after(self, version: int, offset: int) -> Candidate | None:
@@ -93,8 +95,11 @@ class Library:
     def superseded(self, sources: Iterable[Source]) -> set[int | None]:
         """The versions among `sources` whose document has been replaced."""
         versions = {source.version for source in sources}
-        newer = self._documents().filter(supersedes__latest__in=versions, confidential=False)
-        return set(newer.values_list("supersedes__latest", flat=True))
+        # A successor is always in its predecessor's domain.
+        newer = Document.objects.filter(
+            supersedes__latest__in=versions, confidential=False, deleted_at=None
+        )
+        return set(newer.order_by().values_list("supersedes__latest", flat=True))
 
     def _documents(self) -> QuerySet[Document]:
         live = Document.objects.filter(domain__in=self._domains, deleted_at=None)

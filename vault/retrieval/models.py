@@ -13,6 +13,7 @@ class Passage(models.Model):
     start = models.PositiveIntegerField()
     text = models.TextField()
     heading = models.TextField(blank=True)
+    opens = models.BooleanField(default=False, help_text="It is the first of its section.")
     columns = models.TextField(blank=True)
     units = models.JSONField(help_text="[start, end, kind] of each sentence, item and row.")
     terms = models.TextField(help_text="A line for the topic and heading, then one for each unit.")

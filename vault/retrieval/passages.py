@@ -25,6 +25,7 @@ _HEADING = re.compile(r"(#{1,6})(?: +|(?=[A-Z]))(.*)")
 _FRONT_MATTER = re.compile(r"---\n\w+:.{0,2000}?\n---\n", re.S)
 _CELL_END = re.compile(r"(?<!\\)\||</t[dh]>", re.I)
 _UNDERLINE = re.compile(r"={3,}|-{3,}")
+_LINK_ITEM = re.compile(r"^[-*+\d.) \t]{0,20}\[[^\]\n]+\]\([^()\s]+\) *$", re.M)
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s")
 _SENTENCE_END = re.compile(
     r"[.!?][\"'\u201d\u2019)*_]{0,3}(?:\[[\w ]{1,20}\]){0,5}\s+(?=[^a-z\s])|。"
@@ -47,6 +48,8 @@ class Cut:
     start: int
     text: str
     heading: str
+    opens: bool
+    """It is the first of its section."""
     columns: str
     """The first row of the table that began before this passage, if one runs into it."""
     units: list[Unit]
@@ -75,6 +78,11 @@ def cut(text: str, left_out: Sequence[tuple[int, int]] = ()) -> list[Cut]:
 
 def cells(row: str) -> list[str]:
     return [" ".join(plain(cell).split()) for cell in _CELL_END.split(row.removeprefix("|"))[:-1]]
+
+
+def is_signpost(passage: Cut) -> bool:
+    """Mostly links, as a table of contents is: it names subjects and says nothing of them."""
+    return 2 * len(_LINK_ITEM.findall(passage.text)) > len(passage.units)
 
 
 def readings(passage: Cut) -> list[str]:
@@ -190,7 +198,8 @@ def _passages(text: str, blocks: list[list[Unit]], headings: dict[int, str]) -> 
             start = part[0].start
             within = [Unit(unit.start - start, unit.end - start, unit.kind) for unit in part]
             columns = columns if part[0].kind == "row" else ""
-            yield Cut(start, text[start : part[-1].end], heading, columns, within)
+            opens = start == joined[0][0].start
+            yield Cut(start, text[start : part[-1].end], heading, opens, columns, within)
             for unit in part:
                 columns = (columns or text[unit.start : unit.end]) if unit.kind == "row" else ""
 

@@ -15,7 +15,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from vault.retrieval.passages import Cut
+from vault.retrieval.passages import Cut, is_signpost
 from vault.retrieval.terms import near_terms
 
 Vectors = NDArray[np.int8]
@@ -23,6 +23,7 @@ Length = TypeVar("Length", float, NDArray[np.float64])
 
 # BM25's usual constants.
 SATURATION, LENGTH_NORMALISATION = 1.2, 0.75
+SIGNPOST = 0.75
 UNSEEN_PASSAGES = 20
 """Added to every collection, because a handful of passages cannot show which words are rare."""
 _PUNCTUATION = str.maketrans(dict.fromkeys(f"{string.punctuation}\n\u2019\u201c\u201d", " "))
@@ -134,37 +135,54 @@ def _score(
     candidate: Candidate,
     statistics: Statistics,
 ) -> Hit:
-    whole = f" {'  '.join(' '.join(candidate.lines).split())} "
-    spaced = whole.replace("  ", " ")
-    counts = {
-        term: count
-        for term in weights
-        if (count := sum((spaced if " " in f.strip() else whole).count(f) for f in forms[term]))
-    }
-    damped = damping((spaced.count(" ") - 1) / statistics.mean_length)
-    bm25 = sum(weights[term] * count / (count + damped) for term, count in counts.items())
-
+    cut, held = candidate.cut, " ".join(candidate.lines).split()
+    spaced = f" {' '.join(held)} "
+    counts = {term: count for term in weights if (count := sum(map(spaced.count, forms[term])))}
     heading, *units = (
         {term for term in counts if any(form in f" {line} " for form in forms[term])}
         for line in candidate.lines
     )
-    # A sentence leans on its heading and on the sentence before it, so their terms count half.
-    covered = [
-        _part(weights, held) + _part(weights, (heading | before) - held) / 2
-        for before, held in pairwise([set[str](), *units])
+    covered = _covered(weights, heading, units, opens=cut.opens)
+    damped = damping(len(held) / statistics.mean_length)
+    text = f" {cut.heading} {cut.text} ".casefold().translate(_PUNCTUATION)
+    signals = [
+        sum(weights[term] * count / (count + damped) for term, count in counts.items()),
+        max(covered),
+        _share([f" {phrase} " in text for phrase in query.phrases]),
+        _share([f" {one} {other} " in spaced for one, other in pairwise(query.terms)]) / 2,
+        _part(weights, heading) / 2,
     ]
-    text = f" {candidate.cut.heading} {candidate.cut.text} ".casefold().translate(_PUNCTUATION)
-    phrased = fmean([f" {phrase} " in text for phrase in query.phrases] or [0])
-    paired = fmean([f" {one} {other} " in spaced for one, other in pairwise(query.terms)] or [0])
-    signals = [bm25, max(covered), phrased, paired / 2]
+    likeness = None
+    if query.vector is not None and candidate.vectors is not None:
+        whole, *each = cosines(candidate.vectors, query.vector)
+        signals += [whole, max(each)]
+        likeness = max(whole, *each)
+        covered = [fmean(both) for both in zip(covered, each, strict=True)]
+    score = fmean(signals) * (SIGNPOST if is_signpost(cut) else 1)
     own = _part(weights, query.terms)
     coverage = _part(weights, counts.keys() & query.terms) / own if own else 0.0
-    if query.vector is None or candidate.vectors is None:
-        return Hit(candidate, round(fmean(signals), 6), coverage, None, covered)
-    passage, *each = cosines(candidate.vectors, query.vector)
-    unit_scores = [fmean(both) for both in zip(covered, each, strict=True)]
-    score = fmean([*signals, passage, max(each)])
-    return Hit(candidate, round(score, 6), coverage, max(passage, *each), unit_scores)
+    return Hit(candidate, round(score, 6), coverage, likeness, covered)
+
+
+def _covered(
+    weights: Mapping[str, float], heading: set[str], units: Sequence[set[str]], *, opens: bool
+) -> list[float]:
+    """Each unit's part of the question.
+
+    A unit leans on its heading and on the unit before it, whose terms count half. A section's
+    opening speaks for its heading, so a later unit gains less by repeating the heading's words.
+    """
+    covered = [
+        _part(weights, held)
+        + _part(weights, (heading | before) - held) / 2
+        - _part(weights, heading & held) / 4
+        for before, held in pairwise([set[str](), *units])
+    ]
+    return [_part(weights, heading | units[0]), *covered[1:]] if opens else covered
+
+
+def _share(marks: Sequence[bool]) -> float:
+    return sum(marks) / max(len(marks), 1)
 
 
 def damping(relative_length: Length) -> Length:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,23 +39,28 @@ class Shelf:
         places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         return places[self.keys[places] == keys]
 
-    def by_words(self, places: Mapping[str, Places], weights: Mapping[str, float]) -> list[int]:
+    def by_words(
+        self, places: Mapping[str, Places], weights: Mapping[str, float], among: Places | None
+    ) -> list[int]:
         held = np.zeros(len(self.keys))
         for term, weight in weights.items():
             held[places[term]] += weight
         matching = np.flatnonzero(held)
-        return self._least(matching, -held[matching] * self.gains[matching])
+        return self._least(matching, -held[matching] * self.gains[matching], among)
 
-    def by_meaning(self, vector: Vectors) -> list[int]:
+    def by_meaning(self, vector: Vectors, among: Places | None) -> list[int]:
         """Those whose vectors differ from `vector` in the fewest signs."""
         differing = np.zeros(len(self.embedded), np.int32)
         asked = np.frombuffer(describing.signs_of(vector), np.uint64)
         for row, word in zip(self.signs, asked, strict=True):
             differing += np.bitwise_count(row ^ word)
-        return self._least(self.embedded, differing)
+        return self._least(self.embedded, differing, among)
 
-    def _least(self, places: Places, costs: NDArray[np.float64] | NDArray[np.int32]) -> list[int]:
-        """A tie goes to the older passage."""
+    def _least(self, places: Places, costs: NDArray[Any], among: Places | None) -> list[int]:
+        """The keys of the cheapest. A tie goes to the older passage."""
+        if among is not None:
+            allowed = np.isin(places, among)
+            places, costs = places[allowed], costs[allowed]
         if len(costs) > CANDIDATES:
             within = np.flatnonzero(costs <= np.partition(costs, CANDIDATES)[CANDIDATES])
             places = places[within[np.argsort(costs[within], kind="stable")[:CANDIDATES]]]

@@ -120,3 +120,19 @@ def test_orders_are_told_from_questions(message, is_refused):
 )
 def test_a_follow_up_is_told_from_a_new_question(message, follows):
     assert intents.follows_up(message) == follows
+
+
+def test_a_sections_opening_answers_a_question_that_only_names_its_heading():
+    aside = "Lunch is ordered in for everybody. " * 12
+    text = f"# Demo day\n\nIt falls on the last Friday. {aside}Demo day ends with a party."
+    assert quoted(text, "When is demo day?").text.startswith("It falls on the last Friday.")
+
+
+def test_a_table_of_contents_yields_to_the_text_that_it_points_to():
+    contents = "# Contents\n\n- [Dental cover](dental.md)\n- [Pensions](pensions.md)"
+    text = f"{contents}\n\n# Health\n\nThe plan includes dental cover from the first month."
+    assert quoted(text, "dental cover").text.startswith("The plan")
+
+
+def test_irregular_forms_numbers_and_initials_are_the_same_terms():
+    assert terms("paid five U.N. children 4,000") == terms("pay 5 UN child 4000")

@@ -99,6 +99,10 @@ class Migration(migrations.Migration):
                 ("start", models.PositiveIntegerField()),
                 ("text", models.TextField()),
                 ("heading", models.TextField(blank=True)),
+                (
+                    "opens",
+                    models.BooleanField(default=False, help_text="It is the first of its section."),
+                ),
                 ("columns", models.TextField(blank=True)),
                 (
                     "units",
