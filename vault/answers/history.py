@@ -56,7 +56,7 @@ class Kept(BaseModel):
 
     @property
     def rests_on(self) -> set[int]:
-        return set(filter(None, [*self.named, self.spot and self.spot.version]))
+        return set(filter(None, [*self.named, self.spot.version if self.spot else None]))
 
 
 @dataclass(frozen=True)
