@@ -139,7 +139,8 @@ def _earlier(user: User, conversation: Conversation) -> agent.Earlier | None:
     if not (turn := conversation.turns.exclude(outcome=Outcome.REFUSED).last()):
         return None
     reply = history.show(user, [turn])[0].reply
-    quoted = reply.citation and (reply.citation.source.version, reply.citation.quote.end)
+    cited = reply.citation
+    quoted = (cited.source.version, cited.quote.end) if cited else None
     return agent.Earlier(turn.subject, turn.outcome == Outcome.CLARIFY, reply.options, quoted)
 
 

@@ -81,11 +81,14 @@ class Library:
             document__confidential=False,
             document__deleted_at=None,
         )
-        return versions.select_related("document").defer("text").filter(pk=source.version).first()
+        return (
+            versions.select_related("document").defer("text").filter(pk=source.version or 0).first()
+        )
 
     def successors(self, document: Document) -> list[Source]:
         """What superseded `document`, then what superseded that, and so on."""
-        found, frontier = [], [document.pk]
+        found: list[Source] = []
+        frontier = [document.pk]
         while frontier and len(found) < MAX_SUCCESSORS:
             newer = self._documents().filter(supersedes__in=frontier).order_by("doc_id")
             frontier = [each.pk for each in newer]

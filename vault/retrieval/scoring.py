@@ -150,7 +150,7 @@ def _score(
         max(covered),
         _share([f" {phrase} " in text for phrase in query.phrases]),
         _share([f" {one} {other} " in spaced for one, other in pairwise(query.terms)]) / 2,
-        _part(weights, heading) / 2,
+        _part(weights, heading) / (2 if cut.opens else 4),
     ]
     likeness = None
     if query.vector is not None and candidate.vectors is not None:

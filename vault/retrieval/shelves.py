@@ -37,7 +37,7 @@ class Shelf:
     def places(self, keys: NDArray[np.int64]) -> Places:
         """Where `keys` are. Those of other domains fall away here."""
         places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        return places[self.keys[places] == keys]
+        return np.compress(self.keys[places] == keys, places)
 
     def by_words(
         self, places: Mapping[str, Places], weights: Mapping[str, float], among: Places | None

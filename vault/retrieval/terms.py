@@ -93,7 +93,7 @@ def is_near(one: str, other: str) -> bool:
     if len(short) < 5 or not (short + long).isalpha():
         return False
     if long.startswith(short):
-        return len(long) - len(short) <= 3
+        return len(long) - len(short) <= 2  # a longer ending makes another word
     at = next(i for i, letter in enumerate(short) if letter != long[i])
     if len(short) != len(long):
         return at > 0 and short[at:] == long[at + 1 :]
