@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from harness.skills.portable.program import Check, Kind
 
@@ -16,7 +17,7 @@ class Setup:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # inputs too, never shown
     postconditions: tuple[Check, ...] = ()
     forbidden: tuple[Check, ...] = ()  # checked after every step
-    auth_profile: Path | None = None  # Playwright's storage state
+    auth_profile: Mapping[str, Any] | None = field(default=None, repr=False)  # a storage state
     fixtures: Mapping[str, Path] = field(default_factory=dict)  # to upload, fill in one's name
     screenshots: bool = True  # one after every step
     patience: float = 10  # seconds to wait for a control, or for the postconditions
@@ -24,7 +25,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class SemanticStep:
-    """A contract's step. For navigate, `name` is the address; for press, it is the key."""
+    """A contract's step. With no `value`, a navigate's or press's `name` is the address or key."""
 
     kind: Kind
     name: str
@@ -32,11 +33,12 @@ class SemanticStep:
     data: str | None = None  # the name of an input or a fixture
     within: str = ""
     position: int | None = None
+    value: str = ""
 
 
 @dataclass(frozen=True)
 class Action:
-    """An explorer's move on the last snapshot. `value` may be `{{name}}`, as it is for a secret."""
+    """An explorer's move on the last snapshot. `value` may be `{name}`, as it is for a secret."""
 
     kind: Kind
     ref: str = ""  # none for navigate; optional for press

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from harness.skills.portable.program import Inputs
+from harness.skills.portable.program import Inputs, reference
 from harness.skills.portable.reports import Call
 
 MOST = 20
@@ -17,7 +17,7 @@ TELEMETRY = re.compile(r"/(analytics|beacon|collect|ingest|metrics|telemetry|tra
 @dataclass(frozen=True)
 class ApiPath:
     method: str
-    url: str  # with `{{input}}` and `{id}` in place of values
+    url: str  # with `{input}`, `:id` and `:value` in place of values
     step: int  # the step that caused it; 0 is the start page
     status: int
     request_shape: Any
@@ -41,13 +41,13 @@ def notice_api_paths(calls: Iterable[Call], inputs: Inputs) -> list[ApiPath]:
 
 
 def _pattern(url: str, inputs: Inputs) -> str:
-    references = {value: f"{{{{{name}}}}}" for name, value in inputs.items() if value}
+    references = {value: reference(name) for name, value in inputs.items() if value}
     parts = urlsplit(url)
     path = "/".join(
-        references.get(unquote(part), "{id}" if IDENTIFIER.fullmatch(part) else part)
+        references.get(unquote(part), ":id" if IDENTIFIER.fullmatch(part) else part)
         for part in parts.path.split("/")
     )
     query = "&".join(
-        f"{key}={references.get(value, '{value}')}" for key, value in parse_qsl(parts.query)
+        f"{key}={references.get(value, ':value')}" for key, value in parse_qsl(parts.query)
     )
     return parts._replace(path=path, query=query, fragment="").geturl()

@@ -8,7 +8,7 @@ from importlib import resources
 
 from harness.skills.api_paths import ApiPath
 from harness.skills.portable.checks import describe
-from harness.skills.portable.program import Inputs, Program, Step
+from harness.skills.portable.program import Inputs, Program, Step, secret_variable
 
 NAME_LIMIT = 64  # both limits are the Agent Skills format's
 DESCRIPTION_LIMIT = 1024
@@ -90,10 +90,6 @@ def _manual(
         _section("Direct API paths", [_code(f"{path.method} {path.url}") for path in api_paths]),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
-
-
-def secret_variable(name: str) -> str:
-    return "SKILL_SECRET_" + re.sub(r"\W", "_", name).upper()
 
 
 def _sentence(step: Step) -> str:

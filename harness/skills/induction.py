@@ -6,7 +6,15 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from urllib.parse import quote, quote_plus, urlsplit
 
-from harness.skills.portable.program import REFERENCE, Check, Inputs, Program, Step, Target
+from harness.skills.portable.program import (
+    REFERENCE,
+    Check,
+    Inputs,
+    Program,
+    Step,
+    Target,
+    reference,
+)
 
 
 def induce(
@@ -74,13 +82,13 @@ def _target(target: Target, inputs: Inputs) -> Target:
 
 def _whole(text: str, inputs: Inputs) -> str:
     named = (name for name, value in inputs.items() if value.strip() == text.strip() != "")
-    return next((f"{{{{{name}}}}}" for name in named), text)
+    return next((reference(name) for name in named), text)
 
 
 def _address(url: str, inputs: Inputs) -> str:
     """Each whole path segment or query value that spells an input."""
     spellings = {
-        spelling: f"{{{{{name}}}}}"
+        spelling: reference(name)
         for name, value in inputs.items()
         for spelling in (value, quote(value, safe=""), quote_plus(value))
     }

@@ -26,7 +26,7 @@ def holds(check: Check, seen: Observation, inputs: Inputs) -> bool:
         case "network_response_shape":
             return any(_answers(call, value) for call in seen.calls)
         case "extracted_data_schema":
-            return _fits_schema(seen.extracted, value)
+            return bool(seen.extracted) and _fits(seen.extracted, value)
     raise ValueError(f"“{check.kind}” is not a kind of postcondition.")
 
 
@@ -40,7 +40,7 @@ def is_reached(state: Check, seen: Observation, inputs: Inputs) -> bool:
             return seen.login_redirect
         case "url_status":
             statuses = state.value if isinstance(state.value, list | tuple) else [state.value]
-            return any(_is_status(seen.status, status) for status in statuses)
+            return seen.status in statuses
     return holds(state, seen, inputs)
 
 
@@ -63,48 +63,27 @@ def expanded(value: Any, inputs: Inputs, escape: Callable[[str], str] = str) -> 
     return expand(value, inputs, escape) if isinstance(value, str) else value
 
 
-def has_shape(shape: Any, wanted: Any) -> bool:
-    """Whether a shape has at least the wanted keys and types. "any" stands for every type."""
-    if isinstance(wanted, dict):
-        return isinstance(shape, dict) and all(
-            key in shape and has_shape(shape[key], item) for key, item in wanted.items()
-        )
-    if isinstance(wanted, list):
-        return isinstance(shape, list) and all(
-            any(has_shape(item, each) for item in shape) for each in wanted
-        )
-    kind = "object" if isinstance(shape, dict) else "array" if isinstance(shape, list) else shape
-    return wanted in ("any", kind)
-
-
-def _answers(call: Call, wanted: Any) -> bool:
-    """`wanted` is part of an address, or {url_contains, method, status, shape}, each optional."""
-    if isinstance(wanted, str):
-        wanted = {"url_contains": wanted}
-    if not wanted.keys() <= {"url_contains", "method", "status", "shape"}:
-        wanted = {"shape": wanted}
-    return (
-        any(wanted.get("url_contains", "") in url for url in _spellings(call.url))
-        and wanted.get("method", call.method).upper() == call.method
-        and _is_status(call.status, wanted.get("status", "2xx"))
-        and ("shape" not in wanted or has_shape(call.response_shape, wanted["shape"]))
+def is_about(wanted: dict[str, Any], method: str, url: str) -> bool:
+    """Whether a network_response_shape names this request."""
+    return (wanted.get("method") or method).upper() == method and any(
+        wanted.get("url_contains", "") in spelling for spelling in _spellings(url)
     )
 
 
-def _fits_schema(extracted: dict[str, Any], schema: Any) -> bool:
+def _answers(call: Call, wanted: dict[str, Any]) -> bool:
+    if call.status is None or not is_about(wanted, call.method, call.url):
+        return False
+    if wanted.get("schema") and (call.body is None or not _fits(call.body, wanted["schema"])):
+        return False
+    return call.status == wanted["status"] if wanted.get("status") else 200 <= call.status < 300
+
+
+def _fits(data: Any, schema: dict[str, Any]) -> bool:
     from jsonschema import Draft202012Validator
     from referencing import Registry
-    from referencing.exceptions import Unresolvable
 
-    try:  # with an empty registry, no $ref is ever fetched
-        validator = Draft202012Validator(schema, registry=Registry())
-        return bool(extracted) and validator.is_valid(extracted)
-    except Unresolvable:
-        return False
-
-
-def _is_status(status: int | None, wanted: object) -> bool:
-    return status is not None and str(wanted).lower() in (str(status), f"{status // 100}xx")
+    # With an empty registry, no $ref is ever fetched.
+    return Draft202012Validator(schema, registry=Registry()).is_valid(data)
 
 
 def _spellings(url: str) -> set[str]:

@@ -3,16 +3,27 @@
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 
 FORMAT = 1
-REFERENCE = re.compile(r"\{\{\s*([A-Za-z_][\w.-]*)\s*\}\}")
+REFERENCE = re.compile(r"\{([A-Za-z][A-Za-z0-9_]*)\}")
 
 Inputs = Mapping[str, str]
 Kind = Literal["navigate", "click", "fill", "select", "check", "uncheck", "press", "read"]
 By = Literal[
-    "name", "placeholder", "caption", "text", "test_id", "id", "field", "href", "hint", "position"
+    "name",
+    "placeholder",
+    "caption",
+    "text",
+    "test_id",
+    "id",
+    "field",
+    "href",
+    "hint",
+    "position",
+    "path",
 ]
 
 
@@ -99,12 +110,48 @@ def step_from_json(document: Mapping[str, Any]) -> Step:
     return Step(**{**document, "target": target})
 
 
+def reference(name: str) -> str:
+    return f"{{{name}}}"
+
+
+def secret_variable(name: str) -> str:
+    """Where a standalone replay finds a secret input."""
+    return f"SKILL_SECRET_{name.upper()}"
+
+
 def expand(template: str, inputs: Inputs, escape: Callable[[str], str] = str) -> str:
-    """Replace each `{{name}}` once: a value that looks like a reference stays text."""
+    """Fill in each `{name}` in one pass, so that braces in an input's value stay text."""
+    return REFERENCE.sub(
+        lambda found: escape(inputs[found[1]]) if found[1] in inputs else found[0], template
+    )
 
-    def value_of(reference: re.Match[str]) -> str:
-        if reference[1] not in inputs:
-            raise Stop("input_missing", f"The input “{reference[1]}” has no value.")
-        return escape(inputs[reference[1]])
 
-    return REFERENCE.sub(value_of, template)
+def rebased(program: Program, base_url: str) -> Program:
+    """The same program on another site. Addresses of other origins stay as they are."""
+    start, base = urlsplit(program.start_url), base_url.rstrip("/")
+    old = f"{start.scheme}://{start.netloc}"
+
+    def address(url: str) -> str:
+        path = re.sub(rf"^{re.escape(old)}(?=[/?#]|$)", "", url)
+        return base + path if path[:1] in "/?#" else url
+
+    def check(each: Check) -> Check:
+        if each.kind not in ("url_contains", "url_matches"):
+            return each
+        spell: Callable[[str], str] = re.escape if each.kind == "url_matches" else str
+        for was, now in ((old, base), (start.netloc, base.partition("://")[2])):
+            for spelling in (was, re.escape(was), was.replace(".", r"\.")):
+                if spelling in each.value:
+                    return replace(each, value=each.value.replace(spelling, spell(now)))
+        return each
+
+    return replace(
+        program,
+        start_url=address(program.start_url),
+        steps=tuple(
+            replace(step, value=address(step.value)) if step.kind == "navigate" else step
+            for step in program.steps
+        ),
+        postconditions=tuple(map(check, program.postconditions)),
+        forbidden=tuple(map(check, program.forbidden)),
+    )

@@ -8,7 +8,7 @@ from .program import Step
 
 @dataclass(frozen=True)
 class Call:
-    """One request. Bodies are kept only as shapes, such as `{"id": "number", "tags": ["string"]}`."""
+    """One request. A shape is a JSON body with types for values: `{"tags": ["string"]}`."""
 
     method: str
     url: str
@@ -16,6 +16,7 @@ class Call:
     status: int | None = None  # None when there was no answer
     request_shape: Any = None
     response_shape: Any = None
+    body: Any = None  # kept only where a postcondition has a schema for it
     blocked: bool = False
     step: int = 0  # how many steps had begun; 0 while the start page loads
 
