@@ -14,7 +14,7 @@ def kill_group(group: int) -> None:
         os.killpg(group, signal.SIGKILL)
 
 
-def watch_parent(seconds: float, groups: list[int], scratch: str) -> None:
+def watch_parent(seconds: float, groups: list[int], scratch: str) -> threading.Thread:
     """Kill `groups`, then this process's own, at the deadline or when the parent's pipe closes."""
 
     def watch() -> None:
@@ -24,4 +24,6 @@ def watch_parent(seconds: float, groups: list[int], scratch: str) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
         kill_group(os.getpgrp())
 
-    threading.Thread(target=watch, daemon=True).start()
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    return watcher

@@ -1,0 +1,178 @@
+"""The worker's side of a `Tab`: a player that can also discover, explore and take pictures."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from playwright.sync_api import Browser, Error, Locator, Page
+
+from darwin_site.errors import Refusal
+from harness.browser.requests import Action, SemanticStep, Setup
+from harness.skills import discovery
+from harness.skills.portable.matching import SUITED, Control, Match
+from harness.skills.portable.player import Player
+from harness.skills.portable.program import Program, Step, Stop, Target, expand, reference
+from harness.skills.portable.redaction import Redactor, credentials_in
+from harness.skills.portable.reports import Event, Observation, Outcome, Replay
+from harness.skills.portable.window import Search, Window
+
+REF = re.compile(r"(f\d+)?e\d+")
+FIELDS = "input, textarea"
+SNAPSHOT_LIMIT = 60_000
+MESSAGE_LIMIT = 2_000
+BAD_PROFILE = "The auth profile is not a Playwright storage state."
+
+
+class Driver:
+    def __init__(
+        self, browser: Browser, setup: Setup, send: Callable[[Event], None] | None
+    ) -> None:
+        self._setup = setup
+        self._send = send
+        try:
+            self.redact = Redactor(setup.secrets, credentials_in(setup.auth_profile or {}))
+        except (AttributeError, KeyError, TypeError):
+            raise Refusal("auth_profile_invalid", BAD_PROFILE) from None
+        try:
+            self._window = Window(
+                browser, setup.origins, storage_state=setup.auth_profile, emit=self._emit
+            )
+        except ValueError as error:
+            raise Refusal("origin_invalid", str(error)) from None
+        except Error:
+            if setup.auth_profile and browser.is_connected():
+                raise Refusal("auth_profile_invalid", BAD_PROFILE) from None
+            raise
+        self._player = Player(
+            self._window,
+            {**setup.inputs, **setup.secrets},
+            fixtures=setup.fixtures,
+            patience=setup.patience,
+            after_step=self._photograph,
+        )
+        self._player.judge_by(setup.postconditions, setup.forbidden)
+
+    def end(self) -> None:
+        self._window.close()
+
+    def open(self, url: str) -> Outcome:
+        return self._player.open(url)
+
+    def replay(self, program: Program, base_url: str) -> Replay:
+        return self._player.replay(program, base_url)
+
+    def conclude(self) -> Observation:
+        return self._player.conclude()
+
+    def observe(self) -> Observation:
+        self._window.settle(self._setup.patience)
+        snapshot = ""
+        with suppress(Error):
+            snapshot = self.redact.text(self._window.page.aria_snapshot(mode="ai"))
+        return replace(self._player.observe(), snapshot=snapshot[:SNAPSHOT_LIMIT])
+
+    def perform(self, step: SemanticStep) -> Outcome:
+        keyboard = step.kind == "press" and step.value in ("", step.name)
+        if step.kind == "navigate" or keyboard:
+            return self._player.take(Step(step.kind, step.name, step.value or step.name))
+        inputs = self._setup.inputs
+        meanings = discovery.readings(step.name, step.within)
+        search = Search(
+            step.kind,
+            phrases=[expand(each.name, inputs) for each in meanings],
+            rows=[expand(each.within, inputs) for each in meanings if each.within],
+        )
+        choose = partial(
+            discovery.discover,
+            step.kind,
+            meanings,
+            inputs=inputs,
+            roles=step.roles,
+            position=step.position,
+        )
+        value = reference(step.data) if step.data else step.value
+        return self._player.take(Step(step.kind, step.name, value), (search, choose))
+
+    def act(self, action: Action) -> Outcome:
+        if action.kind == "navigate" or (action.kind == "press" and not action.ref):
+            outcome = self._player.take(Step(action.kind, action.value, action.value))
+        else:
+            outcome = self._act_on_ref(action)
+        if outcome.problem and outcome.problem.code == "blocked":
+            with suppress(Error):  # leave the explorer somewhere that it can go on from
+                if not self._window.gate.allows(self._window.url):
+                    self._window.page.go_back()
+        return outcome
+
+    def _act_on_ref(self, action: Action) -> Outcome:
+        """The step is taken by its new locators, which shows at once that they find it."""
+        value = action.value if action.kind in ("fill", "select", "press") else ""
+        try:
+            target = self._target_of(action)
+        except Stop as stop:
+            refuse = partial(_refuse, stop)
+            return self._player.take(Step(action.kind, action.ref, value), (Search("fill"), refuse))
+        name = action.value if action.kind == "read" else ""
+        return self._player.take(
+            Step(action.kind, name or target.label or target.role, value, target)
+        )
+
+    def _target_of(self, action: Action) -> Target:
+        control, controls = None, list[Control]()
+        with suppress(Error):
+            found = self._window.page.locator(f"aria-ref={action.ref}")
+            if REF.fullmatch(action.ref) and found.count():
+                element = found.element_handle(timeout=1000)
+                values = list(self._setup.inputs.values())
+                words = [
+                    element.text_content() or "",
+                    *(element.get_attribute("class") or "").split(),
+                ]
+                search = Search(action.kind, phrases=words, rows=values)
+                control, controls = self._window.survey_around(element, search)
+        if control is None:
+            raise Stop("bad_ref", f"Nothing on the page has the ref “{action.ref[:40]}”.")
+        if control.role not in SUITED[action.kind] and action.kind != "click":
+            raise Stop("bad_action", f"Cannot {action.kind} the {control}.")
+        return discovery.recognise(action.kind, control, controls, self._setup.inputs)
+
+    def _emit(self, event: Event) -> None:
+        if self._send:
+            event = self.redact(event)
+            if event.kind == "console":
+                event.data["text"] = event.data["text"][:MESSAGE_LIMIT]
+            self._send(event)
+
+    def _photograph(self, index: int) -> None:
+        if not (self._send and self._setup.screenshots):
+            return
+        with suppress(Error, Stop):  # no picture is better than an unmasked one
+            page = self._window.page
+            image = page.screenshot(
+                type="jpeg", quality=70, mask=self._masks(page), mask_color="#444", timeout=10_000
+            )
+            self._emit(Event("screenshot", {"index": index, "url": self._window.url}, image))
+
+    def _masks(self, page: Page) -> list[Locator]:
+        """Values are compared here, so that no page is handed a secret to look for."""
+        secrets = [*self._setup.secrets.values(), *credentials_in(self._setup.auth_profile or {})]
+        masks = []
+        for frame in filter(lambda frame: frame.url and secrets, page.frames):
+            fields = frame.locator(FIELDS)
+            values = fields.evaluate_all("fields => fields.map(field => field.value)")
+            masks += [
+                fields.nth(at) for at, value in enumerate(values) if self.redact.reveals(value)
+            ]
+            masks += [frame.get_by_text(secret) for secret in secrets if secret.strip()]
+            masks.append(
+                frame.locator("select").filter(
+                    has_text=re.compile("|".join(map(re.escape, secrets)))
+                )
+            )
+        return masks
+
+
+def _refuse(stop: Stop, controls: Sequence[Control]) -> Match:
+    raise stop

@@ -1,0 +1,226 @@
+"""Which control a semantic step means, and how to find that control again. Pure rules."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from harness.skills.portable import wording
+from harness.skills.portable.matching import (
+    ATTRIBUTES,
+    ENTRIES,
+    SUITED,
+    WHOLE,
+    WORDS,
+    Control,
+    Match,
+    in_row,
+    innermost,
+    matching,
+    nothing_fits,
+    the_one,
+)
+from harness.skills.portable.program import REFERENCE, By, Inputs, Kind, Locator, Target, expand
+
+VERB = re.compile(
+    r"^(click|press|tap|open|choose|select|pick|enter|type|fill|set|check|uncheck|tick|read|go to)"
+    r"( on| in)? (the |an? )?",
+    re.I,
+)
+NOUN = re.compile(r" (button|link|tab|field|box|input|checkbox|menu|icon|option|dropdown)$", re.I)
+ROW = re.compile(r"(.+?) (?:in the row (?:of|for|with)|next to|beside|for|of|in) (.+)", re.I)
+GENERATED = re.compile(r"\d{3,}|^:|^«|[0-9a-f]{8}|^(ui-id|ember|radix|mui|react|headlessui)", re.I)
+MOST_OTHERS = 20
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One way to take a step's name. Both parts may refer to inputs."""
+
+    name: str
+    within: str = ""
+
+
+def readings(name: str, within: str = "") -> list[Reading]:
+    """“Click the Delete button for {user}” may be a label, or mean Delete in that user's row."""
+    spaced = name if " " in name or REFERENCE.search(name) else name.replace("_", " ")
+    bare = VERB.sub("", spaced)
+    found = [Reading(each, within) for each in (name, spaced, bare, NOUN.sub("", bare))]
+    if not within and (parts := ROW.fullmatch(bare)):
+        found += [Reading(each, parts[2]) for each in (parts[1], NOUN.sub("", parts[1]))]
+    return list(dict.fromkeys(found))
+
+
+def discover(
+    kind: Kind,
+    meanings: Sequence[Reading],
+    controls: Sequence[Control],
+    inputs: Inputs,
+    *,
+    roles: Sequence[str] = (),
+    position: int | None = None,
+) -> Match:
+    """The strongest evidence decides. Where it fits two controls equally, nothing is chosen."""
+    suited = [each for each in controls if each.role in SUITED[kind]]
+    roles = roles or [role for role in SUITED[kind] if role != "generic" or kind == "read"]
+    expected = [each for each in suited if each.role in roles]
+    plain = [each for each in controls if each.role == "text"]
+    what = expand(meanings[0].name, inputs)
+
+    for reading, by, found in _evidence(kind, meanings, [expected, suited], plain, inputs):
+        phrase = expand(reading.within, inputs)
+        if not (found := in_row(found, phrase, part=True)):
+            continue
+        control = the_one(found, what, position)
+        as_named = by in WORDS and bool(REFERENCE.search(reading.name))
+        target = replace(
+            _by_input(control, by, reading.name)
+            if as_named
+            else _learn(
+                kind, control, controls, by, expand(reading.name, inputs), found, bool(phrase)
+            ),
+            within=reading.within,
+            within_part=bool(phrase) and control.rows[phrase][0] != WHOLE,
+            position=position,
+        )
+        return Match(control, target, sure=by in WORDS and control in expected)
+    if meanings[0].within:
+        what = f"{what}” in the row of “{expand(meanings[0].within, inputs)}"
+    raise nothing_fits(what, suited)
+
+
+def recognise(kind: Kind, control: Control, controls: Sequence[Control], inputs: Inputs) -> Target:
+    """The target for a control that an explorer pointed at."""
+    values = [value for value in inputs.values() if value.strip()]
+    peers = [each for each in controls if each.role == control.role]
+    named = ((by, value) for by in WORDS for value in values if matching([control], by, value))
+    if kind not in ("fill", "select") and (naming := next(named, None)):
+        target = _by_input(control, *naming)
+    else:
+        twins = [each for each in peers if _looks(each) == _looks(control)]
+        in_rows = len(twins) > 1 and any(value in control.rows for value in values)
+        target = _learn(kind, control, controls, "position", "", twins, in_rows)
+    first = target.locators[0]
+    equals = matching(peers, first.by, first.value)
+    if len(equals) < 2 or control not in equals:
+        return target
+    for value in values:
+        if in_row(equals, value, part=True) == [control]:
+            return replace(target, within=value, within_part=control.rows[value][0] != WHOLE)
+    return replace(target, position=equals.index(control) + 1)
+
+
+def _evidence(
+    kind: Kind,
+    meanings: Sequence[Reading],
+    groups: list[list[Control]],
+    plain: list[Control],
+    inputs: Inputs,
+) -> Iterator[tuple[Reading, By, list[Control]]]:
+    """Matches, from the strongest kind of evidence to the weakest."""
+    for reading in meanings:
+        for group in groups:
+            for by in WORDS:
+                yield reading, by, matching(group, by, expand(reading.name, inputs))
+    # An input is data: it is never matched by resemblance.
+    literal = [each for each in meanings if not REFERENCE.search(each.name)]
+    for group in groups:
+        for reading in literal:
+            alike = [each for each in group if wording.is_rewording(reading.name, each.label)]
+            yield reading, "position", innermost(alike)
+    for reading in literal:
+        wanted = wording.words(reading.name)
+        unnamed = [each for each in groups[-1] + plain if not each.name or each.role in ENTRIES]
+        yield reading, "hint", innermost([each for each in unnamed if _hint(each, wanted)])
+    for reading in meanings:
+        yield reading, "name", matching(plain, "name", expand(reading.name, inputs))
+    if literal:
+        yield literal[0], "position", _the_only(kind, groups[0])
+
+
+def _the_only(kind: Kind, expected: list[Control]) -> list[Control]:
+    """A page's one field, or its one place for a result, needs no name."""
+    if kind == "read":
+        live = [each for each in expected if each.role in ("status", "alert")]
+        found = live or [each for each in expected if each.role != "generic"]
+        return found if len(found) == 1 else []
+    alone = kind != "click" and len(expected) == 1 and not expected[0].name
+    return expected if alone else []
+
+
+def _hint(control: Control, wanted: frozenset[str]) -> str:
+    hints = (hint for hint in (*control.hints, control.test_id) if wanted <= wording.words(hint))
+    return next(hints, "") if wanted else ""
+
+
+def _looks(control: Control) -> object:
+    return control.label or tuple(control.hints)
+
+
+def _by_input(control: Control, by: By, name: str) -> Target:
+    """Its id and address belong to one value of the input, so only its words can find it."""
+    order = dict.fromkeys((by, *WORDS))
+    return Target(control.role, name, tuple(Locator(each, name) for each in order))
+
+
+def _learn(
+    kind: Kind,
+    control: Control,
+    controls: Sequence[Control],
+    by: By,
+    name: str,
+    equals: Sequence[Control],
+    in_rows: bool,
+) -> Target:
+    """Every locator that finds the control and, unless a row tells them apart, no other."""
+    peers = [each for each in controls if each.role == control.role]
+    if kind == "read" and by not in WORDS:
+        label, worded = "", []  # what is read changes, so it cannot be the label
+    elif by in WORDS:
+        label = next(v for v in control.values(by) if wording.loose(v) == wording.loose(name))
+        worded = [Locator(by, label)]
+    else:
+        # Words that only happen to precede a field, such as an instruction, do not name it.
+        label = control.name or control.placeholder if name else control.label
+        label = control.label if name and wording.is_rewording(name, control.label) else label
+        worded = []
+    if label:
+        worded += [
+            Locator(way, value)
+            for way in WORDS[:3]
+            for value in control.values(way)
+            if way != "caption" or value == label
+        ]
+    stable = [
+        Locator(way, value)
+        for way in ATTRIBUTES
+        for value in control.values(way)
+        if not GENERATED.search(value)
+    ]
+    hint = _hint(control, wording.words(name)) or next(iter(control.hints), "")
+    weak = [] if label else [Locator("hint", hint)]
+    if not label and not in_rows:
+        place: By = "path" if control.role in ("generic", "text") else "position"
+        weak += [Locator(place, value) for value in control.values(place)]
+
+    def is_fit(locator: Locator) -> bool:
+        found = matching(peers, locator.by, locator.value)
+        return control in found and (in_rows or found == [control] or found == list(equals))
+
+    fit = [each for each in (*stable, *weak) if is_fit(each)]
+    if in_rows or len(equals) > 1:  # what is peculiar to this row would not find another
+        fit = [
+            each
+            for each in fit
+            if len(matching(peers, each.by, each.value)) >= len(equals)
+            and (each.by in ("test_id", "hint") or not in_rows)
+        ]
+    others = dict.fromkeys(
+        each.label
+        for each in controls
+        if each.role != "text"
+        and each.label != label
+        and wording.is_related(label, each.label)
+        and each is not control
+    )
+    locators = tuple(dict.fromkeys((*worded, *fit))) or (Locator("path", control.path),)
+    return Target(control.role, label, locators, others=tuple(others)[:MOST_OTHERS])

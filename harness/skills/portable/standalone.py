@@ -1,0 +1,93 @@
+"""Replaying a skill from its folder, with no Darwin."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+from playwright.sync_api import Error, sync_playwright
+
+from .chromium import find_chromium, launch
+from .gate import endpoint
+from .player import Player
+from .program import Inputs, Program, secret_variable
+from .redaction import Redactor, credentials_in
+from .reports import Problem, Replay
+from .window import Window
+
+
+def run(
+    program_file: Path,
+    inputs: Inputs | None = None,
+    *,
+    base_url: str = "",
+    auth_profile: Path | None = None,
+    fixtures: Mapping[str, Path] | None = None,
+    patience: float = 10,
+) -> Replay:
+    """An input that is not given keeps the value that the skill was learned with."""
+    document = json.loads(program_file.read_text(encoding="utf-8"))
+    program = Program.from_json(document)
+    if unknown := sorted(set(inputs or {}) - set(program.inputs)):
+        return Replay(None, 0, Problem("input_missing", f"The skill has no input {unknown[0]}."))
+    variables = {name: os.environ.get(secret_variable(name)) for name in program.secrets}
+    secrets = {name: value for name, value in variables.items() if value}
+    values = {**document["examples"], **secrets, **(inputs or {})}
+    origins = document["origins"]
+    if base_url:  # it takes the place of the site where the skill was learned
+        origins = [base_url, *(o for o in origins if endpoint(o) != endpoint(program.start_url))]
+    profile = auth_profile or os.environ.get("SKILL_AUTH_PROFILE")
+    state = json.loads(Path(profile).read_text(encoding="utf-8")) if profile else None
+    given = {
+        name: Path(path)
+        for name, path in json.loads(os.environ.get("SKILL_FIXTURES", "{}")).items()
+    }
+    redact = Redactor(
+        {name: values[name] for name in program.secrets if name in values},
+        credentials_in(state or {}),
+    )
+    with (
+        sync_playwright() as playwright,
+        closing(launch(playwright, find_chromium(os.environ.get("CHROMIUM", "")))) as browser,
+        closing(Window(browser, origins, storage_state=state)) as window,
+    ):
+        player = Player(window, values, fixtures={**given, **(fixtures or {})}, patience=patience)
+        return redact(player.replay(program, base_url))
+
+
+def main(program_file: Path) -> int:
+    parser = argparse.ArgumentParser(
+        description="Replay this skill. Exits with 0 if it passed, 1 if not, 2 if it could not run."
+    )
+    parser.add_argument("--input", metavar="NAME=VALUE", action="append", default=[], type=_pair)
+    parser.add_argument("--fixture", metavar="NAME=FILE", action="append", default=[], type=_pair)
+    parser.add_argument("--base-url", default="", help="another copy of the site")
+    parser.add_argument("--auth-profile", type=Path, help="a Playwright storage state file")
+    options = parser.parse_args()
+    try:
+        replay = run(
+            program_file,
+            dict(options.input),
+            base_url=options.base_url,
+            auth_profile=options.auth_profile,
+            fixtures={name: Path(path) for name, path in options.fixture},
+        )
+    except (Error, OSError, ValueError) as error:
+        parser.exit(2, f"The skill could not run: {str(error).splitlines()[0]}\n")
+    seen = replay.observation
+    result = asdict(replay)
+    del result["observation"]
+    result |= {"url": seen.url, "extracted": seen.extracted} if seen else {}
+    sys.stdout.write(json.dumps(result, indent=2) + "\n")
+    return {True: 0, False: 1, None: 2}[replay.passed]
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError("write it as NAME=VALUE")
+    return name, value

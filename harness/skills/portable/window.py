@@ -1,0 +1,199 @@
+"""One fenced context, and what can be seen in it."""
+
+import json
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import Browser, ConsoleMessage, Dialog, ElementHandle, Error, Frame, Page
+
+from .gate import Gate
+from .matching import Control
+from .program import Kind, Stop
+from .reports import Event, Observation
+from .traffic import Traffic
+
+CONTROLS = Path(__file__).with_name("controls.js").read_text(encoding="utf-8")
+FACTS = Path(__file__).with_name("facts.js").read_text(encoding="utf-8")
+ELEMENT = "index => window[Symbol.for('skill.controls')].elements[index]"
+SIGN_IN = re.compile(r"\b(log|sign)[ _-]?(in|on)\b|\b(sso|oauth2?|authorize)\b", re.I)
+ERROR_PAGE = "chrome-error:"
+POLL_MS = 25
+MOST_FRAMES = 20
+MOST_MESSAGES = 500
+
+
+@dataclass(frozen=True)
+class Search:
+    """What to look for, beyond the controls that have a role."""
+
+    kind: Kind
+    phrases: Sequence[str] = ()
+    rows: Sequence[str] = ()
+    paths: Sequence[str] = ()
+
+
+class Window:
+    def __init__(
+        self,
+        browser: Browser,
+        origins: Iterable[str],
+        *,
+        storage_state: Any = None,
+        emit: Callable[[Event], None] = lambda event: None,
+    ) -> None:
+        self.gate = Gate(origins)
+        self.emit = emit
+        try:
+            self._context = browser.new_context(
+                # Chromium would otherwise reach loopback addresses directly.
+                proxy={"server": self.gate.address, "bypass": "<-loopback>"},
+                storage_state=storage_state,
+                accept_downloads=False,
+                viewport={"width": 1280, "height": 800},
+            )
+        except Error:
+            self.gate.close()
+            raise
+        self.traffic = Traffic(self._context, self.gate, emit)
+        self._asked_for: set[str] = set()
+        self._places: dict[Control, tuple[Frame, int]] = {}
+        self._messages = 0
+        self._context.on("console", self._console)
+        self._context.on("weberror", lambda error: self._say("error", error.error.message))
+        self._context.on("dialog", self._dialog)
+        self._context.new_page()
+
+    def close(self) -> None:
+        self.traffic.flush()
+        with suppress(Error):
+            self._context.close()
+        self.gate.close()
+
+    @property
+    def page(self) -> Page:
+        """The newest popup that has loaded an approved address, or else the first page."""
+        if not (pages := self._context.pages):
+            raise Stop("action_failed", "The page has closed itself.")
+        return next((page for page in pages[:0:-1] if self.gate.allows(page.url)), pages[0])
+
+    @property
+    def url(self) -> str:
+        url, navigation = self.page.url, self.traffic.navigation
+        return navigation.url if navigation and url.startswith(ERROR_PAGE) else url
+
+    def expect(self, url: str) -> None:
+        """Arriving at this address is no redirect, even if it asks for a password."""
+        self._asked_for.add(_without_query(url))
+
+    def pause(self) -> None:
+        with suppress(Error):
+            self.page.wait_for_timeout(POLL_MS)
+
+    def settle(self, seconds: float) -> None:
+        """Wait for the requests that the last action began."""
+        deadline = time.monotonic() + seconds
+        with suppress(Error):
+            self.page.evaluate("new Promise(done => setTimeout(done))")
+        while self.traffic.busy and time.monotonic() < deadline:
+            self.pause()
+
+    def survey(self, search: Search) -> list[Control]:
+        self._places = {}
+        for frame in self._frames():
+            with suppress(Error):  # it is navigating, and the caller will look again
+                self._place(frame, frame.evaluate(CONTROLS, asdict(search)))
+        return self._numbered()
+
+    def survey_around(
+        self, element: ElementHandle, search: Search
+    ) -> tuple[Control | None, list[Control]]:
+        """The element's own description, and those of the controls in its frame."""
+        self._places = {}
+        frame = element.owner_frame() or self.page.main_frame
+        script = f"([request, element]) => (\n{CONTROLS}\n)(request, element)"
+        chosen = self._place(frame, frame.evaluate(script, [asdict(search), element]))
+        return chosen, self._numbered()
+
+    def element(self, control: Control) -> ElementHandle:
+        frame, index = self._places[control]
+        if element := frame.evaluate_handle(ELEMENT, index).as_element():
+            return element
+        raise Error("Element is not attached to the DOM")
+
+    def look(self, selectors: Sequence[str] = (), *, html: bool = False) -> Observation | None:
+        """None while the page is between two documents."""
+        page, request = self.page, {"selectors": list(selectors), "wantsHtml": html}
+        if page.url.startswith(ERROR_PAGE):
+            status = self.traffic.navigation and self.traffic.navigation.status
+            return Observation(self.url, status=status, calls=self.traffic.calls)
+        try:
+            frames = [json.loads(frame.evaluate(FACTS, request)) for frame in self._frames()]
+        except Error:
+            return None
+        top = frames[0]
+        asks_who = top["password"] or (top["username"] and SIGN_IN.search(page.url))
+        signs_in = asks_who and SIGN_IN.search(f"{page.url} {top['title']} {top['prompts']}")
+        return Observation(
+            url=page.url,
+            status=top["status"],
+            title=top["title"],
+            text="\n".join(frame["text"] for frame in frames),
+            html="\n".join(frame["html"] for frame in frames).strip(),
+            selectors=tuple(each for frame in frames for each in frame["selectors"]),
+            calls=self.traffic.calls,
+            captcha=any(frame["captcha"] for frame in frames),
+            payment=any(frame["payment"] for frame in frames),
+            login_redirect=bool(signs_in) and _without_query(page.url) not in self._asked_for,
+        )
+
+    def _frames(self) -> list[Frame]:
+        # A frame with no address has not begun to load, and evaluating in it would wait for ever.
+        top, *inner = self.page.frames
+        loaded = [frame for frame in inner if frame.url and not frame.url.startswith(ERROR_PAGE)]
+        return [top, *filter(_is_shown, loaded[:MOST_FRAMES])]
+
+    def _place(self, frame: Frame, answer: str) -> Control | None:
+        found = json.loads(answer)
+        controls: list[Control] = []
+        for index, fields in enumerate(found["controls"]):
+            parent = None if fields["parent"] is None else controls[fields["parent"]]
+            controls.append(Control(**fields | {"parent": parent}))
+            self._places[controls[-1]] = frame, index
+        return None if found["chosen"] is None else controls[found["chosen"]]
+
+    def _numbered(self) -> list[Control]:
+        totals, seen = Counter(each.role for each in self._places), Counter[str]()
+        for control in self._places:
+            seen[control.role] += 1
+            control.position = f"{seen[control.role]} of {totals[control.role]}"
+        return list(self._places)
+
+    def _console(self, message: ConsoleMessage) -> None:
+        self._say(message.type, message.text)
+
+    def _dialog(self, dialog: Dialog) -> None:
+        self._say("dialog", dialog.message)
+        with suppress(Error):
+            dialog.accept()
+
+    def _say(self, level: str, text: str) -> None:
+        self._messages += 1
+        if self._messages <= MOST_MESSAGES:
+            self.emit(Event("console", {"level": level, "text": text}))
+
+
+def _is_shown(frame: Frame) -> bool:
+    try:
+        return frame.frame_element().is_visible()
+    except Error:
+        return False
+
+
+def _without_query(url: str) -> str:
+    return re.sub(r"\?[^#]*", "", url).rstrip("/")
