@@ -61,7 +61,15 @@ class Driver:
         return self._player.open(url)
 
     def replay(self, program: Program, base_url: str) -> Replay:
-        return self._player.replay(program, base_url)
+        replay = self._player.replay(program, base_url)
+        if not (replay.passed and replay.heals):
+            return replay
+        steps = list(program.steps)
+        for heal, match in self._player.heals.items():
+            step = steps[heal.step - 1]
+            target = discovery.relearn(step.kind, match, self._setup.inputs)
+            steps[heal.step - 1] = replace(step, target=target)
+        return replace(replay, healed=replace(program, steps=tuple(steps)))
 
     def conclude(self) -> Observation:
         return self._player.conclude()

@@ -19,7 +19,16 @@ from harness.skills.portable.matching import (
     nothing_fits,
     the_one,
 )
-from harness.skills.portable.program import REFERENCE, By, Inputs, Kind, Locator, Target, expand
+from harness.skills.portable.program import (
+    REFERENCE,
+    By,
+    Inputs,
+    Kind,
+    Locator,
+    Target,
+    expand,
+    reference,
+)
 
 VERB = re.compile(
     r"^(click|press|tap|open|choose|select|pick|enter|type|fill|set|check|uncheck|tick|read|go to)"
@@ -96,7 +105,7 @@ def recognise(kind: Kind, control: Control, controls: Sequence[Control], inputs:
     if kind not in ("fill", "select") and (naming := next(named, None)):
         target = _by_input(control, *naming)
     else:
-        twins = [each for each in peers if _looks(each) == _looks(control)]
+        twins = _twins(control, controls)
         in_rows = len(twins) > 1 and any(value in control.rows for value in values)
         target = _learn(kind, control, controls, "position", "", twins, in_rows)
     first = target.locators[0]
@@ -107,6 +116,21 @@ def recognise(kind: Kind, control: Control, controls: Sequence[Control], inputs:
         if in_row(equals, value, part=True) == [control]:
             return replace(target, within=value, within_part=control.rows[value][0] != WHOLE)
     return replace(target, position=equals.index(control) + 1)
+
+
+def relearn(kind: Kind, match: Match, inputs: Inputs) -> Target:
+    """A healed step's target, as its control is today."""
+    old, control = match.target, match.control
+    if names := [name for name in REFERENCE.findall(old.label) if name in inputs]:
+        by = next((by for by in WORDS if matching([control], by, expand(old.label, inputs))), None)
+        label = old.label if by else control.label
+        for name in () if by else names:
+            label = label.replace(inputs[name], reference(name))
+        new = _by_input(control, by or "name", label)
+    else:
+        twins = _twins(control, match.among) if old.within or old.position else [control]
+        new = _learn(kind, control, match.among, "position", "", twins, bool(old.within))
+    return replace(new, within=old.within, within_part=old.within_part, position=old.position)
 
 
 def _evidence(
@@ -152,8 +176,11 @@ def _hint(control: Control, wanted: frozenset[str]) -> str:
     return next(hints, "") if wanted else ""
 
 
-def _looks(control: Control) -> object:
-    return control.label or tuple(control.hints)
+def _twins(control: Control, controls: Sequence[Control]) -> list[Control]:
+    def looks(each: Control) -> object:
+        return each.role, each.label or tuple(each.hints[-1:])
+
+    return [each for each in controls if looks(each) == looks(control)]
 
 
 def _by_input(control: Control, by: By, name: str) -> Target:

@@ -66,6 +66,7 @@ class Match:
     target: Target
     sure: bool = True  # if not, the page is first given time to show something better
     fallback: str = ""  # how it was found, when that was not the expected way
+    among: Sequence[Control] = ()
 
 
 def matching(controls: Iterable[Control], by: By, value: str) -> list[Control]:

@@ -40,7 +40,7 @@ class Player:
         self._after_step = after_step
         self._postconditions: Sequence[Check] = ()
         self._forbidden: Sequence[Check] = ()
-        self._heals: list[Heal] = []
+        self.heals: dict[Heal, Match] = {}
         self._extracted: dict[str, Any] = {}
         self._last_reads: list[Step] = []
 
@@ -65,7 +65,7 @@ class Player:
         seen = self.observe() if problem else self.conclude()
         problem = problem or self._verdict(seen)
         passed = None if problem and problem.code == "fixture_missing" else not problem
-        return Replay(passed, done, problem, tuple(self._heals), seen)
+        return Replay(passed, done, problem, tuple(self.heals), seen)
 
     def open(self, url: str) -> Outcome:
         return self._report(Step("navigate", "Open the start page", url), None)
@@ -190,7 +190,7 @@ class Player:
             if stop := self._astray():
                 raise stop
             try:
-                match = choose(controls)
+                match = replace(choose(controls), among=controls)
                 if settled or (match.sure and not busy):
                     self._touch(step, match.control, max(deadline - now, 2))
                     break
@@ -228,8 +228,9 @@ class Player:
         if not match or not match.fallback:
             return None
         expected = f"{match.target.role} by {match.target.locators[0]}"
-        self._heals.append(Heal(index, step.name, expected, match.fallback, str(match.control)))
-        return self._heals[-1]
+        heal = Heal(index, step.name, expected, match.fallback, str(match.control))
+        self.heals[heal] = match
+        return heal
 
     def _astray(self) -> Stop | None:
         navigation = self.window.traffic.navigation

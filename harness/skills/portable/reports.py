@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .program import Step
+from .program import Program, Step
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,7 @@ class Replay:
     problem: Problem | None = None
     heals: tuple[Heal, ...] = ()
     observation: Observation | None = None
+    healed: Program | None = None  # after a pass with heals: the program with today's locators
 
 
 @dataclass(frozen=True)

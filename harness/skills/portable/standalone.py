@@ -80,7 +80,7 @@ def main(program_file: Path) -> int:
         parser.exit(2, f"The skill could not run: {str(error).splitlines()[0]}\n")
     seen = replay.observation
     result = asdict(replay)
-    del result["observation"]
+    del result["observation"], result["healed"]
     result |= {"url": seen.url, "extracted": seen.extracted} if seen else {}
     sys.stdout.write(json.dumps(result, indent=2) + "\n")
     return {True: 0, False: 1, None: 2}[replay.passed]
