@@ -24,6 +24,13 @@ def _address(variable: str) -> str:
     return address
 
 
+def _choice(variable: str, *choices: str) -> str:
+    chosen: str = env.str(variable, default="") or choices[0]
+    if chosen not in choices:
+        raise ImproperlyConfigured(f"{variable} must be one of {', '.join(choices)}.")
+    return chosen
+
+
 _package = Path(__file__).resolve().parent
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
 _assets = _package if (_package / "templates").is_dir() else _package.parent
@@ -34,6 +41,17 @@ DARWIN_PUBLIC_URL = _address("DARWIN_PUBLIC_URL")
 DARWIN_INGEST_URL = _address("DARWIN_INGEST_URL")
 DARWIN_EMBEDDING_MODEL: str = env.str("DARWIN_EMBEDDING_MODEL", default="")
 DARWIN_VAULT_FOLDER = Path(env.str("DARWIN_VAULT_FOLDER", default="") or DARWIN_HOME / "documents")
+
+HARNESS_ROOT = Path(env.str("HARNESS_ROOT", default="") or DARWIN_HOME / "harness")
+HARNESS_ROOT = HARNESS_ROOT.expanduser().resolve()
+HARNESS_CHROMIUM: str = env.str("HARNESS_CHROMIUM", default="")
+HARNESS_VERIFIER = _choice("HARNESS_VERIFIER", "programmatic", "uv", "ensemble")
+HARNESS_UV_COMMAND: str = env.str("HARNESS_UV_COMMAND", default="")
+HARNESS_EXPLORER_MODEL: str = env.str("HARNESS_EXPLORER_MODEL", default="")
+HARNESS_VERIFIER_MODEL: str = env.str("HARNESS_VERIFIER_MODEL", default="")
+HARNESS_EXECUTOR_MODEL: str = env.str("HARNESS_EXECUTOR_MODEL", default="")
+MCP_TOOL_PROFILE = _choice("MCP_TOOL_PROFILE", "curated", "full")
+MCP_TOOL_NAME_STYLE = _choice("MCP_TOOL_NAME_STYLE", "dotted", "underscore")
 
 _public, _ingest = urlsplit(DARWIN_PUBLIC_URL), urlsplit(DARWIN_INGEST_URL)
 if _ingest.hostname == (_public.hostname or "127.0.0.1"):

@@ -1,6 +1,12 @@
 from django.apps import AppConfig
 
+from darwin_site import registry
+
 
 class HarnessConfig(AppConfig):
     name = "harness"
     label = "harness"
+
+    def ready(self) -> None:
+        registry.mcp_tools.add("harness.tools.tools")
+        registry.health_checks.add("harness.health.check")

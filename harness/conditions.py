@@ -5,6 +5,9 @@ import re
 from collections.abc import Callable
 from typing import Any, Literal
 
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from darwin_site.errors import first_problem
 from harness.skills.portable.program import REFERENCE
 
 PostconditionKind = Literal[
@@ -29,8 +32,15 @@ MAX_TEXT = 2_000
 MAX_SCHEMA = 16_000
 
 
-_STATUS = re.compile(r"[1-5](\d\d|xx)")
-_TYPES = ("string", "number", "boolean", "null", "object", "array", "any")
+class ResponseShape(BaseModel):
+    """One response must fit every part that is given. With no `status`, it must be a success."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    url_contains: str = Field(default="", max_length=MAX_TEXT)
+    method: str = Field(default="", max_length=10)
+    status: int | None = Field(default=None, ge=100, le=599)
+    body_schema: dict[str, Any] | None = Field(default=None, alias="schema")
 
 
 def validate(kind: str, value: Any) -> None:
@@ -66,34 +76,20 @@ def _schema(value: Any) -> None:
 
 
 def _response_shape(value: Any) -> None:
-    if not isinstance(value, dict) or not value:
-        _text(value)
-    elif not value.keys() <= _RESPONSE_PARTS.keys():
-        _shape(value)
-    else:
-        for part, inner in value.items():
-            try:
-                _RESPONSE_PARTS[part](inner)
-            except ValueError as error:
-                raise ValueError(f"its {part} {error}") from None
-
-
-def _shape(value: Any) -> None:
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            _shape(inner)
-    elif value not in _TYPES:
-        raise ValueError(f"must give each field a type: {', '.join(_TYPES)}")
-
-
-def _status(value: Any) -> None:
-    if not _STATUS.fullmatch(str(value)):
-        raise ValueError('must be an HTTP status, such as 404 or "5xx"')
+    if not isinstance(value, dict) or not any(value.values()):
+        raise ValueError("must be an object with url_contains, method, status or schema")
+    try:
+        shape = ResponseShape.model_validate(value)
+    except ValidationError as error:
+        raise ValueError(first_problem(error)) from None
+    if shape.body_schema is not None:
+        _schema(shape.body_schema)
 
 
 def _statuses(value: Any) -> None:
-    for status in value if isinstance(value, list) and value else [value]:
-        _status(status)
+    codes = value if isinstance(value, list) else [value]
+    if not 0 < len(codes) <= 100 or not all(type(c) is int and 100 <= c <= 599 for c in codes):
+        raise ValueError("must be an HTTP status, or a list of up to 100")
 
 
 def _nothing(value: Any) -> None:
@@ -101,7 +97,6 @@ def _nothing(value: Any) -> None:
         raise ValueError("is not used by this kind, so leave it out")
 
 
-_RESPONSE_PARTS = {"url_contains": _text, "method": _text, "status": _status, "shape": _shape}
 _VALIDATORS: dict[str, Callable[[Any], None]] = {
     "url_contains": _text,
     "text_contains": _text,

@@ -28,14 +28,14 @@ from harness import conditions
 from harness.actions import ACTION_RULES, ActionKind
 from harness.browser.requests import SemanticStep
 from harness.origins import origin
-from harness.skills.portable.program import REFERENCE, Check
+from harness.skills.portable.program import REFERENCE, Check, reference
 
 MAX_CONTRACT_BYTES = 128_000
 MAX_STEPS = 100
 MAX_CONDITIONS = 50
 MAX_INPUTS = 50
 SECRET_NAME = r"^[A-Z][A-Z0-9_]{0,63}$"
-FIXTURE_NAME = r"[A-Za-z_][A-Za-z0-9_.-]{0,63}"
+FIXTURE_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 
 Evidence = Literal["trace", "actions", "screenshots", "network", "console", "model_decisions"]
 
@@ -54,7 +54,7 @@ def _worded(text: str) -> str:
 
 Label = Annotated[str, StringConstraints(max_length=300), AfterValidator(_worded)]
 Text = Annotated[str, StringConstraints(max_length=2_000), AfterValidator(_worded)]
-InputName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_.-]{0,63}$")]
+InputName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
 InputValue = Annotated[str, StringConstraints(max_length=2_000), AfterValidator(_storable)]
 
 
@@ -109,11 +109,11 @@ class Step(Part):
 
     @field_validator("test_data_symbolic_ref")
     @classmethod
-    def _data_fits(cls, reference: str | None, info: ValidationInfo) -> str | None:
+    def _data_fits(cls, name: str | None, info: ValidationInfo) -> str | None:
         kind = info.data.get("action_kind")
-        if kind and ACTION_RULES[kind].takes_data != bool(reference):
-            raise ValueError(f"{kind} takes no data" if reference else f"{kind} must name an input")
-        return reference
+        if kind and ACTION_RULES[kind].takes_data != bool(name):
+            raise ValueError(f"{kind} takes no data" if name else f"{kind} must name an input")
+        return name
 
     @model_validator(mode="after")
     def _goes_to_an_address(self) -> Self:
@@ -173,7 +173,7 @@ class Contract(Part):
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:
-        for problem in self._problems():
+        for problem in (*self._problems(), *self._bad_references()):
             raise ValueError(problem)
         return self
 
@@ -187,16 +187,17 @@ class Contract(Part):
         for index, step in enumerate(self.steps):
             if (name := step.test_data_symbolic_ref) and name not in fillable:
                 yield f"steps[{index}].test_data_symbolic_ref: inputs has no {name}"
+
+    def _bad_references(self) -> Iterator[str]:
         for path, value in self._templates():
             text = json.dumps(value, ensure_ascii=False)
-            for name in re.findall(r"(?<!\{)\{([A-Za-z_][\w.-]*)\}", text):
-                if name in self.inputs:
-                    yield f"{path}: write {{{{{name}}}}} to use that input"
             for name in REFERENCE.findall(text):
                 if name not in self.inputs:
                     yield f"{path}: inputs has no {name}"
                 elif name in self.secret_inputs:
                     yield f"{path}: {name} is a secret, which can only be typed into a control"
+                elif reference(reference(name)) in text:
+                    yield f"{path}: write {reference(name)}, with single braces, to use that input"
 
     def _templates(self) -> Iterator[tuple[str, Any]]:
         for index, step in enumerate(self.steps):
@@ -223,9 +224,19 @@ class Contract(Part):
 
     @property
     def fixtures(self) -> dict[str, str]:
-        """Files to upload, by the names that a step may call them: logo.png, or logo."""
+        """Files to upload, by the names that steps call them: logo.png is logo."""
         files = [each.value for each in self.preconditions if each.kind == "fixture"]
-        return {name: file for file in files for name in (file.partition(".")[0], file)}
+        return {file.partition(".")[0]: file for file in files}
+
+    @property
+    def readings(self) -> list[str]:
+        """The names under which the postconditions expect data to have been read."""
+        schemas: list[Any] = [c.value for c in self.checks if c.kind == "extracted_data_schema"]
+        return [
+            name
+            for schema in schemas
+            for name in (*schema.get("properties", ()), *schema.get("required", ()))
+        ]
 
     @property
     def checks(self) -> tuple[Check, ...]:

@@ -7,6 +7,7 @@ from functools import wraps
 from importlib.metadata import version
 from typing import Any
 
+from django.conf import settings
 from django.db import connections
 from mcp.server import MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
@@ -30,7 +31,7 @@ def build_server(token: str) -> MCPServer:
         for tool in tools():
             server.add_tool(
                 _as_owner_of(token, tool),
-                name=tool.name,
+                name=_spelled(tool.name),
                 description=inspect.getdoc(tool.function),
                 annotations=ToolAnnotations(
                     read_only_hint=tool.effect is Effect.READS,
@@ -46,6 +47,11 @@ def owner_of(token: str) -> User:
     raise Forbidden(
         "invalid_token", "DARWIN_TOKEN is not a valid token. `darwin token create NAME` makes one."
     )
+
+
+def _spelled(name: str) -> str:
+    """Some clients refuse a dot in a tool's name."""
+    return name.replace(".", "_") if settings.MCP_TOOL_NAME_STYLE == "underscore" else name
 
 
 def _as_owner_of(token: str, tool: Tool) -> Callable[..., Any]:

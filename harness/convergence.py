@@ -1,0 +1,248 @@
+"""A run: attempts within budget, until one passes and the skill induced from it passes too."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.utils import timezone
+
+from darwin_site.access.actors import Actor, System
+from darwin_site.errors import Refusal
+from harness.browser.session import Browser, Tab
+from harness.budgets import Meter, OverBudget
+from harness.explorer.exploring import Explorer
+from harness.explorer.model import explorer_profile
+from harness.models import Attempt, AttemptKind, Run, RunStatus
+from harness.observations import MockObservation
+from harness.recording import Progress, Recording, setup_for
+from harness.services import approvals, runs, staging
+from harness.services.credentials import Credentials, credentials_for
+from harness.skills.api_paths import notice_api_paths
+from harness.skills.induction import induce
+from harness.skills.portable.program import Program, Step
+from harness.skills.portable.reports import Observation, Problem
+from harness.verifiers import ensemble, external
+from harness.verifiers.verdict import Verdict
+
+# The same steps would end the same way, and a forbidden state is not to be visited twice.
+NOT_WORTH_REPEATING = ("ambiguous", "forbidden_state", "blocked")
+
+
+def converge(run: Run, progress: Progress = lambda note: None) -> Run:
+    """Carry out a created run. However that ends, the row says so."""
+    if runs.begin(run, now=timezone.now()):
+        convergence = Convergence(run, progress)
+        try:
+            convergence.carry_out()
+        except OverBudget as spent:
+            convergence.end(RunStatus.OVER_BUDGET, spent.code, spent.message)
+        except Refusal as refusal:
+            convergence.end(RunStatus.FAILED, refusal.code, refusal.message)
+        except KeyboardInterrupt:
+            convergence.end(RunStatus.FAILED, "cancelled", "The run was interrupted.")
+        except BaseException:
+            convergence.end(RunStatus.FAILED, "internal_error", "Darwin met an unexpected error.")
+            raise
+    run.refresh_from_db()
+    return run
+
+
+@dataclass(frozen=True)
+class Proof:
+    """A program that has passed, and the page that it ended on."""
+
+    program: Program
+    seen: Observation
+
+
+class Convergence:
+    def __init__(self, run: Run, progress: Progress) -> None:
+        self.run = run
+        self.contract = run.contract.terms
+        self.actor: Actor = run.started_by or System.COMMAND_LINE
+        self.meter = Meter(self.contract.budget)
+        self.credentials = Credentials()
+        self.explorer_model = ""
+        self._progress = progress
+        self._attempt = Attempt()
+        self._last_failure = ""
+
+    def carry_out(self) -> None:
+        self.meter.check_steps(len(self.contract.steps))
+        if self.run.simulated:
+            proof = self._first_proof(None)
+        else:
+            self.credentials = credentials_for(self.contract)
+            with self._browser() as browser:
+                proof = self._mend(browser) if self.run.mends else self._first_proof(browser)
+        if proof is None:
+            failed = self._attempt
+            status = (
+                RunStatus.OVER_BUDGET
+                if failed.reason_code == "max_steps"
+                else RunStatus.UNCONVERGED
+            )
+            self.end(status, failed.reason_code, f"{failed}: {failed.reason}")
+            return
+        self._pulse()
+        paths = notice_api_paths(proof.seen.calls, self.contract.plain_inputs)
+        with staging.staged(self.run, proof.program, paths, explorer_model=self.explorer_model):
+            if not self.end(RunStatus.CONVERGED):
+                raise runs.Cancelled
+
+    def end(self, status: RunStatus, code: str = "", reason: str = "") -> bool:
+        runs.record_spending(self.run, self.meter)
+        reason = self.credentials.redactor.text(reason)
+        return runs.finish(self.run, status, code, reason, now=timezone.now())
+
+    def _first_proof(self, browser: Browser | None) -> Proof | None:
+        for number in range(1, self.contract.budget.max_attempts + 1):
+            if browser is None:
+                proof = self._simulate(number)
+            else:
+                program = self._try(browser, number)
+                proof = program and self._check(browser, number, program)
+            code = self._attempt.reason_code
+            is_final = bool(browser and self.contract.steps) and code in NOT_WORTH_REPEATING
+            if proof or is_final or code == "unverified":
+                return proof
+        return None
+
+    def _simulate(self, number: int) -> Proof | None:
+        seen = MockObservation.model_validate(self.run.mock_observation).seen_by(self.contract)
+        with self._recorded(number, AttemptKind.SIMULATION) as recording:
+            if not self._judge(recording, self._verdict(recording, seen)):
+                return None
+        return Proof(self._induce([], self.contract.start_url or seen.url), seen)
+
+    def _try(self, browser: Browser, number: int) -> Program | None:
+        start_url = self.contract.start_url or ""
+        kind = AttemptKind.DISCOVERY if self.contract.steps else AttemptKind.EXPLORATION
+        steps: list[Step] = []
+        with self._recorded(number, kind) as recording, self._tab(browser, recording) as tab:
+            problem, history = tab.open(start_url).problem, ""
+            if not problem and self.contract.steps:
+                problem = self._follow(tab, steps)
+            elif not problem:
+                explorer = self._explorer(recording)
+                problem = explorer.explore(tab)
+                steps, history = explorer.steps, explorer.history
+            verdict = None if problem else self._verdict(recording, tab.conclude())
+            passed = self._judge(recording, verdict, problem)
+        self._last_failure += history
+        return self._induce(steps, start_url) if passed else None
+
+    def _follow(self, tab: Tab, taken: list[Step]) -> Problem | None:
+        for step in self.contract.semantic_steps:
+            outcome = tab.perform(step)
+            if outcome.problem or not outcome.step:
+                return outcome.problem
+            taken.append(outcome.step)
+        return None
+
+    def _explorer(self, recording: Recording) -> Explorer:
+        profile = explorer_profile()
+        self.explorer_model = profile.model
+        return Explorer(self.actor, profile, self.meter, recording, self._last_failure, self._note)
+
+    def _induce(self, steps: list[Step], start_url: str) -> Program:
+        return induce(
+            start_url,
+            steps,
+            inputs=self.contract.plain_inputs,
+            secrets=list(self.contract.secret_inputs),
+            postconditions=self.contract.checks,
+            forbidden=self.contract.forbidden,
+            explored=not self.contract.steps,
+        )
+
+    def _check(
+        self, browser: Browser, number: int, program: Program, base_url: str = ""
+    ) -> Proof | None:
+        with (
+            self._recorded(number, AttemptKind.CHECK) as recording,
+            self._tab(browser, recording) as tab,
+        ):
+            replay = tab.replay(program, base_url=base_url)
+            seen = replay.observation
+            passed = self._judge(recording, seen and recording.verify(seen), replay.problem)
+        return Proof(program, seen) if passed and replay.passed and seen else None
+
+    def _mend(self, browser: Browser) -> Proof | None:
+        assert self.run.mends
+        staging.read_files(self.run.mends.skill)
+        return self._check(browser, 1, self.run.mends.program, self.run.mends.base_url)
+
+    def _verdict(self, recording: Recording, seen: Observation) -> Verdict:
+        by_rule = recording.verify(seen)
+        if settings.HARNESS_VERIFIER == "programmatic":
+            return by_rule
+        if settings.HARNESS_VERIFIER == "ensemble" and not by_rule.passed:
+            return ensemble.combine(by_rule, [])
+        question = {"contract": self.contract.document, "trace": recording.document}
+        vote = external.verify(
+            settings.HARNESS_UV_COMMAND, question, seconds=self.meter.seconds_left
+        )
+        if settings.HARNESS_VERIFIER == "ensemble":
+            return ensemble.combine(by_rule, [vote])
+        return by_rule if by_rule.forbidden or by_rule.missing_evidence else vote
+
+    def _judge(
+        self, recording: Recording, verdict: Verdict | None, problem: Problem | None = None
+    ) -> bool:
+        recording.finish(verdict, problem)
+        self._attempt.passed = verdict.passed if verdict and not problem else False
+        self._last_failure = f"{self._attempt.get_kind_display()}: {self._attempt.reason}"
+        return bool(self._attempt.passed)
+
+    @contextmanager
+    def _recorded(self, number: int, kind: AttemptKind) -> Iterator[Recording]:
+        self._pulse()
+        attempt = self._attempt = self.run.attempts.create(number=number, kind=kind)
+        recording = Recording(
+            attempt, self.contract, self.credentials, mode=kind.value, on_step=self._note
+        )
+        try:
+            self._note(kind.label.lower())
+            yield recording
+        except Refusal as refusal:
+            if not attempt.finished_at:
+                recording.finish(problem=Problem(refusal.code, refusal.message))
+            raise
+        finally:
+            attempt.save()
+
+    @contextmanager
+    def _browser(self) -> Iterator[Browser]:
+        self._pulse()
+        self._progress("Starting the browser")
+        try:
+            with Browser(
+                seconds=self.meter.seconds_left,
+                executable=settings.HARNESS_CHROMIUM,
+                pulse=self._pulse,
+            ) as browser:
+                yield browser
+        except Refusal as refusal:
+            if refusal.code.startswith("browser_"):
+                self.meter.check_time()
+            raise
+
+    @contextmanager
+    def _tab(self, browser: Browser, recording: Recording) -> Iterator[Tab]:
+        setup = setup_for(self.contract, self.run.origins, self.credentials)
+        with browser.context(setup, recording.hear) as tab:
+            yield tab
+
+    def _note(self, note: str) -> None:
+        self._pulse()
+        self._progress(f"{self._attempt}: {note}")
+
+    def _pulse(self) -> None:
+        """Stop if the run is cancelled, out of time, or no longer approved."""
+        if not runs.record_spending(self.run, self.meter):
+            raise runs.Cancelled
+        self.meter.check_time()
+        if self.run.approval:
+            approvals.still_valid(self.run.approval, now=timezone.now())

@@ -1,0 +1,1 @@
+"""Working towards a goal with a model, one action at a time."""

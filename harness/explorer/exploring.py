@@ -1,0 +1,119 @@
+"""One attempt at a goal. The model chooses each action; the contract says when it has worked."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from darwin_site.access.actors import Actor
+from darwin_site.errors import Refusal
+from darwin_site.gateway.failures import TurnedAway
+from darwin_site.gateway.models import ModelProfile
+from darwin_site.gateway.questions import Question
+from harness.browser.requests import Action
+from harness.browser.session import Tab
+from harness.budgets import Meter, OverBudget
+from harness.explorer import model, prompt
+from harness.explorer.moves import Moves, controls_in
+from harness.recording import Recording
+from harness.skills.portable.checks import missed
+from harness.skills.portable.program import Step
+from harness.skills.portable.reports import Observation, Problem
+
+MAX_SNAPSHOT = 24_000
+BAD_REPLIES = ("malformed_reply", "invalid_reply", "reply_cut_off", "model_declined")
+FINAL_PROBLEMS = ("forbidden_state", "blocked", "unreachable")
+
+_NOISE = re.compile(r" \[(cursor=pointer|active)\]|^ +", re.MULTILINE)
+
+
+@dataclass
+class Explorer:
+    actor: Actor
+    profile: ModelProfile
+    meter: Meter
+    recording: Recording
+    last_failure: str
+    before_call: Callable[[str], None]
+    steps: list[Step] = field(default_factory=list)
+    _taken: list[str] = field(default_factory=list)
+
+    def explore(self, tab: Tab) -> Problem | None:
+        seen = tab.observe()
+        # Postconditions that hold from the start say nothing of progress, so the model must.
+        shows_progress = not self._has_worked(seen)
+        while not (shows_progress and self._has_worked(seen)):
+            try:
+                self.meter.check_steps(len(self._taken) + 1)
+            except OverBudget as spent:
+                return None if self._has_worked(tab.conclude()) else Problem(spent.code, str(spent))
+            try:
+                action, said = self._decide(
+                    seen, may_finish=bool(self._taken) or not shows_progress
+                )
+            except Refusal as refusal:
+                if refusal.code in BAD_REPLIES or isinstance(refusal, TurnedAway):
+                    return Problem(refusal.code, refusal.message)
+                raise
+            if action is None:
+                break
+            outcome = tab.act(action)
+            if outcome.problem and outcome.problem.code in FINAL_PROBLEMS:
+                return outcome.problem
+            self.steps += filter(None, [outcome.step])
+            self._taken.append(
+                f"{said} FAILED: {outcome.problem.message}" if outcome.problem else said
+            )
+            seen = tab.observe()
+        return None
+
+    @property
+    def history(self) -> str:
+        return f" Its steps were: {'; '.join(self._taken)}." if self._taken else ""
+
+    def _has_worked(self, seen: Observation) -> bool:
+        return not missed(self.recording.contract.checks, seen, self.recording.inputs)
+
+    def _decide(self, seen: Observation, *, may_finish: bool) -> tuple[Action | None, str]:
+        self.before_call(f"asking {self.profile} for step {len(self._taken) + 1}")
+        question, moves = self._question(seen, may_finish)
+        reply, call = model.ask(self.actor, self.profile, question, self.meter)
+        self.recording.trace.add(
+            "model_decision",
+            step=len(self._taken) + 1,
+            action=reply["action"],
+            model=call.model,
+            call=call.public_id,
+            cost_usd=None if call.cost is None else round(float(call.cost), 6),
+        )
+        return moves.read(reply), " ".join(reply["action"].values())
+
+    def _question(self, seen: Observation, may_finish: bool) -> tuple[Question, Moves]:
+        """With as much of the page, from its top, as the model has room for."""
+        contract, redact = self.recording.contract, self.recording.trace.redactor.text
+        whole, room = redact(seen.snapshot), MAX_SNAPSHOT
+        while True:
+            snapshot = whole if len(whole) <= room else whole[:room].rpartition("\n")[0]
+            moves = Moves(
+                controls_in(snapshot),
+                inputs=list(contract.inputs),
+                readings=contract.readings,
+                may_write=not contract.plain_inputs,
+            )
+            text = prompt.text(
+                contract,
+                url=redact(seen.url),
+                snapshot=_NOISE.sub("", snapshot),
+                taken=list(map(redact, self._taken)),
+                last_failure=redact(self.last_failure),
+            )
+            grammar = self._guided(moves, may_finish).schema if self.profile.is_guided else None
+            question = Question("explore", prompt.INSTRUCTIONS, text, moves.schema, grammar=grammar)
+            if question.tokens <= self.profile.input_tokens or not snapshot:
+                return question, moves
+            room = len(snapshot) * 3 // 4
+
+    def _guided(self, moves: Moves, may_finish: bool) -> Moves:
+        """A small model types the same input for ever, or stops before it starts, if it can."""
+        used = {step.value for step in self.steps}
+        unused = [name for name in moves.inputs if f"{{{{{name}}}}}" not in used]
+        return replace(moves, inputs=unused, may_finish=may_finish)

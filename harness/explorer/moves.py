@@ -1,0 +1,124 @@
+"""The moves that a page allows, as a schema in which a model can write no other."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from darwin_site.gateway.schemas import Schema
+from harness.actions import ACTION_RULES, ActionKind
+from harness.browser.requests import Action
+from harness.skills.portable.program import reference
+
+MAX_CONTROLS = 120
+MAX_OPTIONS = 60
+MAX_LABEL = 60
+MAX_TYPED = 200
+KEYS = ["Enter", "Escape", "Tab"]
+DONE = "done"
+
+_LINE = re.compile(r"""\s*- '?(?P<role>[a-z]+)(?: "(?P<name>(?:[^"\\]|\\.)*)")?(?P<marks>.*)""")
+_MARKS = re.compile(r"(?: \[[^\]]*\])*")
+_REF = re.compile(r"\[ref=(\w+)\]")
+
+
+@dataclass
+class Control:
+    ref: str
+    role: str
+    name: str
+    is_checked: bool
+    has_pointer: bool
+    options: list[str] = field(default_factory=list)
+
+    @property
+    def choice(self) -> str:
+        """A small model chooses far better among words than among bare references."""
+        return " ".join(filter(None, [self.role, _plain(self.name), f"[{self.ref}]"]))
+
+    def takes(self, kind: ActionKind) -> bool:
+        if kind == "click" and self.has_pointer and self.role in ("generic", "listitem", "img"):
+            return True
+        if kind in ("check", "uncheck") and self.is_checked == (kind == "check"):
+            return False
+        roles = ACTION_RULES["fill" if kind == "press" else kind].roles
+        return self.role in roles
+
+
+def controls_in(snapshot: str) -> list[Control]:
+    controls: list[Control] = []
+    for line in filter(None, map(_LINE.match, snapshot.split("\n"))):
+        name = re.sub(r"\\(.)", r"\1", line["name"] or "")
+        # Only marks that follow the name count: the page's own text may imitate them.
+        marks = next(_MARKS.finditer(line["marks"]))[0]
+        words = name or line["marks"][len(marks) :].lstrip("': ")
+        if line["role"] == "option":
+            lists = [each for each in controls if each.role in ACTION_RULES["select"].roles]
+            if lists and name and name == _plain(name):
+                lists[-1].options.append(name)
+        elif (ref := _REF.search(marks)) and "[disabled]" not in marks:
+            flags = "[checked]" in marks, "[cursor=pointer]" in marks
+            controls.append(Control(ref[1], line["role"], words, *flags))
+    return controls
+
+
+@dataclass(frozen=True)
+class Moves:
+    controls: Sequence[Control]
+    inputs: Collection[str]
+    readings: Sequence[str] = ()  # the names under which the contract expects data
+    may_write: bool = False  # text of the model's own, for a contract that brings none
+    may_finish: bool = True
+
+    @property
+    def schema(self) -> Schema:
+        return _object(action={"anyOf": list(self._branches()) or [_object(kind=_enum([DONE]))]})
+
+    def read(self, reply: Mapping[str, Any]) -> Action | None:
+        """The action in a reply that fits the schema. None when the model says that it is done."""
+        move = reply["action"]
+        if move["kind"] == DONE:
+            return None
+        ref = next(each.ref for each in self.controls if each.choice == move["control"])
+        value = reference(move["input"]) if "input" in move else move.get("value", "")
+        return Action(move["kind"], ref, value)
+
+    def _branches(self) -> Iterator[Schema]:
+        options = [option for control in self.controls for option in control.options]
+        typed = {"type": "string", "maxLength": MAX_TYPED}
+        offers: list[tuple[ActionKind, bool, Schema]] = [
+            ("fill", bool(self.inputs), {"input": _enum(self.inputs)}),
+            ("fill", self.may_write, {"value": typed}),
+            ("select", bool(self.inputs), {"input": _enum(self.inputs)}),
+            ("select", bool(options), {"value": _enum(options[:MAX_OPTIONS])}),
+            ("click", True, {}),
+            ("check", True, {}),
+            ("uncheck", True, {}),
+            ("press", True, {"value": _enum(KEYS)}),
+            ("read", bool(self.readings), {"value": _enum(self.readings)}),
+        ]
+        for kind, is_offered, more in offers:
+            choices = [each.choice for each in self.controls if each.takes(kind)][:MAX_CONTROLS]
+            if is_offered and choices:
+                yield _object(kind=_enum([kind]), control=_enum(choices), **more)
+        if self.may_finish:
+            yield _object(kind=_enum([DONE]))
+
+
+def _object(**properties: Schema) -> Schema:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def _enum(values: Collection[str]) -> Schema:
+    return {"type": "string", "enum": list(dict.fromkeys(values))}
+
+
+def _plain(text: str) -> str:
+    """Providers refuse quotes and control characters in an enum."""
+    letters = (each if each.isprintable() and each not in '"\\' else " " for each in text)
+    return " ".join("".join(letters).split())[:MAX_LABEL].strip()

@@ -1,0 +1,135 @@
+import getpass
+import sys
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+from django.utils import timezone
+
+from darwin_site.access.actors import System
+from darwin_site.audit import log as audit
+from darwin_site.commands import DarwinCommand, add_json_flag, read_small_file
+from darwin_site.errors import Refusal
+from harness import reports
+from harness.contract import MAX_CONTRACT_BYTES
+from harness.convergence import converge
+from harness.lookups import find_skill
+from harness.models import Run, RunStatus, TaskContract
+from harness.services import approvals, credentials, replays, runs
+from harness.services.contracts import save_contract
+
+ACTOR = System.COMMAND_LINE
+SAMPLES = Path(__file__).parents[2] / "samples"
+
+
+class Command(DarwinCommand):
+    help = "Prove a task in a browser, and replay the skill that it leaves."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        verbs = parser.add_subparsers(dest="verb", required=True)
+
+        run = verbs.add_parser("run", help="converge a contract; exits with 0 only if it does")
+        run.add_argument("--contract", type=Path, required=True, metavar="FILE")
+        run.add_argument("--mock-final-url", metavar="URL", help="open no browser; end here")
+        run.add_argument("--mock-final-text", metavar="TEXT", help="open no browser; end on this")
+        run.add_argument(
+            "--allow-origin",
+            action="append",
+            default=[],
+            metavar="URL",
+            help="approve an origin beside the contract's own",
+        )
+        add_json_flag(run)
+
+        replay = verbs.add_parser("replay", help="replay a skill; exits with 0 only if it passes")
+        replay.add_argument("skill_id")
+        replay.add_argument("--input", action="append", default=[], metavar="NAME=VALUE")
+        replay.add_argument("--base-url", default="", metavar="URL", help="another deployment")
+        add_json_flag(replay)
+
+        verify = verbs.add_parser("verify", help="check a skill's files against its signature")
+        verify.add_argument("skill_id")
+        add_json_flag(verify)
+
+        secret = verbs.add_parser("secret", help="store a secret, read from standard input")
+        secret.add_argument("name")
+
+    def handle(self, *args: Any, verb: str, **options: Any) -> None:
+        getattr(self, f"_{verb}")(options)
+
+    def _run(self, options: dict[str, Any]) -> None:
+        contract = save_contract(ACTOR, _read_contract(options["contract"]))
+        url, text = options["mock_final_url"], options["mock_final_text"]
+        if url is None and text is None:
+            run = self._approved_run(contract, options["allow_origin"])
+        else:
+            run = runs.create_mock_run(ACTOR, contract, {"url": url or "", "text": text or ""})
+        converge(run, self.note)
+        report = reports.of_run(run)
+        lines = [f"{run.status}{' (simulated)' if run.simulated else ''}", f"Run: {run.folder}"]
+        if report["skill_id"]:
+            lines.append(f"Candidate: {report['skill_path']}")
+        self._print(options, report, lines)
+        if run.status != RunStatus.CONVERGED:
+            raise CommandError(f"{_one_line(run.reason)} ({run.reason_code})")
+
+    def _approved_run(self, contract: TaskContract, origins: list[str]) -> Run:
+        now = timezone.now()
+        lifetime = timedelta(seconds=contract.terms.budget.max_wall_seconds + 60)
+        with audit.atomic():
+            approval = approvals.approve(
+                ACTOR, contract, now=now, extra_origins=origins, lifetime=lifetime
+            )
+            run = runs.create_live_run(
+                ACTOR, contract, approval, workflow_profile=runs.GOVERNED, now=now
+            )
+        self.note(f"Approved by you for {', '.join(approval.origins)}")
+        return run
+
+    def _replay(self, options: dict[str, Any]) -> None:
+        if not all("=" in pair for pair in options["input"]):
+            raise Refusal("bad_input", "Give each --input as NAME=VALUE.")
+        replay = replays.replay_now(
+            ACTOR,
+            find_skill(options["skill_id"]),
+            now=timezone.now(),
+            base_url=options["base_url"],
+            inputs=dict(pair.split("=", 1) for pair in options["input"]),
+        )
+        healed = [f"Healed step {heal['step']}: {heal['found']}" for heal in replay.heals]
+        read = [f"{name}: {value}" for name, value in replay.extracted.items()]
+        self._print(options, reports.of_replay(replay), [replay.status, *healed, *read])
+        if not replay.passed:
+            raise CommandError(f"{_one_line(replay.reason)} ({replay.reason_code})")
+
+    def _verify(self, options: dict[str, Any]) -> None:
+        report = reports.of_candidate(find_skill(options["skill_id"]))
+        self._print(options, report, [f"All {len(report['files'])} files are as they were signed."])
+
+    def _secret(self, options: dict[str, Any]) -> None:
+        if sys.stdin.isatty():
+            value = getpass.getpass("Value: ")
+        else:
+            value = sys.stdin.read(credentials.MAX_LENGTH + 1).rstrip("\r\n")
+        self.stdout.write(f"Stored {credentials.set_secret(ACTOR, options['name'], value)}.")
+
+    def _print(self, options: dict[str, Any], report: reports.Json, lines: list[str]) -> None:
+        if options["json"]:
+            self.print_json(report)
+        else:
+            self.stdout.write("\n".join(map(_one_line, lines)))
+
+    def note(self, text: str) -> None:
+        super().note(_one_line(text))
+
+
+def _read_contract(path: Path) -> str:
+    """A relative path that is not here may be one of the samples, such as evals/contracts/…."""
+    is_sample = not path.exists() and (SAMPLES / path).is_file()
+    return read_small_file(SAMPLES / path if is_sample else path, MAX_CONTRACT_BYTES)
+
+
+def _one_line(text: str) -> str:
+    """A page's words must not move the terminal's cursor."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)

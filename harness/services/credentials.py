@@ -1,0 +1,105 @@
+"""The values behind a contract's secret names: stored encrypted, or in the environment."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.utils import timezone
+
+from darwin_site.access.actors import Actor, person, require
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.encryption import decrypt, encrypt
+from darwin_site.errors import Refusal
+from darwin_site.gateway import strict_json
+from harness.contract import SECRET_NAME, Contract
+from harness.models import Secret
+from harness.skills.portable.redaction import Redactor, credentials_in
+
+# Without a prefix, a contract could have Darwin's own keys typed into a page.
+VARIABLE_PREFIX = "HARNESS_SECRET_"
+MIN_LENGTH = 4  # removing a shorter one by value would shred the trace, and so give it away
+MAX_LENGTH = 200_000
+
+
+@dataclass(frozen=True)
+class Credentials:
+    inputs: dict[str, str] = field(default_factory=dict, repr=False)
+    storage_state: dict[str, Any] | None = field(default=None, repr=False)
+
+    @property
+    def redactor(self) -> Redactor:
+        return Redactor(self.inputs, credentials_in(self.storage_state or {}))
+
+
+def set_secret(actor: Actor, name: str, value: str) -> Secret:
+    require(actor, Role.OPERATOR, "store a secret")
+    if not re.fullmatch(SECRET_NAME, name):
+        raise Refusal(
+            "bad_secret_name", "Name the secret in capitals, digits and _, such as SHOP_PASSWORD."
+        )
+    fields = {
+        "encrypted_value": encrypt(_usable(name, value)),
+        "set_by": person(actor),
+        "set_at": timezone.now(),
+    }
+    with audit.atomic():
+        secret, _ = Secret.objects.update_or_create(name=name, defaults=fields)
+        audit.record(actor, "secret.set", secret)
+    return secret
+
+
+def delete_secret(actor: Actor, secret: Secret) -> None:
+    require(actor, Role.OPERATOR, "delete a secret")
+    with audit.atomic():
+        if Secret.objects.filter(pk=secret.pk).delete()[0]:
+            audit.record(actor, "secret.deleted", secret)
+
+
+def secret_names(contract: Contract) -> list[str]:
+    return sorted({*contract.secret_inputs.values(), *filter(None, [contract.auth_profile])})
+
+
+def is_set(name: str) -> bool:
+    return bool(os.environ.get(VARIABLE_PREFIX + name)) or Secret.objects.filter(name=name).exists()
+
+
+def credentials_for(contract: Contract) -> Credentials:
+    inputs = {name: _value_of(secret) for name, secret in contract.secret_inputs.items()}
+    profile = contract.auth_profile
+    return Credentials(inputs, _storage_state(profile) if profile else None)
+
+
+def _value_of(name: str) -> str:
+    if value := os.environ.get(VARIABLE_PREFIX + name):
+        return _usable(name, value)
+    if stored := Secret.objects.filter(name=name).first():
+        return decrypt(stored.encrypted_value)
+    raise Refusal(
+        "secret_missing",
+        f"The secret {name} has no value. Store it in the harness, or set {VARIABLE_PREFIX}{name}.",
+    )
+
+
+def _usable(name: str, value: str) -> str:
+    is_text = "\0" not in value and value == value.encode(errors="replace").decode()
+    if not is_text or not MIN_LENGTH <= len(value.strip()) <= len(value) <= MAX_LENGTH:
+        raise Refusal(
+            "bad_secret", f"{name} must be text of {MIN_LENGTH} to {MAX_LENGTH:,} characters."
+        )
+    return value
+
+
+def _storage_state(name: str) -> dict[str, Any]:
+    try:
+        state = strict_json.parse(_value_of(name))
+        credentials_in(state)
+    except (ValueError, AttributeError, KeyError, TypeError):
+        state = None
+    if not isinstance(state, dict) or not {"cookies", "origins"} & state.keys():
+        raise Refusal(
+            "bad_auth_profile",
+            f"{name} must hold the JSON that `playwright codegen --save-storage` writes.",
+        )
+    return state

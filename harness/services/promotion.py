@@ -1,0 +1,93 @@
+"""A reviewer makes a candidate a skill, and says where it may be replayed."""
+
+import shutil
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from functools import partial
+
+from django.db import transaction
+
+from darwin_site.access.actors import Actor, person, require
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.errors import Refusal
+from harness.models import Approval, Skill, SkillStatus
+from harness.origins import covers, is_pattern
+from harness.services import approvals, staging
+
+USUAL_HOURS = 24
+MAX_HOURS = 24 * 30
+
+
+def promote(
+    actor: Actor,
+    skill: Skill,
+    *,
+    origins: Iterable[str],
+    now: datetime,
+    replay_every_hours: int = USUAL_HOURS,
+) -> Skill:
+    """Promoting a skill again replaces its origins and schedule. Its parent, if any, retires.
+
+    Scheduled replays go to the origin that it was proved on, or else to the first one given.
+    """
+    require(actor, Role.REVIEWER, "promote a skill")
+    if skill.simulated:
+        raise Refusal("simulated", "No browser has run this candidate. Converge it in a live run.")
+    if not 0 <= replay_every_hours <= MAX_HOURS:
+        raise Refusal("bad_schedule", f"Replay every 1 to {MAX_HOURS} hours, or 0 for never.")
+    approved = approvals.read_origins(origins, patterns=True)
+    base_url = _live_site(skill, approved)
+    files = staging.read_files(skill)
+    with audit.atomic():
+        promoted = (
+            Skill.objects.filter(pk=skill.pk)
+            .exclude(status=SkillStatus.RETIRED)
+            .update(
+                status=SkillStatus.PROMOTED,
+                promoted_by=person(actor),
+                promoted_at=now,
+                base_url=base_url,
+                replay_every_hours=replay_every_hours,
+                next_replay_at=now + timedelta(hours=replay_every_hours)
+                if replay_every_hours
+                else None,
+            )
+        )
+        if not promoted:
+            raise Refusal("retired", f"{skill} is retired. Converge its contract again.")
+        _revoke_all(actor, skill, now)
+        approvals.grant_to_skill(actor, skill, approved, now=now)
+        audit.record(actor, "skill.promoted", skill, envelope=skill.envelope_hash)
+        if skill.parent:
+            retire(actor, skill.parent, now=now)
+        staging.write_folder(skill, skill.promoted_folder, files)
+    skill.refresh_from_db()
+    return skill
+
+
+def retire(actor: Actor, skill: Skill, *, now: datetime) -> None:
+    """Withdraw a skill, or turn down a candidate. Its staged folder stays, as the record."""
+    require(actor, Role.REVIEWER, "retire a skill")
+    with audit.atomic():
+        current = Skill.objects.filter(pk=skill.pk).exclude(status=SkillStatus.RETIRED)
+        if current.update(status=SkillStatus.RETIRED, next_replay_at=None):
+            _revoke_all(actor, skill, now)
+            audit.record(actor, "skill.retired", skill)
+            transaction.on_commit(partial(shutil.rmtree, skill.promoted_folder, ignore_errors=True))
+    skill.refresh_from_db()
+
+
+def _live_site(skill: Skill, approved: list[str]) -> str:
+    home = skill.contract.terms.origins[0]
+    if any(covers(each, home) for each in approved):
+        return home
+    for each in approved:
+        if not is_pattern(each):
+            return each
+    raise Refusal("no_origins", "Tick at least one origin, with no *, for the skill to replay on.")
+
+
+def _revoke_all(actor: Actor, skill: Skill, now: datetime) -> None:
+    for approval in Approval.objects.valid(now).filter(skill=skill):
+        approvals.revoke(actor, approval, now=now)

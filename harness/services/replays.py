@@ -1,0 +1,202 @@
+"""Replaying a signed skill, with no model. Other apps call `replay_now`."""
+
+import json
+import shutil
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from darwin_site.access.actors import Actor, System, person, require
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.errors import Forbidden, Refusal
+from harness.browser.session import Browser
+from harness.contract import parse_contract
+from harness.models import Approval, Health, Replay, Skill, SkillStatus
+from harness.origins import covers, is_pattern
+from harness.recording import Progress, Recording, setup_for
+from harness.services import approvals, staging
+from harness.services.credentials import credentials_for
+from harness.skills.portable import reports
+
+MAX_BASE_URL = 300
+KEPT_TRACES = 50
+ABANDONED_AFTER = timedelta(hours=2)
+
+Inputs = Mapping[str, str]
+
+
+def replay_now(
+    actor: Actor,
+    skill: Skill,
+    *,
+    now: datetime,
+    base_url: str = "",
+    inputs: Inputs | None = None,
+) -> Replay:
+    """Replay in this process, and return the finished row. Call it outside any transaction.
+
+    A request that is not allowed is refused. A replay that cannot run is `unverified`.
+    """
+    return carry_out(create_replay(actor, skill, now=now, base_url=base_url, inputs=inputs))
+
+
+def create_replay(
+    actor: Actor,
+    skill: Skill,
+    *,
+    now: datetime,
+    base_url: str = "",
+    inputs: Inputs | None = None,
+) -> Replay:
+    require(actor, Role.OPERATOR, "replay a skill")
+    if skill.simulated:
+        raise Refusal("simulated", "No browser has run this candidate. Converge it in a live run.")
+    base_url = (base_url or skill.base_url or skill.contract.terms.origins[0]).rstrip("/")
+    if len(base_url) > MAX_BASE_URL or {"?", "#"} & set(base_url):
+        raise Refusal("bad_origin", f"A base URL has no ?, and up to {MAX_BASE_URL} characters.")
+    changed = _changed_inputs(skill, inputs or {})
+    with audit.atomic():
+        replay = skill.replays.create(
+            approval=_approval_for(actor, skill, base_url, now),
+            base_url=base_url,
+            inputs=changed,
+            started_by=person(actor),
+        )
+        audit.record(actor, "replay.started", replay, skill=skill.public_id)
+    return replay
+
+
+def claim_due(skill: Skill, *, now: datetime) -> Replay | None:
+    """The skill's scheduled replay, unless another scheduler has taken this turn."""
+    due = Skill.objects.filter(pk=skill.pk, status=SkillStatus.PROMOTED, next_replay_at__lte=now)
+    if not due.update(next_replay_at=now + timedelta(hours=skill.replay_every_hours)):
+        return None
+    return skill.replays.create(
+        approval=skill.standing_approval, base_url=skill.base_url, scheduled=True
+    )
+
+
+def carry_out(replay: Replay, progress: Progress = lambda note: None) -> Replay:
+    try:
+        _replay(replay, progress)
+    except Refusal as refusal:
+        give_up(replay, refusal)
+    except BaseException:
+        give_up(replay, Refusal("interrupted", "The replay was interrupted."))
+        raise
+    _prune(replay.skill)
+    replay.refresh_from_db()
+    return replay
+
+
+def give_up(replay: Replay, why: Refusal) -> None:
+    Replay.objects.filter(pk=replay.pk, status=Health.PENDING).update(
+        status=Health.UNVERIFIED,
+        reason_code=why.code,
+        reason=why.message,
+        finished_at=timezone.now(),
+    )
+
+
+def end_abandoned(now: datetime) -> None:
+    lost = Replay.objects.filter(status=Health.PENDING, job=None)
+    for replay in lost.filter(created_at__lt=now - ABANDONED_AFTER):
+        give_up(replay, Refusal("worker_lost", "The process stopped during this replay."))
+
+
+def reachable(approval: Approval, skill: Skill, base_url: str) -> list[str]:
+    """A replay on a preview cannot wander on to the live site, and pass or write there."""
+    [base] = approvals.read_origins([base_url])
+    homes = {skill.base_url, skill.contract.terms.origins[0]}
+    others = [each for each in approval.origins if not is_pattern(each) and each not in homes]
+    return list(dict.fromkeys([base, *others]))
+
+
+def _replay(replay: Replay, progress: Progress) -> None:
+    skill, approval = replay.skill, replay.approval
+    if approval is None:
+        raise Forbidden("approval_revoked", "Its standing approval was revoked. Promote it again.")
+
+    def pulse() -> None:
+        approvals.still_valid(approval, now=timezone.now())
+
+    def on_step(note: str) -> None:
+        pulse()
+        progress(note)
+
+    pulse()
+    program, terms = staging.read_program(skill), skill.contract.terms
+    credentials = credentials_for(terms)
+    setup = setup_for(terms, reachable(approval, skill, replay.base_url), credentials)
+    recording = Recording(
+        replay, terms, credentials, mode="replay", inputs=replay.inputs, on_step=on_step
+    )
+    with (
+        Browser(
+            seconds=terms.budget.max_wall_seconds, executable=settings.HARNESS_CHROMIUM, pulse=pulse
+        ) as browser,
+        browser.context(recording.within(setup), recording.hear) as tab,
+    ):
+        started = time.monotonic()
+        result = tab.replay(program, base_url=replay.base_url)
+        replay.duration_ms = round(1_000 * (time.monotonic() - started))
+    _keep(replay, recording, result)
+
+
+def _keep(replay: Replay, recording: Recording, result: reports.Replay) -> None:
+    seen = result.observation
+    verdict = recording.verify(seen) if seen and result.passed is not None else None
+    recording.finish(verdict, result.problem)
+    if result.passed is None:
+        replay.status = Health.UNVERIFIED
+    elif result.passed and verdict and verdict.passed:
+        replay.status = Health.DEGRADED if result.heals else Health.HEALTHY
+    else:
+        replay.status = Health.BROKEN
+    replay.heals = list(map(asdict, result.heals))
+    replay.extracted = seen.extracted if seen else {}
+    if replay.status == Health.DEGRADED and result.healed:
+        replay.healed_program = json.dumps(result.healed.to_json())
+    replay.save()
+
+
+def _approval_for(actor: Actor, skill: Skill, base_url: str, now: datetime) -> Approval:
+    [base] = approvals.read_origins([base_url])
+    standing = skill.standing_approval
+    if standing and any(covers(each, base) for each in standing.origins):
+        return standing
+    if actor is System.COMMAND_LINE and skill.status != SkillStatus.RETIRED:
+        seconds = skill.contract.terms.budget.max_wall_seconds + 60
+        origins = list(dict.fromkeys([base, *skill.origins]))
+        until = now + timedelta(seconds=seconds)
+        return approvals.grant_to_skill(actor, skill, origins, now=now, until=until)
+    raise Forbidden(
+        "origin_not_approved",
+        f"{skill} has no standing approval for {base}. A reviewer grants one by promoting it.",
+    )
+
+
+def _changed_inputs(skill: Skill, inputs: Inputs) -> dict[str, str]:
+    terms = skill.contract.terms
+    for name, value in inputs.items():
+        if name in terms.secret_inputs:
+            raise Refusal("bad_input", f"{name} is a secret. Change {terms.secret_inputs[name]}.")
+        if name not in terms.inputs or not isinstance(value, str):
+            known = ", ".join(terms.plain_inputs) or "none"
+            raise Refusal("bad_input", f"Give text for the skill's own inputs, which are: {known}.")
+    parse_contract(terms.document | {"inputs": terms.document["inputs"] | dict(inputs)})
+    return {name: value for name, value in inputs.items() if value != terms.inputs[name]}
+
+
+def _prune(skill: Skill) -> None:
+    """Old replays keep their rows, and lose their traces and screenshots."""
+    for old in skill.replays.exclude(trace_hash="")[KEPT_TRACES:]:
+        with suppress(OSError):
+            shutil.rmtree(old.folder)
+        Replay.objects.filter(pk=old.pk).update(trace_hash="")

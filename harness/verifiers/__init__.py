@@ -1,0 +1,1 @@
+"""Judging an attempt: by rule, by an outside command, or by both."""

@@ -1,0 +1,17 @@
+from pydantic import BaseModel, Field
+
+
+class Verdict(BaseModel):
+    verifier: str
+    passed: bool | None = Field(description="None when it is unverified.")
+    confidence: float = Field(ge=0, le=1)
+    met: list[str] = []
+    missed: list[str] = []
+    forbidden: list[str] = []
+    missing_evidence: list[str] = []
+    reason: str = ""
+    votes: list["Verdict"] = []
+
+
+def unverified(verifier: str, reason: str) -> Verdict:
+    return Verdict(verifier=verifier, passed=None, confidence=0, reason=reason)
