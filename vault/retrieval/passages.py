@@ -19,9 +19,9 @@ MAX_HEADING = 300
 
 Kind = Literal["sentence", "item", "row"]
 
-_HTML_ROW = re.compile(r"<tr\b.{0,2000}?</tr>", re.S | re.I)
+_HTML_ROW = re.compile(r"<tr\b(?:(?!<tr\b).){0,2000}?</tr>", re.S | re.I)
 _ROW = re.compile(r"\|.*\||<tr\b.*", re.S | re.I)
-_HEADING = re.compile(r"(#{1,6})(?: +|(?=[A-Z]))(.*)")
+_HEADING = re.compile(r"(#{1,6})(?: +|(?=[A-Z][^.]{0,80}$))(.*)")
 _FRONT_MATTER = re.compile(r"---\n\w+:.{0,2000}?\n---\n", re.S)
 _CELL_END = re.compile(r"(?<!\\)\||</t[dh]>", re.I)
 _UNDERLINE = re.compile(r"={3,}|-{3,}")
@@ -71,7 +71,7 @@ def cut(text: str, left_out: Sequence[tuple[int, int]] = ()) -> list[Cut]:
             cuts += _passages(text, section, headings)
             level, section = len(block[1]), []
             headings = {depth: name for depth, name in headings.items() if depth < level}
-            headings[level] = plain(block[2]).strip("#*_ ")
+            headings[level] = plain(block[2]).strip("#*_ ")[:MAX_HEADING]
         cuts += _passages(text, section, headings)
     return cuts
 
