@@ -8,6 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
+from django.urls import reverse
 from django.utils import timezone
 
 from darwin_site.jobs.models import Job
@@ -39,6 +40,9 @@ class TaskContract(HashedRecord):
 
     def __str__(self) -> str:
         return self.slug
+
+    def get_absolute_url(self) -> str:
+        return reverse("harness:contract", args=[self.public_id])
 
     @cached_property
     def terms(self) -> Contract:
@@ -94,6 +98,9 @@ class Approval(Record):
 
     def __str__(self) -> str:
         return f"Approval {self.public_id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("harness:approval", args=[self.public_id])
 
     def state_at(self, now: datetime) -> str:
         if self.revoked_at:
@@ -158,6 +165,9 @@ class Run(Record):
     def __str__(self) -> str:
         return f"Run {self.public_id}"
 
+    def get_absolute_url(self) -> str:
+        return reverse("harness:run", args=[self.public_id])
+
     @property
     def simulated(self) -> bool:
         return self.mock_observation is not None
@@ -218,6 +228,9 @@ class Attempt(Traced):
     def __str__(self) -> str:
         return f"{'Check' if self.kind == AttemptKind.CHECK else 'Attempt'} {self.number}"
 
+    def get_absolute_url(self) -> str:
+        return reverse("harness:attempt", args=[self.public_id])
+
     @property
     def folder(self) -> Path:
         return self.run.folder / str(self).lower().replace(" ", "-")
@@ -259,6 +272,9 @@ class Skill(Record):
 
     def __str__(self) -> str:
         return self.slug
+
+    def get_absolute_url(self) -> str:
+        return reverse("harness:skill", args=[self.slug])
 
     @property
     def folder(self) -> Path:
@@ -322,6 +338,9 @@ class Replay(Traced):
 
     def __str__(self) -> str:
         return f"Replay {self.public_id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("harness:replay", args=[self.public_id])
 
     @property
     def program(self) -> Program:

@@ -16,12 +16,12 @@ from harness.explorer import model, prompt
 from harness.explorer.moves import Moves, controls_in
 from harness.recording import Recording
 from harness.skills.portable.checks import missed
-from harness.skills.portable.program import Step
+from harness.skills.portable.program import Step, reference
 from harness.skills.portable.reports import Observation, Problem
 
 MAX_SNAPSHOT = 24_000
 BAD_REPLIES = ("malformed_reply", "invalid_reply", "reply_cut_off", "model_declined")
-FINAL_PROBLEMS = ("forbidden_state", "blocked", "unreachable")
+FINAL_PROBLEMS = ("forbidden_state", "unreachable")
 
 _NOISE = re.compile(r" \[(cursor=pointer|active)\]|^ +", re.MULTILINE)
 
@@ -47,9 +47,7 @@ class Explorer:
             except OverBudget as spent:
                 return None if self._has_worked(tab.conclude()) else Problem(spent.code, str(spent))
             try:
-                action, said = self._decide(
-                    seen, may_finish=bool(self._taken) or not shows_progress
-                )
+                action, said = self._decide(seen, bool(self._taken) or not shows_progress)
             except Refusal as refusal:
                 if refusal.code in BAD_REPLIES or isinstance(refusal, TurnedAway):
                     return Problem(refusal.code, refusal.message)
@@ -73,7 +71,7 @@ class Explorer:
     def _has_worked(self, seen: Observation) -> bool:
         return not missed(self.recording.contract.checks, seen, self.recording.inputs)
 
-    def _decide(self, seen: Observation, *, may_finish: bool) -> tuple[Action | None, str]:
+    def _decide(self, seen: Observation, may_finish: bool) -> tuple[Action | None, str]:
         self.before_call(f"asking {self.profile} for step {len(self._taken) + 1}")
         question, moves = self._question(seen, may_finish)
         reply, call = model.ask(self.actor, self.profile, question, self.meter)
@@ -115,5 +113,5 @@ class Explorer:
     def _guided(self, moves: Moves, may_finish: bool) -> Moves:
         """A small model types the same input for ever, or stops before it starts, if it can."""
         used = {step.value for step in self.steps}
-        unused = [name for name in moves.inputs if f"{{{{{name}}}}}" not in used]
+        unused = [name for name in moves.inputs if reference(name) not in used]
         return replace(moves, inputs=unused, may_finish=may_finish)
