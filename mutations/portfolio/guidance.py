@@ -76,7 +76,7 @@ class Guidance:
 
     @property
     def longest_reply(self) -> int:
-        """In tokens, for English with every text at its limit."""
+        """In tokens, for English with every sentence at its limit."""
         size, clusters, mutations = self.size, len(self.clusters), len(self.leads)
         each_mutation = size.sentences + size.points + 3
         sentences = size.sentences + 2 * size.points + clusters + mutations * each_mutation
@@ -212,13 +212,14 @@ def _nameable(names: Iterable[str]) -> list[str]:
 
 # A grammar matches the JSON as written, so a pattern must keep out quotes and escapes itself.
 _LETTER = r'[^"\\\x00-\x1f]'
-# A full stop ends the sentence, unless it is inside a word such as app.js.
-_IN_A_SENTENCE = r'([^."\\\x00-\x1f]|[.][a-z0-9,)])'
+_NO_STOP = r'[^."\\\x00-\x1f]'
+# Given any other full stop inside a sentence, a small model uses it to run on.
+_FILE_OR_FRACTION = f"[.](js|ts|py|rb|css|html|vue|[0-9]){_NO_STOP}{{0,90}}"
 
 
 def _sentences(most: int, letters: int) -> Schema:
     """Counting sentences makes a model stop at the end of one, which `maxLength` does not."""
-    one = f"[A-Z]{_IN_A_SENTENCE}{{9,{letters - 2}}}[.]"
+    one = f"[A-Z]{_NO_STOP}{{9,{letters - 2}}}({_FILE_OR_FRACTION}){{0,2}}[.]"
     more = f"( {one}){{0,{most - 1}}}" if most > 1 else ""
     return {"type": "string", "pattern": f"^{one}{more}$"}
 

@@ -55,10 +55,10 @@ def drawn(node, root, rng):
 def text_for(pattern, rng):
     fewest, most = map(int, re.search(r"\{(\d+),(\d+)\}", pattern).groups())
     is_prose, more = "[.]" in pattern, re.search(r"\{0,(\d)\}\$", pattern)
-    # A full stop inside a word counts as one letter, so those make the longest texts.
-    letters = rng.choice([[*string.ascii_lowercase, " ", "é"], [".a", ".b", ".c"]][: 1 + is_prose])
+    letters = [*string.ascii_lowercase, " ", "é"]
+    ending = rng.choice(["", f".html{'x' * 90}" * 2]) + "." if is_prose else ""
     sentences = (
-        "A" + "".join(rng.choices(letters, k=rng.choice([fewest, most]))) + "." * is_prose
+        "A" + "".join(rng.choices(letters, k=rng.choice([fewest, most]))) + ending
         for _ in range(1 + (int(more[1]) if more else 0))
     )
     return " ".join(sentences)
@@ -94,12 +94,20 @@ def test_no_change_is_asked_for_on_a_protected_page():
 
 
 @pytest.mark.parametrize(
-    "text", ["", " " * 20, 'A "quoted" word.', "A line\nand more.", "A b. C d."]
+    "text",
+    [
+        "",
+        " " * 20,
+        'A "quoted" word.',
+        "A line\nand more.",
+        "It is done. It works.",
+        "It is done.and more.",
+    ],
 )
 def test_a_sentence_cannot_be_blank_or_hold_what_json_escapes(text):
     grammar = schemas.for_ollama(guide(facts_of(evidence().signals), reply_tokens=2_048).schema)
     pattern = grammar["$defs"]["Sentence"]["pattern"]
-    assert re.search(pattern, "Edit app.js, so that it saves.")
+    assert re.search(pattern, "Edit the file app.js, so that it saves.")
     assert not re.search(pattern, text)
 
 
