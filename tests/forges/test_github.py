@@ -92,6 +92,19 @@ def test_polling_is_conditional_and_a_rate_limit_holds_back_every_request(github
     assert (pull.state, pull.ended_by) == ("closed", "colleague")
 
 
+def test_only_the_newest_run_of_a_required_check_counts(github, opened):
+    forge, proposal = opened
+    github.protect(checks=["build"])
+    github.set_check_run(proposal.head, "build", "success")
+    runs = github.check_runs[proposal.head]
+    runs["build"]["id"] = 2
+    runs["superseded"] = runs["build"] | {"id": 1, "conclusion": "cancelled"}
+    assert "build" not in texts(forge, proposal)
+
+    runs["superseded"]["id"] = 3
+    assert "build failed" in texts(forge, proposal)
+
+
 @pytest.mark.slow
 def test_files_are_read_from_every_page_and_a_list_that_was_cut_is_refused(github, opened):
     forge, proposal = opened

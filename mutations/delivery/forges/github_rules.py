@@ -47,6 +47,7 @@ class _Rule(BaseModel):
 class _CheckRun(BaseModel):
     """Also a workflow's job, which is what makes a check run of the same name."""
 
+    id: int
     name: Name
     conclusion: str | None = None
     html_url: Link = ""
@@ -91,7 +92,7 @@ def check_runs(api: Client, commit: str) -> list[Check] | None:
     """None if the token may not read them, as a fine-grained one may not."""
     with if_permitted():
         runs = api.pages(f"/commits/{segment(commit)}/check-runs", _CheckRun, under="check_runs")
-        return [run.as_check() for run in runs]
+        return _newest_of_each(runs)
     return None
 
 
@@ -103,7 +104,13 @@ def workflow_jobs(api: Client, commit: str) -> list[Check]:
         newest = {run.workflow_id: run.id for run in sorted(runs, key=lambda run: run.id)}
         for run_id in list(newest.values())[:MAX_WORKFLOW_RUNS]:
             jobs += api.pages(f"/actions/runs/{run_id}/jobs", _CheckRun, under="jobs")
-    return [job.as_check() for job in jobs]
+    return _newest_of_each(jobs)
+
+
+def _newest_of_each(runs: list[_CheckRun]) -> list[Check]:
+    """A workflow that starts twice on one commit leaves its first run listed, often cancelled."""
+    newest = {run.name: run for run in sorted(runs, key=lambda run: run.id)}
+    return [run.as_check() for run in newest.values()]
 
 
 def _add(rules: BranchRules, rule: _Rule) -> None:
