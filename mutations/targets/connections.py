@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import asdict
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -10,13 +11,13 @@ from django.urls import reverse
 from django.utils import timezone
 
 from darwin_site import outbound
-from darwin_site.access.actors import Actor, require
+from darwin_site.access.actors import Actor, System, require
 from darwin_site.access.roles import Role
 from darwin_site.encryption import encrypt
 from darwin_site.errors import Refusal
 from darwin_site.hashing import digest
 from darwin_site.jobs.kinds import job
-from darwin_site.jobs.lifecycle import Run
+from darwin_site.jobs.lifecycle import Run, RunAgain
 from darwin_site.jobs.models import Job, Queue
 from darwin_site.registry import Finding, Hook
 from mutations.targets import mirrors
@@ -26,6 +27,7 @@ from mutations.targets.remotes import Remote, parse_remote
 FIELDS = ("repository", "forge", "encrypted_token")
 MAX_TOKEN_LENGTH = 1_000
 PROBE_SECONDS = 5
+FETCH_EVERY = timedelta(minutes=3)
 
 forge_checks = Hook()
 """Functions from a hosted target to `Finding`s. They run in a job, and may ask the forge."""
@@ -81,6 +83,25 @@ def check_connection(run: Run, *, target: str) -> str:
         row = Connection.objects.filter(pk=connection.pk)
         row.update(findings=findings, checked_at=timezone.now())
     return reverse("targets:detail", args=[target])
+
+
+def keep_fresh(target: Target) -> Job:
+    """One row stands for all of a target's fetches, so they neither pile up nor overlap."""
+    key, title = f"mirror:{target.slug}", f"Keeping the copy of {target} fresh"
+    return refresh_mirror.enqueue(System.DARWIN, key=key, title=title, target=target.slug)
+
+
+@job("targets.refresh_mirror")
+def refresh_mirror(run: Run, *, target: str) -> None:
+    """Ends when there is no copy. Making one can take long, so that is a check's work."""
+    subject = Target.objects.filter(slug=target).first()
+    if not (subject and subject.is_hosted and subject.is_fetched):
+        return
+    try:
+        mirrors.fetch(subject)
+    except Refusal as refusal:
+        raise RunAgain(FETCH_EVERY, refusal.message) from refusal
+    raise RunAgain(FETCH_EVERY, "Waiting to fetch again")
 
 
 def _ask_forge(target: Target) -> list[Finding]:

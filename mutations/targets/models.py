@@ -244,7 +244,11 @@ class DeploymentQuerySet(models.QuerySet["Deployment"]):
 
 
 class Deployment(Record):
-    """A commit that production itself reported. Each one opens a measurement cycle."""
+    """A commit that production itself reported.
+
+    Each opens a measurement cycle, unless the target measures by period: then only one that
+    carries a release does, or one that an operator chooses.
+    """
 
     target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="deployments")
     commit_sha = models.CharField(max_length=64)

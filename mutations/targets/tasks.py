@@ -11,7 +11,6 @@ from mutations.targets import connections, deployments, mirrors
 from mutations.targets.models import Connection, Target
 
 WATCH_EVERY = timedelta(minutes=1)
-FETCH_EVERY = timedelta(minutes=3)
 CHECK_EVERY = timedelta(hours=6)
 
 
@@ -30,7 +29,7 @@ def check_production(slug: str) -> None:
         deployments.check_production(System.DARWIN, target, now=timezone.now())
 
 
-@periodic("targets.watch_repositories", every=FETCH_EVERY)
+@periodic("targets.watch_repositories", every=connections.FETCH_EVERY)
 def watch_repositories() -> None:
     """Keep mirrors fresh, and notice a token that has expired or a rule that has changed."""
     mirrors.discard_unused()
@@ -42,10 +41,4 @@ def watch_repositories() -> None:
         if is_due or not (is_whole or connection.fetch_problem):
             connections.request_check(System.DARWIN, target)
         elif target.is_fetched:
-            fetch_repository.apply_async((target.slug,), expires=FETCH_EVERY.total_seconds())
-
-
-@app.task(name="targets.fetch_repository")
-def fetch_repository(slug: str) -> None:
-    with suppress(Refusal):  # the target's page shows the problem
-        mirrors.fetch(Target.objects.get(slug=slug))
+            connections.keep_fresh(target)

@@ -184,7 +184,8 @@ def test_the_mirror_follows_the_forge_and_keeps_what_a_force_push_left(github, c
     monkeypatch.setattr(mirrors, "MAX_PACKS", 1)
     target = github.connect(clone)
     first = github.push({"a.txt": "a"}, "idea")
-    tasks.fetch_repository(target.slug)
+    tasks.watch_repositories()
+    run_jobs()
     second = github.push({"a.txt": "b"}, "idea", force=True)
     (target.mirror_path / "refs/heads/idea.lock").touch()  # as a stopped fetch leaves it
     assert mirrors.fetch(target).tip("idea") == second
@@ -205,12 +206,29 @@ def test_a_fetch_has_limits_and_its_trouble_shows_until_it_ends(github, clone, m
         github.faults.clear()
     with monkeypatch.context() as patch:
         patch.setattr(mirrors, "MAX_MIRROR_BYTES", 100)
-        tasks.fetch_repository(target.slug)
+        tasks.watch_repositories()
+        run_jobs()
     assert "over the limit" in findings(target)["Repository"].detail
     assert target.open_repository().tip("main") == clone.head
 
     mirrors.fetch(target)
     assert findings(target)["Repository"].status == "ok"
+
+
+def test_one_job_keeps_a_mirror_fresh_until_its_target_leaves_the_forge(github, clone, admin):
+    target = github.connect(clone)
+    pushed = github.push({"a.txt": "a"})
+    for _ in range(2):
+        tasks.watch_repositories()
+        run_jobs()
+
+    job = Job.objects.active().get()
+    assert (job.attempt, target.open_repository().tip("main")) == (1, pushed)
+
+    change_target(admin, target, repository="")
+    Job.objects.update(run_after=job.created_at)
+    run_jobs()
+    assert not Job.objects.active().exists()
 
 
 def test_an_empty_repository_says_so(github, admin):
