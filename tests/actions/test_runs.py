@@ -85,6 +85,16 @@ def test_a_request_that_github_took_is_never_sent_again(actions):
     assert len(actions.github.calls(DISPATCH)) == 1
 
 
+def test_a_run_that_github_does_not_show_is_awaited_and_then_taken_for_deleted(actions):
+    actions.github.fail("actions/get-workflow-run", 404, times=2)
+    execution = actions.start()
+    assert execution.state == "queued"
+
+    actions.age(minutes=3)
+    assert "was deleted on GitHub" in settled(execution).problem
+    assert len(actions.github.dispatched) == 1
+
+
 def test_a_run_that_never_ends_is_cancelled(actions):
     execution = actions.start()
     Job.objects.update(created_at=F("created_at") - ENDED_WITHIN - timedelta(minutes=1))

@@ -59,8 +59,14 @@ class Workflow:
         named = (run for run in runs if run.display_title == name)
         return min(named, key=lambda run: run.id, default=None)
 
-    def run(self, run_id: int) -> WorkflowRun:
-        return self._api.get(f"/actions/runs/{run_id}", WorkflowRun)
+    def run(self, run_id: int) -> WorkflowRun | None:
+        """None if GitHub does not show it yet, or it has been deleted."""
+        try:
+            return self._api.get(f"/actions/runs/{run_id}", WorkflowRun)
+        except Declined as declined:
+            if declined.http_status != 404:
+                raise
+        return None
 
     def cancel(self, run_id: int) -> None:
         try:

@@ -79,7 +79,7 @@ def follow_run(run: Run, *, dispatch_id: str) -> None:
         workflow = _workflow(dispatch)
         if not (_look_for_run(dispatch, workflow) or _is_awaited(dispatch)):
             _send(run, dispatch, workflow)
-        found = workflow.run(dispatch.run_id) if dispatch.run_id else None
+        found = _read_run(dispatch, workflow)
     if found and found.status == "completed":
         # A run sends its result before it ends, so none will follow.
         if rounds.is_working(dispatch.round):
@@ -97,6 +97,17 @@ def _look_for_run(dispatch: Dispatch, workflow: Workflow) -> bool:
     if dispatch.sends and not dispatch.run_id and (run := workflow.find(dispatch.run_name, since)):
         dispatch.adopt_run(run.id)
     return dispatch.run_id is not None
+
+
+def _read_run(dispatch: Dispatch, workflow: Workflow) -> WorkflowRun | None:
+    if dispatch.run_id is None:
+        return None
+    if found := workflow.run(dispatch.run_id):
+        return found
+    dispatch.refresh_from_db(fields=["sent_at"])
+    if dispatch.sent_at and timezone.now() - dispatch.sent_at < LISTED_WITHIN:
+        return None
+    raise Refusal("run_cancelled", "The workflow's run was deleted on GitHub.")
 
 
 def _is_awaited(dispatch: Dispatch) -> bool:
