@@ -22,7 +22,8 @@ def inspect_round(round_: Round) -> None:
         changes = list_changes(store, base, tree)
         files = [asdict(change) for change in changes[:MAX_LISTED_CHANGES]]
         round_.amend(files=files, patch=make_patch(store, base, tree))
-        enforce(_terms(execution, base), store, tree, changes, rollback=bool(execution.reverts_id))
+        is_inverse = bool(execution.reverts_id) and round_.implementer != Implementer.PATCH
+        enforce(_terms(execution, base), store, tree, changes, rollback=is_inverse)
 
 
 def inspect_merge(execution: Execution, onto: str, commit: str) -> None:

@@ -123,6 +123,16 @@ def prepare_rollback(actor: Actor, execution: Execution) -> Execution:
     return rollback
 
 
+def resolve_rollback(actor: Actor, rollback: Execution, *, patch: str) -> None:
+    """Go on with a person's inverse of the change, where git's own conflicts or fails a check."""
+    require(actor, Role.REVIEWER, "roll back")
+    with audit.atomic():
+        rollback.lock()
+        if not rollback.reverts_id or rollback.state != State.FAILED:
+            raise Refusal("wrong_state", "Only a rollback that has failed takes a patch.")
+        rounds.begin_round(actor, rollback, Implementer.PATCH, instruction=patch)
+
+
 def restart_preview(actor: Actor, execution: Execution) -> None:
     require(actor, Role.OPERATOR, "start a preview")
     if execution.state not in IN_REVIEW:

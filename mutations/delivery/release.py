@@ -10,12 +10,14 @@ from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run
+from darwin_site.jobs.models import Job
 from mutations.delivery import descriptions, diffs, patience, pull_requests, rounds, verification
 from mutations.delivery.forges import Forge, Proposal, Requirement, forge_of
 from mutations.delivery.models import Execution, Implementer, MergeRequest
 from mutations.delivery.states import SHIPPING, WORKING, State
 
 MERGE_WITHIN = timedelta(hours=24)
+MAX_REVALIDATIONS = 3
 
 _MOVED = ("head_moved", "base_moved", "unknown_branch")
 _NOT_MERGED = ("merge_conflict", "merge_refused", "working_tree_busy")
@@ -118,6 +120,9 @@ def _try_to_merge(execution: Execution, forge: Forge, proposal: Proposal, now: d
         execution.amend(merge_request=MergeRequest.QUEUED)
         return _IN_QUEUE
     if execution.merge_request == MergeRequest.QUEUED:
+        # It also leaves the queue by merging, which it may have done since it was read as open.
+        if pull_requests.reconcile(execution, forge, proposal, now=now) is None:
+            return ""
         return _back_to_review(execution, "left_queue", "It was taken out of the merge queue.")
     execution.amend(merge_request="")
     if pull.into != proposal.into:
@@ -171,6 +176,13 @@ def _validate_again(
     execution: Execution, proposal: Proposal, tip: str, *, must_update: bool
 ) -> str:
     moved = f"{proposal.into} has moved to {tip[:12]}"
+    if not must_update and _revalidations(execution) >= MAX_REVALIDATIONS:
+        cause = (
+            f"The merge passed validation {MAX_REVALIDATIONS} times, and each time "
+            f"{proposal.into} had moved again. Release it when {proposal.into} is quieter, or "
+            "merge it yourself: Darwin then records that, and verifies the deployment."
+        )
+        return _back_to_review(execution, "base_keeps_moving", cause)
     if must_update:
         reason = (
             f"{moved}, and the forge merges only a branch that is up to date. "
@@ -192,6 +204,13 @@ def _validate_again(
                 reason=reason,
             )
     return reason
+
+
+def _revalidations(execution: Execution) -> int:
+    """How many the present release has had."""
+    releasing = Job.objects.newest(release_key(execution))
+    since = releasing.created_at if releasing else execution.created_at
+    return execution.rounds.filter(keeps_approval=True, created_at__gt=since).count()
 
 
 def _back_to_review(execution: Execution, code: str, cause: str) -> str:

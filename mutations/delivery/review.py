@@ -68,11 +68,10 @@ class Review:
     @property
     def shows_reason(self) -> bool:
         """Why Darwin began a round is old news once its release has been approved."""
-        is_news = not self.is_current or self.execution.state not in (
-            *states.SHIPPING,
-            *states.MERGED,
+        is_approved = self.execution.state in (*states.SHIPPING, *states.MERGED) or (
+            self.round.keeps_approval and self.is_open  # and the release was then taken back
         )
-        return bool(self.round.reason) and is_news
+        return bool(self.round.reason) and not (self.is_current and is_approved)
 
     @property
     def agent_revises(self) -> bool:

@@ -28,10 +28,11 @@ def begin_round(
     actor: Actor, execution: Execution, implementer: Implementer, **fields: Any
 ) -> bool:
     """`fields` are the new `Round`'s. False if somebody else began one first."""
-    number = execution.round_number + 1
-    if number > MAX_ROUNDS:
+    number, keeps_approval = execution.round_number + 1, fields.get("keeps_approval")
+    # A release limits its own revalidations, so a busy default branch uses up no rounds.
+    if not keeps_approval and execution.rounds.filter(keeps_approval=False).count() >= MAX_ROUNDS:
         raise Refusal("too_many_rounds", f"An execution may have {MAX_ROUNDS} rounds. Cancel it.")
-    approver = execution.released_by if fields.get("keeps_approval") else None
+    approver = execution.released_by if keeps_approval else None
     with audit.atomic():
         if not execution.move(
             State.QUEUED, round_number=number, released_by=approver, merge_request=""

@@ -16,6 +16,7 @@ one_execution = [
     path("cancel/", views.cancel, name="cancel"),
     path("preview/", views.restart_preview, name="preview"),
     path("roll-back/", views.roll_back, name="roll_back"),
+    path("resolve/", views.resolve, name="resolve"),
 ]
 
 app_name = "delivery"

@@ -196,6 +196,24 @@ def roll_back(request: SignedInRequest, slug: str, execution_id: str) -> HttpRes
     return redirect(executions.prepare_rollback(request.user, _get_execution(slug, execution_id)))
 
 
+@role_required(Role.REVIEWER)
+def resolve(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
+    rollback = _get_execution(slug, execution_id)
+    if request.method == "POST":
+        form = PatchForm(request.POST, request.FILES)
+    elif rollback.reverts_id and rollback.state == State.FAILED:
+        tried = rollback.rounds.filter(implementer=Implementer.PATCH).first()
+        form = PatchForm(initial={"patch": tried and tried.instruction})
+    else:
+        return redirect(rollback)
+    if form.is_valid():
+        with refusals_on(form, request):
+            executions.resolve_rollback(request.user, rollback, **form.cleaned_data)
+            return redirect(rollback)
+    context = {"target": rollback.target, "rollback": rollback, "form": form}
+    return render(request, "delivery/resolve.html", context)
+
+
 @role_required(Role.ADMIN)
 def bypass(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(slug)

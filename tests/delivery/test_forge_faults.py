@@ -189,6 +189,15 @@ def test_a_merge_queue_is_joined_and_waited_for(shop, github, reviewer):
     assert_merged_once_by_darwin(execution, github)
 
 
+def test_a_queue_that_merges_between_two_reads_has_not_thrown_it_out(shop, github, reviewer):
+    github.protect(queue=True, ruleset=True)
+    execution = shop.release(shop.implement(), by=reviewer)
+    github.fail("graphql", github.run_queue)
+
+    assert_merged_once_by_darwin(execution, github)
+    assert execution.released_by == reviewer
+
+
 @pytest.mark.parametrize("operation", ["git/push", "pulls/create"])
 def test_a_lost_reply_while_publishing_costs_no_round(shop, github, operation):
     github.fail(operation, 502, after=True)

@@ -8,7 +8,7 @@ from darwin_site.access.actors import System
 from darwin_site.audit.verification import verify_chain
 from darwin_site.errors import Forbidden
 from darwin_site.jobs.models import Job
-from mutations.delivery import executions, release, verification
+from mutations.delivery import executions, release, rounds, verification
 from mutations.delivery.forges import forge_of
 from mutations.targets.deployments import check_production
 from mutations.targets.services import change_target
@@ -98,6 +98,22 @@ def test_a_base_that_moved_is_validated_again_before_the_merge(shop):
     assert (execution.merged_onto, execution.merge_caveat) == (moved, "")
 
 
+def test_a_base_that_outruns_validation_returns_the_release_to_review(shop, viewer, monkeypatch):
+    monkeypatch.setattr(release, "MAX_REVALIDATIONS", 1)
+    monkeypatch.setattr(rounds, "MAX_ROUNDS", 1)
+    execution = shop.implement()
+    shop.clone.commit({"README.md": "# Our shop\n"})
+    shop.release(execution)
+    moved = shop.clone.commit({"README.md": "# Your shop\n"})
+
+    assert (settled(execution).state, execution.released_by) == ("pull_request_open", None)
+    assert (execution.problem_code, shop.main) == ("base_keeps_moving", moved)
+    assert "the release goes on" not in page_of(execution, viewer)
+
+    assert settled(shop.release(execution)).state == "released"
+    assert (execution.round_number, execution.merge_caveat) == (3, "")
+
+
 def test_uncommitted_work_stops_the_release_and_is_untouched(shop):
     execution = shop.implement()
     shop.clone.write({"src/cart.js": "half a thought\n"})
@@ -179,6 +195,24 @@ def test_a_rollback_that_conflicts_names_the_files(shop, reviewer):
 
     assert rollback.state == "failed"
     assert "src/cart.js" in rollback.problem
+
+
+def test_a_reviewer_resolves_a_conflicting_rollback_with_a_patch(shop, reviewer, operator):
+    execution = shop.release(shop.implement())
+    shop.clone.commit(dict.fromkeys(CLEARER, 'button("pay", "Buy now");\n'))
+    rollback = settled(executions.prepare_rollback(reviewer, execution))
+    assert "Undo it by hand" in page_of(rollback, reviewer)
+    patch = shop.clone.patch(dict.fromkeys(CLEARER, 'button("pay", "Buy");\n'))
+    assert press(operator, rollback, "resolve", patch=patch).status_code == 403
+
+    press(reviewer, rollback, "resolve", patch=shop.clone.patch({"check.sh": "true\n"}))
+    assert settled(rollback).problem_code == "path_not_allowed"
+    press(reviewer, rollback, "resolve", patch=patch)
+    assert "has failed takes a patch" in press(reviewer, rollback, "resolve", patch=patch).text
+
+    assert shop.release(settled(rollback)).state == "released"
+    assert shop.clone.git("show", "main:src/cart.js") == 'button("pay", "Buy");'
+    assert "Rolled back" in signed_in(reviewer).get(f"/t/shop/genome/{execution.public_id}/").text
 
 
 def test_a_change_that_never_deploys_can_still_be_rolled_back(shop, reviewer):

@@ -75,6 +75,14 @@ def test_a_persons_change_waits_for_its_author(shop, reviewer, operator):
     assert shop.clone.git("show", f"{execution.branch}:src/cart.js") == "calm();"
 
 
+def test_an_execution_has_only_so_many_rounds(shop, monkeypatch):
+    monkeypatch.setattr(rounds, "MAX_ROUNDS", 1)
+    shop.implement({"README.md": "# Our shop\n"})
+
+    with refused("too_many_rounds"):
+        shop.implement()
+
+
 def test_a_persons_branch_is_copied_and_left_alone(shop, operator):
     theirs = shop.clone.commit(CLEARER, branch="clearer")
     session = signed_in(operator)
