@@ -1,8 +1,9 @@
 """The terms and vectors that stand for a passage, whether a document's or an attachment's."""
 
-import numpy as np
+from __future__ import annotations
 
 from darwin_site.embedding import DIMENSIONS, Embedder
+from vault.retrieval.arrays import np
 from vault.retrieval.passages import Cut, readings
 from vault.retrieval.scoring import Vectors, quantise
 from vault.retrieval.terms import plain, terms

@@ -3,11 +3,17 @@
 Its own ranking is never used, since that rests on every domain's documents.
 """
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-import numpy as np
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from django.db import connection
-from numpy.typing import NDArray
+
+from vault.retrieval.arrays import np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 # The keys come back as one string, which costs a fraction of what a row for each would.
 _SQLITE = "SELECT group_concat(rowid) FROM retrieval_fulltext WHERE retrieval_fulltext MATCH %s"

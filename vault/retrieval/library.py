@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-import numpy as np
 from django.db.models import F, QuerySet
 
 from darwin_site import embedding
@@ -11,6 +10,7 @@ from darwin_site.access.actors import Actor
 from vault import access
 from vault.models import Document, Version
 from vault.retrieval import describing, fulltext, shelves, topics
+from vault.retrieval.arrays import np
 from vault.retrieval.indexing import cut_of
 from vault.retrieval.models import Passage, SynonymGroup
 from vault.retrieval.scoring import Candidate, Hit, Query, Source, Statistics, quantise, rank

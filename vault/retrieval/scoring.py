@@ -3,6 +3,8 @@
 Every figure lies between 0 and 1, and rests only on the passage, the question and `Statistics`.
 """
 
+from __future__ import annotations
+
 import math
 import string
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,16 +12,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from statistics import fmean
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
+from vault.retrieval.arrays import np
 from vault.retrieval.passages import Cut, is_signpost
 from vault.retrieval.terms import near_terms
 
-Vectors = NDArray[np.int8]
-Length = TypeVar("Length", float, NDArray[np.float64])
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Vectors: TypeAlias = "NDArray[np.int8]"
+Length = TypeVar("Length", float, "NDArray[np.float64]")
 
 # BM25's usual constants.
 SATURATION, LENGTH_NORMALISATION = 1.2, 0.75

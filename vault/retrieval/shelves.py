@@ -1,24 +1,27 @@
 """What a process keeps in memory about one set of domains, to choose candidates among them."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from darwin_site.embedding import DIMENSIONS
 from vault.retrieval import describing
+from vault.retrieval.arrays import np
 from vault.retrieval.models import GuardedTopic, Passage
 from vault.retrieval.scoring import Vectors, damping
 from vault.retrieval.topics import Topic
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 CANDIDATES = 16
 """By words, and as many again by meaning."""
 SIGN_BYTES = DIMENSIONS // 8
 
-Places = NDArray[np.intp]
+Places: TypeAlias = "NDArray[np.intp]"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """How closely a question matches the topic of a confidential document."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 from vault.retrieval.scoring import Query, Vectors, cosines
@@ -12,7 +14,7 @@ class Topic:
     vectors: Vectors | None
 
     @classmethod
-    def of(cls, topic: str, vectors: Vectors | None = None) -> "Topic":
+    def of(cls, topic: str, vectors: Vectors | None = None) -> Topic:
         named = set(terms(topic))
         # "Salary bands 2026" is asked about without its year.
         return cls(frozenset({term for term in named if not term.isdigit()} or named), vectors)
