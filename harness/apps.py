@@ -8,5 +8,7 @@ class HarnessConfig(AppConfig):
     label = "harness"
 
     def ready(self) -> None:
+        registry.routes.append("harness.urls")
+        registry.navigation.add("harness.pages.navigation.sections")
         registry.mcp_tools.add("harness.tools.tools")
         registry.health_checks.add("harness.health.check")

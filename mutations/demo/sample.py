@@ -9,6 +9,8 @@ from django.conf import settings
 
 from darwin_site.access.actors import System
 from darwin_site.errors import Refusal
+from harness import sample_contracts
+from harness.services.contracts import save_contract
 from mutations.demo.history import simulate
 from mutations.observations import cohorts, overviews
 from mutations.observations.imports import import_events
@@ -41,6 +43,16 @@ def install(production_url: str) -> Target:
         tasks = parse_tasks((SAMPLES / "tasks.json").read_text())
         services.set_tasks(System.COMMAND_LINE, target, tasks)
     return target
+
+
+def offer_contracts(target: Target) -> None:
+    """The sample's tasks for the harness, starting at its present address."""
+    for name in sample_contracts.names():
+        if name.startswith("taskboard_"):
+            start = {"kind": "start_url", "value": target.production_url}
+            document = sample_contracts.read(name)
+            others = [each for each in document["preconditions"] if each["kind"] != "start_url"]
+            save_contract(System.COMMAND_LINE, document | {"preconditions": [start, *others]})
 
 
 def load_history(target: Target, *, now: datetime) -> None:

@@ -23,6 +23,7 @@ class Command(serve.Command):
         sample_port = _port_beside(port)
         self.sample_url = f"http://{addresses.preview_host()}:{sample_port}/"
         target = sample.install(self.sample_url)
+        sample.offer_contracts(target)
         repository = settings.DARWIN_HOME / target.repository
         with production.make_server(repository, "127.0.0.1", sample_port, snippet(target)) as site:
             threading.Thread(target=site.serve_forever, name="sample", daemon=True).start()

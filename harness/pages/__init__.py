@@ -1,0 +1,1 @@
+"""The harness's workspace. Each view translates its input and calls one service."""

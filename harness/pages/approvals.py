@@ -1,0 +1,58 @@
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.roles import Role
+from harness.models import Approval
+from harness.pages import wording
+from harness.pages.forms import GrantForm
+from harness.pages.frame import PAGE_SIZE, page_of
+from harness.pages.skills import shown_as
+from harness.services import approvals, credentials
+
+
+def approval_list(request: SignedInRequest) -> HttpResponse:
+    rows = Approval.objects.select_related("contract", "skill", "requested_by")
+    context = {
+        "waiting": Paginator(rows.waiting().order_by("pk"), PAGE_SIZE).page(1),
+        "page": page_of(request, rows.exclude(granted_at=None, revoked_at=None)),
+        "candidates": shown_as("staged").count(),
+        "healed": shown_as("healed").count(),
+    }
+    return render(request, "harness/approvals.html", context)
+
+
+def approval_detail(request: SignedInRequest, approval_id: str) -> HttpResponse:
+    return _show(request, get_object_or_404(Approval, public_id=approval_id), GrantForm())
+
+
+@require_POST
+@role_required(Role.REVIEWER)
+def grant(request: SignedInRequest, approval_id: str) -> HttpResponse:
+    approval, form = get_object_or_404(Approval, public_id=approval_id), GrantForm(request.POST)
+    if form.is_valid():
+        approvals.grant(request.user, approval, now=timezone.now(), **form.cleaned_data)
+        return redirect(approval.contract)
+    return _show(request, approval, form)
+
+
+@require_POST
+@role_required(Role.REVIEWER)
+def revoke(request: SignedInRequest, approval_id: str) -> HttpResponse:
+    approval = get_object_or_404(Approval, public_id=approval_id)
+    approvals.revoke(request.user, approval, now=timezone.now())
+    return redirect(approval.skill or approval)
+
+
+def _show(request: SignedInRequest, approval: Approval, form: GrantForm) -> HttpResponse:
+    terms = approval.contract.terms
+    context = {
+        "approval": approval,
+        "contract": approval.contract,
+        "secrets": credentials.secret_names(terms),
+        "form": form,
+    }
+    return render(request, "harness/approval.html", context | wording.of_terms(terms))

@@ -1,0 +1,121 @@
+from typing import Any
+
+from django.db.models import Count, Max, Prefetch
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.refusals import refusals_on
+from darwin_site.access.roles import Role
+from darwin_site.errors import Refusal
+from harness import sample_contracts
+from harness.contract import Contract
+from harness.explorer.model import explorer_profile
+from harness.models import Run, TaskContract
+from harness.pages import wording
+from harness.pages.editor import Editor, fits_the_form
+from harness.pages.forms import RequestForm, SourceForm
+from harness.pages.frame import page_of
+from harness.services import approvals, credentials
+from harness.services.contracts import save_contract
+
+RECENT_RUNS = 5
+RECENT_VERSIONS = 20
+
+
+def get_contract(contract_id: str) -> TaskContract:
+    return get_object_or_404(TaskContract, public_id=contract_id)
+
+
+def contract_list(request: SignedInRequest) -> HttpResponse:
+    newest = TaskContract.objects.order_by().values("slug").annotate(newest=Max("pk"))
+    contracts = (
+        TaskContract.objects.filter(pk__in=newest.values("newest"))
+        .annotate(run_count=Count("runs"))
+        .prefetch_related(Prefetch("runs", Run.objects.all()[:1], to_attr="last_runs"))
+        .order_by("slug")
+    )
+    context = {"page": page_of(request, contracts), "samples": sample_contracts.names()}
+    return render(request, "harness/contracts.html", context)
+
+
+def contract_detail(request: SignedInRequest, contract_id: str) -> HttpResponse:
+    return _show(request, get_contract(contract_id), RequestForm())
+
+
+@require_POST
+@role_required(Role.OPERATOR)
+def ask(request: SignedInRequest, contract_id: str) -> HttpResponse:
+    contract, form = get_contract(contract_id), RequestForm(request.POST)
+    if form.is_valid():
+        with refusals_on(form, request):
+            approval = approvals.request_approval(request.user, contract, **form.cleaned_data)
+            return redirect(approval if request.user.has_role(Role.REVIEWER) else contract)
+    return _show(request, contract, form)
+
+
+@role_required(Role.OPERATOR)
+def write(request: SignedInRequest, contract_id: str = "") -> HttpResponse:
+    contract = get_contract(contract_id) if contract_id else None
+    context: dict[str, Any] = {"contract": contract, "samples": sample_contracts.names()}
+    if "source" in request.POST:
+        form = context["form"] = SourceForm(request.POST)
+        if form.is_valid():
+            with refusals_on(form, request):
+                return redirect(save_contract(request.user, form.cleaned_data["source"]))
+    elif request.method == "POST":
+        editor = context["editor"] = Editor(data=request.POST)
+        if editor.is_valid():
+            with refusals_on(editor.task, request):
+                return redirect(save_contract(request.user, editor.document()))
+            editor.point_at(str(editor.task.non_field_errors()[0]))
+        else:
+            editor.task.add_error(None, "The contract is not saved. Mend the marked fields.")
+    else:
+        document = _starting_point(contract, request.GET.get("sample", ""))
+        if request.GET.get("as") == "json" or not fits_the_form(document):
+            context["form"] = SourceForm(initial={"source": wording.pretty(document)})
+        else:
+            context["editor"] = Editor(document=document)
+    return render(request, "harness/write.html", context)
+
+
+def _starting_point(contract: TaskContract | None, sample: str) -> dict[str, Any]:
+    if contract:
+        return contract.terms.model_dump(mode="json", exclude_defaults=True)
+    if sample:
+        return sample_contracts.read(sample)
+    return {"id": "", "goal": "", "postconditions": []}
+
+
+def _show(request: SignedInRequest, contract: TaskContract, form: RequestForm) -> HttpResponse:
+    terms, own = contract.terms, contract.approvals.filter(skill=None)
+    approval = own.valid(timezone.now()).first()
+    secrets = [(name, credentials.is_set(name)) for name in credentials.secret_names(terms)]
+    context = {
+        "contract": contract,
+        "approval": approval,
+        "waiting": own.waiting().first(),
+        "form": form,
+        "secrets": secrets,
+        "blocked": _unready(terms, secrets) or ("" if approval else "Needs an approval."),
+        "runs": contract.runs.select_related("started_by")[:RECENT_RUNS],
+        "versions": list(TaskContract.objects.filter(slug=contract.slug)[:RECENT_VERSIONS]),
+        "source": wording.pretty(terms.document),
+    }
+    return render(request, "harness/contract.html", context | wording.of_terms(terms))
+
+
+def _unready(terms: Contract, secrets: list[tuple[str, bool]]) -> str:
+    if not terms.start_url:
+        return "Needs a start address. Add one with Edit."
+    if missing := [name for name, is_set in secrets if not is_set]:
+        return f"{missing[0]} has no value yet."
+    if not terms.steps:
+        try:
+            explorer_profile()
+        except Refusal as refusal:
+            return refusal.message
+    return ""

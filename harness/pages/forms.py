@@ -1,0 +1,112 @@
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from harness.models import Skill
+from harness.services import approvals, promotion
+
+LIFETIMES = {1: "One hour", 8: "Eight hours", 24: "One day", 168: "One week"}
+SCHEDULES = {1: "Every hour", 6: "Every six hours", 24: "Every day", 168: "Every week", 0: "Never"}
+
+
+class OriginsField(forms.CharField):
+    widget = forms.Textarea({"rows": 2, "spellcheck": "false"})
+
+    def clean(self, value: Any) -> list[str]:
+        return str(super().clean(value)).split()
+
+
+class Lines(forms.CharField):
+    """Browsers send a line break as CR LF."""
+
+    def clean(self, value: Any) -> str:
+        return str(super().clean(value)).replace("\r\n", "\n")
+
+
+class SourceForm(forms.Form):
+    source = forms.CharField(
+        label="The contract, as JSON",
+        widget=forms.Textarea({"rows": 30, "class": "mono", "spellcheck": "false"}),
+        help_text='Name a secret, and never write it here: "password": {"secret": "SHOP_PASSWORD"}',
+    )
+
+
+class SecretForm(forms.Form):
+    name = forms.CharField(help_text="Capitals, digits and _, such as SHOP_PASSWORD.")
+    value = forms.CharField(
+        strip=False, widget=forms.PasswordInput({"autocomplete": "new-password"})
+    )
+
+
+class RequestForm(forms.Form):
+    extra_origins = OriginsField(
+        label="Other origins that its pages need",
+        required=False,
+        help_text="One on each line, such as its API or the host of its scripts.",
+    )
+
+
+class GrantForm(forms.Form):
+    lifetime = forms.TypedChoiceField(
+        label="Expires after",
+        choices=list(LIFETIMES.items()),
+        coerce=lambda hours: timedelta(hours=int(hours)),
+        initial=approvals.USUAL_LIFETIME // timedelta(hours=1),
+    )
+
+
+class MockForm(forms.Form):
+    url = forms.CharField(label="The last page's address")
+    text = Lines(label="Its text", required=False, widget=forms.Textarea({"rows": 5}))
+
+
+class PromotionForm(forms.Form):
+    origins = forms.MultipleChoiceField(
+        label="Replays may reach", required=False, widget=forms.CheckboxSelectMultiple
+    )
+    extra_origins = OriginsField(
+        label="Other origins",
+        required=False,
+        help_text="One on each line. For previews, one * may stand in a host or for a port: "
+        "https://*.preview.example.com",
+    )
+    hours = forms.TypedChoiceField(label="Replay on the live site", coerce=int)
+
+    def __init__(self, skill: Skill, data: QueryDict | None = None) -> None:
+        earlier = skill if skill.promoted_at else skill.parent
+        standing = earlier.standing_approval if earlier else None
+        ticked = standing.origins if standing else skill.origins
+        hours = earlier.replay_every_hours if earlier else promotion.USUAL_HOURS
+        super().__init__(data, initial={"origins": ticked, "hours": hours})
+        offered = {origin: origin for origin in [*skill.origins, *ticked]}
+        schedules = SCHEDULES | {hours: SCHEDULES.get(hours, f"Every {hours} hours")}
+        for name, choices in (("origins", offered), ("hours", schedules)):
+            field = self.fields[name]
+            assert isinstance(field, forms.ChoiceField)
+            field.choices = list(choices.items())
+
+
+class ReplayForm(forms.Form):
+    """What is left out of the request stays as the skill has it."""
+
+    use_required_attribute = False
+
+    base_url = forms.CharField(
+        label="Address", required=False, help_text="Any that its standing approval covers."
+    )
+
+    def __init__(self, skill: Skill, data: QueryDict | None = None) -> None:
+        super().__init__(data, initial={"base_url": skill.base_url})
+        self._inputs = skill.contract.terms.plain_inputs
+        for name, value in self._inputs.items():
+            widget = forms.Textarea({"rows": 3}) if "\n" in value else forms.TextInput()
+            self.fields[f"input-{name}"] = Lines(
+                label=name, initial=value, required=False, strip=False, widget=widget
+            )
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        sent = [name for name in self._inputs if f"input-{name}" in self.data]
+        return {name: self.cleaned_data[f"input-{name}"] for name in sent}

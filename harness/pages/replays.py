@@ -1,0 +1,41 @@
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.roles import Role
+from harness import tasks
+from harness.models import Replay
+from harness.pages.frame import render_live
+from harness.pages.story import Story
+from harness.services import heals
+
+
+def replay_detail(request: SignedInRequest, replay_id: str) -> HttpResponse:
+    replay = get_object_or_404(Replay, public_id=replay_id)
+    context = {
+        "replay": replay,
+        "job": replay.job,
+        "story": Story(replay),
+        "inputs": list(replay.inputs.items()),
+        "undecided": Replay.objects.with_heals_to_review().filter(pk=replay.pk).exists(),
+    }
+    return render_live(
+        request, "harness/replay.html", "harness/_story.html", context, is_live=replay.is_active
+    )
+
+
+@require_POST
+@role_required(Role.REVIEWER)
+def accept_heals(request: SignedInRequest, replay_id: str) -> HttpResponse:
+    replay = get_object_or_404(Replay, public_id=replay_id)
+    return redirect(tasks.accept_heals(request.user, replay))
+
+
+@require_POST
+@role_required(Role.REVIEWER)
+def dismiss_heals(request: SignedInRequest, replay_id: str) -> HttpResponse:
+    replay = get_object_or_404(Replay, public_id=replay_id)
+    heals.dismiss_heals(request.user, replay, now=timezone.now())
+    return redirect(replay.skill)

@@ -1,0 +1,106 @@
+from dataclasses import dataclass
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.refusals import refusals_on
+from darwin_site.access.roles import Role
+from darwin_site.errors import Refusal
+from harness import tasks
+from harness.lookups import find_approval
+from harness.models import Attempt, Run, Skill, TaskContract
+from harness.pages import wording
+from harness.pages.contracts import get_contract
+from harness.pages.forms import MockForm
+from harness.pages.frame import page_of, render_live
+from harness.pages.story import Story
+from harness.services import runs
+
+
+@dataclass(frozen=True)
+class Spent:
+    label: str
+    used: float
+    limit: float
+
+
+def run_list(request: SignedInRequest) -> HttpResponse:
+    rows, contract = Run.objects.select_related("contract", "started_by"), None
+    if wanted := request.GET.get("contract"):
+        if not wanted.isalnum():
+            raise Refusal("unknown_contract", "No contract has that id.")
+        contract = get_object_or_404(TaskContract, public_id=wanted)
+        rows = rows.filter(contract=contract)
+    context = {"page": page_of(request, rows), "contract": contract}
+    return render(request, "harness/runs.html", context)
+
+
+@require_POST
+@role_required(Role.OPERATOR)
+def start(request: SignedInRequest, contract_id: str) -> HttpResponse:
+    contract, approval_id = get_contract(contract_id), request.POST.get("approval")
+    approval = find_approval(approval_id) if approval_id else None
+    run = tasks.start_live_run(
+        request.user, contract, approval, workflow_profile=runs.GOVERNED, now=timezone.now()
+    )
+    return redirect(run)
+
+
+@role_required(Role.OPERATOR)
+def mock(request: SignedInRequest, contract_id: str) -> HttpResponse:
+    contract = get_contract(contract_id)
+    form = MockForm(request.POST or None, initial={"url": contract.terms.start_url})
+    if form.is_valid():
+        with refusals_on(form, request):
+            return redirect(tasks.start_mock_run(request.user, contract, form.cleaned_data))
+    context = {"contract": contract, "form": form}
+    return render(request, "harness/mock.html", context | wording.of_terms(contract.terms))
+
+
+def run_detail(request: SignedInRequest, run_id: str) -> HttpResponse:
+    run = get_object_or_404(Run.objects.select_related("contract", "job"), public_id=run_id)
+    attempts = list(run.attempts.all())
+    latest = [each for each in attempts if each.number == attempts[-1].number]
+    context = {
+        "run": run,
+        "earlier": [each for each in attempts if each not in latest],
+        "stories": list(map(Story, latest)),
+        "budgets": _spent(run, attempts),
+        "skill": Skill.objects.filter(run=run).first(),
+    }
+    return render_live(
+        request, "harness/run.html", "harness/_run.html", context, is_live=run.is_active
+    )
+
+
+@require_POST
+@role_required(Role.OPERATOR)
+def cancel(request: SignedInRequest, run_id: str) -> HttpResponse:
+    run = get_object_or_404(Run, public_id=run_id)
+    runs.cancel_run(request.user, run, now=timezone.now())
+    return redirect(run)
+
+
+def attempt_detail(request: SignedInRequest, attempt_id: str) -> HttpResponse:
+    attempt = get_object_or_404(Attempt, public_id=attempt_id)
+    run = attempt.run
+    context = {"attempt": attempt, "run": run, "job": run.job, "story": Story(attempt)}
+    is_live = run.is_active and not attempt.finished_at
+    return render_live(
+        request, "harness/attempt.html", "harness/_story.html", context, is_live=is_live
+    )
+
+
+def _spent(run: Run, attempts: list[Attempt]) -> list[Spent]:
+    budget, until = run.contract.terms.budget, run.finished_at or timezone.now()
+    seconds = (until - (run.started_at or until)).total_seconds()
+    return [
+        Spent("Attempts", len({each.number for each in attempts}), budget.max_attempts),
+        Spent("Most steps", max((each.steps for each in attempts), default=0), budget.max_steps),
+        Spent("Seconds", round(seconds), budget.max_wall_seconds),
+        Spent("Model calls", run.model_calls, budget.max_model_calls),
+        Spent("US dollars", float(run.cost), budget.max_usd),
+    ]

@@ -1,0 +1,163 @@
+import io
+import json
+import zipfile
+from typing import Any
+
+from django.db.models import F, Prefetch, Q, QuerySet
+from django.http import FileResponse, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.refusals import refusals_on
+from darwin_site.access.roles import Role
+from harness import tasks
+from harness.models import Health, Replay, Skill, SkillStatus
+from harness.pages import wording
+from harness.pages.chart import SLOTS, health_chart
+from harness.pages.forms import PromotionForm, ReplayForm
+from harness.pages.frame import page_of
+from harness.pages.story import Story
+from harness.services import promotion, staging
+from harness.signing import ENVELOPE, Unsound
+from harness.skills.portable.program import Program
+
+TABS = {
+    "": "All",
+    "promoted": "Promoted",
+    "staged": "Candidates",
+    "healed": "Heals to review",
+    "simulated": "Simulated",
+    "retired": "Retired",
+}
+STRIP = 12
+HEALS_SHOWN = 3
+
+
+def shown_as(tab: str) -> QuerySet[Skill]:
+    """The skills under one of `TABS`."""
+    conditions = {
+        "promoted": Q(status=SkillStatus.PROMOTED),
+        "staged": Q(status=SkillStatus.STAGED, simulated=False),
+        "healed": Q(pk__in=Replay.objects.with_heals_to_review().values("skill")),
+        "simulated": Q(simulated=True),
+        "retired": Q(status=SkillStatus.RETIRED),
+    }
+    return Skill.objects.filter(conditions.get(tab, Q()))
+
+
+def skill_list(request: SignedInRequest) -> HttpResponse:
+    tab = wanted if (wanted := request.GET.get("show", "")) in TABS else ""
+    checks = Prefetch("replays", _live_checks()[:STRIP], to_attr="checks")
+    skills = shown_as(tab).select_related("contract").prefetch_related(checks)
+    context = {"page": page_of(request, skills), "tabs": TABS.items(), "tab": tab}
+    return render(request, "harness/skills.html", context)
+
+
+def skill_detail(request: SignedInRequest, slug: str) -> HttpResponse:
+    return _show(request, get_object_or_404(Skill, slug=slug))
+
+
+@never_cache
+def download(request: SignedInRequest, slug: str) -> FileResponse:
+    skill, content = get_object_or_404(Skill, slug=slug), io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in sorted(staging.read_files(skill).items()):
+            archive.writestr(f"{skill.slug}/{name}", data)
+    content.seek(0)
+    return FileResponse(content, as_attachment=True, filename=f"{skill.slug}.zip")
+
+
+@require_POST
+@role_required(Role.REVIEWER)
+def promote(request: SignedInRequest, slug: str) -> HttpResponse:
+    skill = get_object_or_404(Skill, slug=slug)
+    form = PromotionForm(skill, request.POST)
+    if form.is_valid():
+        with refusals_on(form, request):
+            promotion.promote(
+                request.user,
+                skill,
+                origins=form.cleaned_data["origins"] + form.cleaned_data["extra_origins"],
+                replay_every_hours=form.cleaned_data["hours"],
+                now=timezone.now(),
+            )
+            return redirect(skill)
+    return _show(request, skill, promotion_form=form)
+
+
+@require_POST
+@role_required(Role.REVIEWER)
+def retire(request: SignedInRequest, slug: str) -> HttpResponse:
+    skill = get_object_or_404(Skill, slug=slug)
+    promotion.retire(request.user, skill, now=timezone.now())
+    return redirect(skill)
+
+
+@require_POST
+@role_required(Role.OPERATOR)
+def replay(request: SignedInRequest, slug: str) -> HttpResponse:
+    skill = get_object_or_404(Skill, slug=slug)
+    form = ReplayForm(skill, request.POST)
+    if form.is_valid():
+        with refusals_on(form, request):
+            started = tasks.start_replay(
+                request.user,
+                skill,
+                now=timezone.now(),
+                base_url=form.cleaned_data["base_url"],
+                inputs=form.inputs,
+            )
+            return redirect(started)
+    return _show(request, skill, replay_form=form)
+
+
+def _live_checks() -> QuerySet[Replay]:
+    """The replays that speak for the live site, as `Skill.latest_check` chooses them."""
+    finished = Replay.objects.exclude(status=Health.PENDING).defer("healed_program")
+    return finished.filter(base_url=F("skill__base_url"), inputs={})
+
+
+def _show(request: SignedInRequest, skill: Skill, **forms: Any) -> HttpResponse:
+    checks = list(_live_checks().filter(skill=skill)[:SLOTS])
+    standing, contents = skill.standing_approval, _contents(skill)
+    unusable = "Its files fail verification." if "fault" in contents else ""
+    context = {
+        "skill": skill,
+        "standing": standing,
+        "health": checks[0] if checks else None,
+        "chart": health_chart(checks),
+        "page": page_of(request, skill.replays.select_related("started_by")),
+        "healed": skill.replays.with_heals_to_review()[:HEALS_SHOWN],
+        "successors": skill.successors.all(),
+        "promotion_form": PromotionForm(skill),
+        "replay_form": ReplayForm(skill),
+        "cannot_promote": "No browser has run it." if skill.simulated else unusable,
+        "cannot_replay": unusable or ("" if standing else "Its approval was revoked."),
+    }
+    return render(request, "harness/skill.html", context | contents | forms)
+
+
+def _contents(skill: Skill) -> dict[str, Any]:
+    """What the signed files say, or only why they cannot be trusted."""
+    try:
+        files = staging.read_files(skill)
+    except Unsound as unsound:
+        return {"fault": unsound.message}
+    program = Program.from_json(json.loads(files["program.json"]))
+    check = skill.run.attempts.last()
+    story = Story(check) if check else None
+    shots = {moment.number: moment.screenshot for moment in story.moments} if story else {}
+    return {
+        "program": program,
+        "story": story,
+        "start_screenshot": shots.get(0),
+        "steps": [(step, shots.get(number)) for number, step in enumerate(program.steps, 1)],
+        "postconditions": list(map(wording.condition, program.postconditions)),
+        "provenance": json.loads(files["provenance.json"]),
+        "envelope": json.loads(files[ENVELOPE]),
+        "manual": files["SKILL.md"].decode(),
+        "files": [(name, len(content)) for name, content in sorted(files.items())],
+    }

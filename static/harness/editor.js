@@ -1,0 +1,31 @@
+// Adds, removes and reorders the rows of a Django formset. Blank rows are ignored when it is saved.
+function renumber(table) {
+  const rows = [...table.querySelector("tbody").rows];
+  rows.forEach((row, index) => {
+    for (const field of row.querySelectorAll("[name]")) {
+      field.name = field.name.replace(/-(\d+|__prefix__)-/, `-${index}-`);
+      field.id = `id_${field.name}`;
+    }
+  });
+  table.querySelector("[name$=TOTAL_FORMS]").value = rows.length;
+  table.querySelector("[name$=INITIAL_FORMS]").value = 0;
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-row]");
+  if (!button) return;
+  const table = button.closest("[data-rows]");
+  const row = button.closest("tr");
+  if (button.dataset.row === "add") {
+    const body = table.querySelector("tbody");
+    body.append(table.querySelector("template").content.cloneNode(true));
+    body.lastElementChild.querySelector("select, input:not([type=hidden])").focus();
+  } else if (button.dataset.row === "up") {
+    row.previousElementSibling?.before(row);
+    button.focus();
+  } else {
+    row.remove();
+    table.querySelector("[data-row=add]").focus();
+  }
+  renumber(table);
+});
