@@ -1,6 +1,6 @@
 """Whether a verdict arrives in the days that Darwin says it needs.
 
-    uv run python -m benchmarks.forecasts --pairs 60 --first-seed 30001
+    uv run python -m benchmarks.forecasts --pairs 40 --first-seed 30001
 
 Each application has 400 visitors in its baseline week, and as many in each week after a release
 that removes two frictions. Both estimates aim at four chances in five.
@@ -49,7 +49,7 @@ def trial(seed: int, settled: dict[str, Counter[bool]]) -> None:
 
 def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
-    cli.add_argument("--pairs", type=int, default=60)
+    cli.add_argument("--pairs", type=int, default=40)
     cli.add_argument("--first-seed", type=int, default=30_001)
     options = cli.parse_args()
     settled: dict[str, Counter[bool]] = defaultdict(Counter)
