@@ -144,7 +144,10 @@ def read_contract(repository: Repository, sha: str) -> Contract:
 
 def current_base(repository: Repository) -> tuple[str, Contract]:
     """The tip of the branch that the contract calls its default, and the contract there."""
-    branch = read_contract(repository, repository.tip(repository.default_branch())).default_branch
+    sha = repository.tip(usual := repository.default_branch())
+    contract = read_contract(repository, sha)
+    if (branch := contract.default_branch) == usual:
+        return sha, contract
     sha = repository.tip(branch)
     contract = read_contract(repository, sha)
     if contract.default_branch != branch:

@@ -42,6 +42,7 @@ class Repository:
         self.folder = folder
         self.path = Path(path).resolve()
         self.git = Git(self.path, personal=True)
+        self._found: set[str] = set()
         if (done := self.git.attempt("rev-parse", "--git-dir")).returncode:
             raise Refusal(
                 "not_a_repository",
@@ -51,7 +52,11 @@ class Repository:
     @refusing()
     def find(self, ref: str) -> str | None:
         """The full SHA of the commit that `ref` names, if there is one."""
-        return self.git.find_commit(ref)
+        if ref in self._found:  # a SHA, which unlike a branch needs no second look
+            return ref
+        if sha := self.git.find_commit(ref):
+            self._found.add(sha)
+        return sha
 
     def resolve(self, ref: str) -> str:
         if sha := self.find(ref):

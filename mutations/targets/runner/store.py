@@ -39,8 +39,9 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 class Store:
     def __init__(self, repository: Path, scratch: Path) -> None:
         source = Git(repository, personal=True)
-        shared = repository / source.text("rev-parse", "--git-common-dir")
-        self._format = f"--object-format={source.text('rev-parse', '--show-object-format')}"
+        facts = source.text("rev-parse", "--show-object-format", "--git-common-dir")
+        object_format, folder = facts.split("\n", 1)
+        shared, self._format = repository / folder, f"--object-format={object_format}"
         self.path = scratch / "store.git"
         self.git = Git(self.path)
         Git(scratch).run("init", "--bare", "--template=", self._format, str(self.path))
