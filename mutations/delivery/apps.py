@@ -11,11 +11,11 @@ class DeliveryConfig(AppConfig):
 
     def ready(self) -> None:
         from mutations.delivery.forges import remote_forges
-        from mutations.targets import connections, health
+        from mutations.targets import health
 
         remote_forges.add("mutations.delivery.forges.github.for_target")
         remote_forges.add("mutations.delivery.forges.gitea.for_target")
-        connections.forge_checks.add("mutations.delivery.forges.checkup.check")
+        health.forge_checks.add("mutations.delivery.forges.checkup.check")
         deletion_blockers.add("mutations.delivery.executions.unfinished_work")
         registry.routes.append("mutations.delivery.urls")
         registry.health_checks.add("mutations.delivery.health.check")

@@ -19,8 +19,9 @@ from darwin_site.hashing import digest
 from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run, RunAgain
 from darwin_site.jobs.models import Job, Queue
-from darwin_site.registry import Finding, Hook
+from darwin_site.registry import Finding
 from mutations.targets import mirrors
+from mutations.targets.health import forge_checks
 from mutations.targets.models import Connection, ForgeKind, RunsOn, Target
 from mutations.targets.remotes import Remote, parse_remote
 
@@ -28,9 +29,6 @@ FIELDS = ("repository", "forge", "encrypted_token")
 MAX_TOKEN_LENGTH = 1_000
 PROBE_SECONDS = 5
 FETCH_EVERY = timedelta(minutes=3)
-
-forge_checks = Hook()
-"""Functions from a hosted target to `Finding`s. They run in a job, and may ask the forge."""
 
 
 def settle(target: Target, *, token: str, before: Target | None = None) -> None:

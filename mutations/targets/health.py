@@ -12,6 +12,9 @@ from mutations.targets.models import Connection, ForgeKind, Target
 extra_checks = Hook()
 """Functions from a target to `Finding`s for its Setup page. They must not use the network."""
 
+forge_checks = Hook()
+"""Functions from a hosted target to `Finding`s. They run in a job, and may ask the forge."""
+
 setup_sections = Hook()
 """Functions from a target to the names of templates that its Setup page includes."""
 

@@ -9,7 +9,7 @@ class ActionsConfig(AppConfig):
     label = "actions"
 
     def ready(self) -> None:
-        from mutations.targets import connections, health
+        from mutations.targets import health
 
         registry.routes.append(f"{self.name}.urls")
         hooks.run_elsewhere.add(f"{self.name}.runs.begin")
@@ -17,4 +17,4 @@ class ActionsConfig(AppConfig):
         health.extra_checks.add("mutations.targets.onboarding.health.check_coding_agent")
         health.extra_checks.add(f"{self.name}.health.check")
         health.setup_sections.add(f"{self.name}.health.sections")
-        connections.forge_checks.add(f"{self.name}.health.check_with_github")
+        health.forge_checks.add(f"{self.name}.health.check_with_github")
