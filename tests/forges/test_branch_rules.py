@@ -29,4 +29,4 @@ def test_a_pattern_needs_every_check_that_it_matches():
 def test_only_each_persons_last_word_counts():
     opinions = [("a", True), ("a", True), ("b", True), ("b", None)]
     [missing] = missing_approvals(BranchRules(approvals=2), opinions)
-    assert "1 of the 2" in missing.text
+    assert "needs 2 approvals, and has 1" in missing.text

@@ -148,3 +148,14 @@ def test_a_default_branch_with_a_slash_has_its_pull_request_and_its_rules(hostin
     assert forge.requirements(proposal) == []
     hosting.push({"README.md": "Newer\n"}, "release/1")
     assert [item.kind for item in forge.requirements(proposal)] == ["out_of_date"]
+
+
+def test_a_strangers_pull_request_under_the_same_number_is_left_alone(hosting, clone):
+    forge, theirs = open_change(hosting.connect(clone), clone)
+    ours = replace(theirs, branch="darwin/from-another-repository")
+
+    with refused("no_pull_request", "repository been changed"):
+        forge.pull_request(ours)
+    with refused("no_pull_request"):
+        forge.close(ours, "Cancelled.")
+    assert hosting.pulls()[0]["state"] == "open"

@@ -23,7 +23,7 @@ class BranchRules:
     def describe(self) -> list[str]:
         demands = {
             f"the checks {', '.join(self.checks)}": self.checks,
-            f"{self.approvals} approval{'s' * (self.approvals > 1)}": self.approvals,
+            _approvals(self.approvals): self.approvals,
             "an up-to-date branch": self.up_to_date,
             "its merge queue": self.queue,
         }
@@ -65,5 +65,9 @@ def missing_approvals(
         for login in (login for login, approves in standing.items() if approves is False):
             yield Requirement("approval", f"{login} has asked for changes on the pull request.")
     if (given := sum(map(bool, standing.values()))) < rules.approvals:
-        text = f"The pull request has {given} of the {rules.approvals} approvals that it needs."
+        text = f"The pull request needs {_approvals(rules.approvals)}, and has {given or 'none'}."
         yield Requirement("approval", text)
+
+
+def _approvals(count: int) -> str:
+    return f"{count} approval{'s' * (count > 1)}"

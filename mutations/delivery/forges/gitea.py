@@ -48,7 +48,7 @@ def for_target(target: Target) -> "GiteaForge | None":
 
 class GiteaForge(HostedForge):
     def pull_request(self, proposal: Proposal) -> PullRequest:
-        pull = self._read(proposal)
+        pull = self._read(proposal, Pull)
         if pull.merged:
             # Gitea goes on reporting the branch's tip, even if that moves after the merge.
             pull.head.sha = self._recorded_head(pull.number)
@@ -60,14 +60,14 @@ class GiteaForge(HostedForge):
         return pull.describe()
 
     def changed_files(self, proposal: Proposal) -> list[str]:
-        pull = self._read(proposal)
+        pull = self._read(proposal, Pull)
         if pull.state == "open" and self._recorded_head(pull.number) != pull.head.sha:
             message = f"{self.api.remote.host} is still taking in the newest commit."
             raise TryLater("forge_busy", message, SETTLE_SECONDS)
         return super().changed_files(proposal)
 
     def requirements(self, proposal: Proposal) -> list[Requirement]:
-        pull = self._read(proposal)
+        pull = self._read(proposal, Pull)
         if pull.state != "open":
             return []
         rules = self.rules(proposal.into)
@@ -113,9 +113,6 @@ class GiteaForge(HostedForge):
             path = f"/pulls/{segment(proposal.into)}/{segment(proposal.branch)}"
             return self.api.get(path, Numbered).number
         return 0
-
-    def _read(self, proposal: Proposal) -> Pull:
-        return self.api.get(f"/pulls/{self._number(proposal)}", Pull)
 
     def _merge(self, proposal: Proposal, title: str, body: str) -> str:
         request = {

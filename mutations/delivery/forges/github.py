@@ -62,7 +62,7 @@ class GitHubForge(HostedForge):
     api: GitHubClient
 
     def pull_request(self, proposal: Proposal) -> PullRequest:
-        pull = self._read(proposal)
+        pull = self._read(proposal, _Pull)
         if pull.state == "open":
             return pull.describe(queued=self._queue(pull).isInMergeQueue)
         with if_permitted():
@@ -72,7 +72,7 @@ class GitHubForge(HostedForge):
         return pull.describe()
 
     def requirements(self, proposal: Proposal) -> list[Requirement]:
-        pull = self._read(proposal)
+        pull = self._read(proposal, _Pull)
         if pull.state != "open":
             return []
         queue = self._queue(pull)
@@ -101,9 +101,6 @@ class GitHubForge(HostedForge):
         newest_first = self.api.get("/pulls", list[Numbered], head=head, state="all")
         return newest_first[0].number if newest_first else 0
 
-    def _read(self, proposal: Proposal) -> _Pull:
-        return self.api.get(f"/pulls/{self._number(proposal)}", _Pull)
-
     def _merge(self, proposal: Proposal, title: str, body: str) -> str | None:
         request = {
             "sha": proposal.head,
@@ -112,7 +109,7 @@ class GitHubForge(HostedForge):
             "commit_message": body,
         }
         # Asked first, because an admin's token would merge past the queue.
-        if (queue := self._queue(self._read(proposal))).isMergeQueueEnabled:
+        if (queue := self._queue(self._read(proposal, _Pull))).isMergeQueueEnabled:
             self.api.graphql(ENQUEUE, id=queue.id, head=proposal.head)
             return None
         reply = self.api.write("PUT", f"/pulls/{proposal.number}/merge", request)

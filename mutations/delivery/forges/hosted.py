@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 from urllib.parse import quote
 
 from darwin_site.errors import Refusal
@@ -16,6 +17,8 @@ from mutations.delivery.forges.replies import File, Numbered, Pull, Status
 from mutations.targets import mirrors
 from mutations.targets.models import Target
 from mutations.targets.runner.store import AUTHOR
+
+P = TypeVar("P", bound=Pull)
 
 MAX_TITLE_LENGTH = 250
 MAX_BODY_LENGTH = 60_000
@@ -87,7 +90,7 @@ class HostedForge(ABC):
 
     def close(self, proposal: Proposal, comment: str) -> None:
         number = proposal.number or self._find(proposal)
-        if number and self.api.get(f"/pulls/{number}", Pull).state == "open":
+        if number and self._read(replace(proposal, number=number), Pull).state == "open":
             self.api.write("PATCH", f"/pulls/{number}", {"state": "closed"})
             with if_permitted():
                 note = {"body": comment[:MAX_BODY_LENGTH]}
@@ -142,6 +145,17 @@ class HostedForge(ABC):
         if number := proposal.number or self._find(proposal):
             return number
         raise Refusal("no_pull_request", f"{proposal.branch} has no pull request.")
+
+    def _read(self, proposal: Proposal, shape: type[P]) -> P:
+        """In another repository, the same number is a stranger's pull request."""
+        pull = self.api.get(f"/pulls/{self._number(proposal)}", shape)
+        if not pull.head.is_branch(proposal.branch):
+            raise Refusal(
+                "no_pull_request",
+                f"#{pull.number} in {self.api.remote.full_name} is not the pull request of "
+                f"{proposal.branch}. Has the target's repository been changed?",
+            )
+        return pull
 
     def _publish(self, branch: str, base: str, patch: str, message: str, after: str) -> str:
         mirror = mirrors.fetch(self.target)

@@ -28,7 +28,12 @@ class Person(BaseModel):
 
 class Head(BaseModel):
     ref: Name
+    label: Name = ""
     sha: str
+
+    def is_branch(self, branch: str) -> bool:
+        """Once the branch is deleted, Gitea keeps its name only in the label."""
+        return branch in (self.ref, self.label)
 
 
 class Numbered(BaseModel):
