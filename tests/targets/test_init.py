@@ -200,7 +200,7 @@ def test_nothing_is_written_outside_a_repository_or_through_a_link(tmp_path):
 
 def test_a_token_in_the_remotes_address_is_not_printed(project):
     project.git("remote", "add", "origin", "git@github.com:acme/shop.git")
-    assert "--repo https://github.com/acme/shop " in darwin("init", project.path)
+    assert "--repo https://github.com/acme/shop --token-stdin " in darwin("init", project.path)
     project.git("remote", "set-url", "origin", "https://me:s3cret@github.com/acme/shop.git")
     assert "s3cret" not in darwin("init", project.path)
 

@@ -9,6 +9,7 @@ from django.core.management.base import CommandParser
 from darwin_site.commands import DarwinCommand, add_json_flag
 from mutations.targets.onboarding.preparation import Prepared, prepare_repository
 from mutations.targets.onboarding.tags import tag_lines
+from mutations.targets.remotes import is_remote
 
 KEPT = " (it has your edits; for Darwin's version, delete it and run this again)"
 
@@ -57,6 +58,7 @@ def _summary(prepared: Prepared) -> Iterator[str]:
 def _next_steps(prepared: Prepared) -> Iterator[str]:
     contract, folder = prepared.contract, prepared.project.folder
     add = ["darwin", "target", "add", contract.target_id, "--repo", prepared.repository]
+    add += ["--token-stdin"] if is_remote(prepared.repository) else []
     add += ["--folder", folder] if folder else []
     yield f"1. Read {next(iter(prepared.files))}. It alone decides what a coding agent may touch."
     yield from (f"   - {doubt}" for doubt in prepared.doubts)
