@@ -142,6 +142,8 @@ def test_a_base_that_moves_in_the_instant_of_merging(shop, github, reviewer):
 
     assert execution.merged_onto == github.bare.git("rev-parse", "main~1")
     assert "has not validated the two together" in page_of(execution, reviewer)
+    rollback = settled(executions.prepare_rollback(reviewer, execution))
+    assert github.bare.git("diff", "main~1", rollback.branch) == ""
 
 
 def test_a_conflict_names_its_files(shop, github):

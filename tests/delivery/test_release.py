@@ -74,6 +74,7 @@ def test_a_head_that_moved_after_review_is_reviewed_again(shop, reviewer):
     page = signed_in(reviewer).get(execution.get_absolute_url()).text
     assert f"from {first.head_sha[:12]} to {pushed[:12]}" in page
     assert "sneaked" in page
+    assert "patch, then later commits to the branch" in page
     with refused("head_moved"):
         release.release(reviewer, execution, head=first.head_sha)
     assert shop.release(execution).state == "released"
@@ -87,7 +88,7 @@ def test_a_moved_head_must_pass_the_policy_too(shop):
     assert commits_on_main(shop) == 1
 
 
-def test_a_base_that_moved_is_validated_again_before_the_merge(shop):
+def test_a_base_that_moved_is_validated_again_before_the_merge(shop, viewer):
     execution = shop.implement()
     moved = shop.clone.commit({"README.md": "# Our shop\n"})
 
@@ -96,6 +97,7 @@ def test_a_base_that_moved_is_validated_again_before_the_merge(shop):
     assert (shop.clone.head, execution.current_round.base_sha) == (moved, moved)
     assert settled(execution).state == "released"
     assert (execution.merged_onto, execution.merge_caveat) == (moved, "")
+    assert "Implemented by</dt><dd>A person&#x27;s patch</dd>" in page_of(execution, viewer)
 
 
 def test_a_base_that_outruns_validation_returns_the_release_to_review(shop, viewer, monkeypatch):
