@@ -1,0 +1,122 @@
+"""The sample application's three skills: with unseen inputs, after edits, and against the clock.
+
+    uv run python -m benchmarks.replays [inputs] [edits] [speed]
+
+An edited copy is served on another port, and the skill is replayed against that base URL.
+"""
+
+import argparse
+import json
+import mimetypes
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatch
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from typing import Any
+
+from benchmarks.replays_edits import BREAKING, FIND, HARMLESS, PROJECT, TASK, Edit
+from benchmarks.replays_speed import compare
+from benchmarks.skills import learn, served
+from harness.browser.requests import Setup
+from harness.browser.session import Browser
+from harness.skills.portable.program import Program
+from harness.skills.portable.reports import Replay
+
+ROOT = Path(__file__).parents[1]
+APPLICATION = ROOT / "mutations/demo/samples/taskboard"
+CONTRACTS = ROOT / "harness/samples/evals/contracts"
+UNSEEN = {
+    PROJECT: [
+        {"name": "Winter audit", "key": "QZX"},
+        {"name": 'R&D <b>"2"</b> {key}', "key": "RND"},
+        {"name": "Überholung 東京", "key": "UBR"},
+    ],
+    TASK: [
+        {"title": "Book the venue", "project": "Onboarding", "assignee": "Product manager"},
+        {"title": "Fix $1 (50%) [now]", "project": "Website refresh", "assignee": "Engineer"},
+        {"title": "Write the pricing", "project": "Website refresh", "assignee": "Designer"},
+    ],
+    FIND: [
+        {"assignee": "Engineer", "title": "Set up crash reports"},
+        {"assignee": "Designer", "title": "Review colour contrast"},
+        {"assignee": "Writer", "title": "Draft the welcome email"},
+    ],
+}
+
+
+@contextmanager
+def taskboard(edit: Edit) -> Iterator[str]:
+    paths = [
+        path for kind in ("html", "js", "css", "svg") for path in APPLICATION.rglob(f"*.{kind}")
+    ]
+    files = {f"/{path.relative_to(APPLICATION)}": path.read_text() for path in paths}
+    for pattern, old, new in edit.changes:
+        before = dict(files)
+        for name in filter(lambda name: fnmatch(Path(name).name, pattern), before):
+            files[name] = re.sub(old, new, files[name])
+        if files == before:
+            raise SystemExit(f"“{edit.name}” no longer changes the application: {old}")
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            time.sleep(edit.delay)
+            name = self.path if self.path in files else "/index.html"
+            with suppress(ConnectionError):
+                self.send_response(200)
+                self.send_header("Content-Type", f"{mimetypes.guess_type(name)[0]}; charset=utf-8")
+                self.end_headers()
+                self.wfile.write(files[name].encode())
+
+        def log_message(self, *arguments: Any) -> None:
+            pass
+
+    with served(Handler) as origin:
+        yield origin
+
+
+def replay(browser: Browser, origin: str, program: Program, inputs: dict[str, str]) -> Replay:
+    with browser.context(Setup((origin,), inputs)) as tab:
+        return tab.replay(program, base_url=origin)
+
+
+def after_edits(browser: Browser, programs: dict[str, Program], edits: tuple[Edit, ...]) -> str:
+    results = []
+    for edit in edits:
+        with taskboard(edit) as origin:
+            for task in [edit.breaks] if edit.breaks else programs:
+                result = replay(browser, origin, programs[task], UNSEEN[task][0])
+                results.append(bool(result.passed))
+                note = result.problem.message if result.problem else f"{len(result.heals)} heals"
+                print(f"  {edit.name}, {task}: passed={result.passed}, {note}", flush=True)
+    return f"{sum(results)} of {len(results)} replays passed over {len(edits)} edits"
+
+
+def main() -> None:
+    cli = argparse.ArgumentParser(description=__doc__)
+    cli.add_argument("parts", nargs="*", default=["inputs", "edits", "speed"])
+    parts = cli.parse_args().parts
+    with taskboard(Edit("none")) as origin:
+        programs = {}
+        for task in UNSEEN:
+            text = (CONTRACTS / f"taskboard_{task}.json").read_text()
+            programs[task] = learn(
+                json.loads(text.replace("http://localhost:8080", origin)), origin
+            )
+        with Browser(seconds=3600) as browser:
+            for task in UNSEEN if "inputs" in parts else ():
+                passed = [
+                    replay(browser, origin, programs[task], each).passed for each in UNSEEN[task]
+                ]
+                print(f"Unseen inputs, {task}: {passed}", flush=True)
+            if "edits" in parts:
+                print("Harmless:", after_edits(browser, programs, HARMLESS))
+                print("Breaking:", after_edits(browser, programs, BREAKING))
+        if "speed" in parts:
+            compare(origin, programs[TASK], UNSEEN[TASK][0])
+
+
+if __name__ == "__main__":
+    main()
