@@ -20,7 +20,7 @@ from urllib.parse import parse_qsl, urlsplit
 from playwright.sync_api import sync_playwright
 
 from benchmarks.miniwob_tasks import TASKS, Task
-from benchmarks.skills import NotLearned, learn, served
+from benchmarks.skills import NotLearned, program_in, served, stage
 from harness.browser.requests import Setup
 from harness.browser.session import Browser
 from harness.skills.portable.chromium import find_chromium
@@ -37,7 +37,7 @@ addEventListener("load", () => {
   begin(new URLSearchParams(location.search).get("seed"));
 });
 </script>"""
-REWARDED = {"kind": "dom_contains", "value": '#reward-last[style*="green"]'}
+REWARDED = {"kind": "dom_contains", "value": '#reward-last[style*=",180,0)"]'}  # green
 rewards: list[float] = []
 
 
@@ -65,8 +65,9 @@ def read_inputs(origin: str, task: Task, seeds: list[int]) -> list[dict[str, str
     episodes = []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=find_chromium()).new_page()
+        page.goto(f"{origin}/miniwob/{task.name}.html")
         for seed in map(str, seeds):
-            page.goto(f"{origin}/miniwob/{task.name}.html?seed={seed}")
+            page.evaluate("seed => begin(seed)", seed)
             asked = re.search(task.instruction, page.inner_text("#query"))
             episodes.append({"seed": seed, **(asked.groupdict() if asked else {})})
     return episodes
@@ -85,7 +86,7 @@ def measure(origin: str, task: Task, seeds: list[int]) -> str:
         "budget": {"max_attempts": 1, "max_model_calls": 0},
     }
     try:
-        program = learn(contract, origin)
+        program = program_in(stage(contract))
     except NotLearned as reason:
         return f"not learned: {reason}"
     passed = false = 0
@@ -114,9 +115,9 @@ def main() -> None:
     options = cli.parse_args()
     seeds = list(range(options.first_seed, options.first_seed + options.seeds + 1))
     with served(partial(Pages, directory=options.pages)) as origin:
-        for task in TASKS:
-            if task.name in options.tasks or not options.tasks:
-                print(f"{task.name:24}{measure(origin, task, seeds)}", flush=True)
+        tasks = {task.name: task for task in TASKS}
+        for name in options.tasks or tasks:
+            print(f"{name:24}{measure(origin, tasks[name], seeds)}", flush=True)
 
 
 if __name__ == "__main__":

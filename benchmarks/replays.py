@@ -8,7 +8,10 @@ An edited copy is served on another port, and the skill is replayed against that
 import argparse
 import json
 import mimetypes
+import os
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,7 +22,7 @@ from typing import Any
 
 from benchmarks.replays_edits import BREAKING, FIND, HARMLESS, PROJECT, TASK, Edit
 from benchmarks.replays_speed import compare
-from benchmarks.skills import learn, served
+from benchmarks.skills import program_in, served, stage
 from harness.browser.requests import Setup
 from harness.browser.session import Browser
 from harness.skills.portable.program import Program
@@ -82,6 +85,13 @@ def replay(browser: Browser, origin: str, program: Program, inputs: dict[str, st
         return tab.replay(program, base_url=origin)
 
 
+def generated_test(folder: Path, inputs: dict[str, str]) -> str:
+    command = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    environment = {"PATH": os.environ["PATH"], "SKILL_INPUTS": json.dumps(inputs)}
+    run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    return run.stdout.splitlines()[-1]
+
+
 def after_edits(browser: Browser, programs: dict[str, Program], edits: tuple[Edit, ...]) -> str:
     results = []
     for edit in edits:
@@ -102,9 +112,12 @@ def main() -> None:
         programs = {}
         for task in UNSEEN:
             text = (CONTRACTS / f"taskboard_{task}.json").read_text()
-            programs[task] = learn(
-                json.loads(text.replace("http://localhost:8080", origin)), origin
-            )
+            folder = stage(json.loads(text.replace("http://localhost:8080", origin)))
+            programs[task] = program_in(folder)
+            if "inputs" in parts:
+                print(
+                    f"Generated test, {task}:", generated_test(folder, UNSEEN[task][0]), flush=True
+                )
         with Browser(seconds=3600) as browser:
             for task in UNSEEN if "inputs" in parts else ():
                 passed = [

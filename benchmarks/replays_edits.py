@@ -101,7 +101,8 @@ HARMLESS = (
             (
                 "index.html",
                 "<main",
-                '<aside>Try the new <a href="/tasks">Board</a> <button>Dismiss</button></aside><main',
+                '<aside>Try the new <a href="/tasks">Board</a> '
+                "<button>Dismiss</button></aside><main",
             ),
         ),
     ),
@@ -112,7 +113,8 @@ HARMLESS = (
             (
                 "app.js",
                 r"function draw\(\) \{",
-                'function draw() {\n  main.textContent = "Loading…";\n  setTimeout(paint, 1500);\n}\n\nfunction paint() {',
+                'function draw() {\n  main.textContent = "Loading…";\n'
+                "  setTimeout(paint, 1500);\n}\n\nfunction paint() {",
             ),
         ),
     ),

@@ -9,7 +9,7 @@ from statistics import median
 
 from playwright.sync_api import Browser, expect, sync_playwright
 
-ROUNDS = 9
+ROUNDS = 7
 
 
 def script(browser: Browser, origin: str, inputs: dict[str, str]) -> None:

@@ -1,45 +1,40 @@
-"""Learning and replaying a skill, for the benchmarks that measure it."""
+"""What the benchmarks of skills share: a server, and learning through `darwin harness run`."""
 
+import json
+import os
+import subprocess
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import ThreadingHTTPServer
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from harness.browser.requests import SemanticStep, Setup
-from harness.browser.session import Browser
-from harness.skills.induction import induce
-from harness.skills.portable.program import Check, Program
+from harness.skills.portable.program import Program
+
+HOME = TemporaryDirectory(prefix="darwin-skills-")
 
 
 class NotLearned(Exception):
     pass
 
 
-def learn(contract: dict[str, Any], origin: str) -> Program:
-    post = tuple(Check(**each) for each in contract["postconditions"])
-    forbidden = tuple(Check(**each) for each in contract.get("forbidden_states", ()))
-    start = contract["preconditions"][0]["value"]
-    with (
-        Browser(seconds=300) as browser,
-        browser.context(Setup((origin,), contract["inputs"], postconditions=post)) as tab,
-    ):
-        tab.open(start)
-        steps = []
-        for x in contract["steps"]:
-            outcome = tab.perform(
-                SemanticStep(
-                    x["action_kind"],
-                    x["name"],
-                    tuple(x.get("expected_roles", ())),
-                    x.get("test_data_symbolic_ref"),
-                    x.get("within", ""),
-                )
-            )
-            if outcome.problem:
-                raise NotLearned(outcome.problem)
-            steps.append(outcome.step)
-    return induce(start, steps, inputs=contract["inputs"], postconditions=post, forbidden=forbidden)
+def stage(contract: dict[str, Any]) -> Path:
+    """The folder of the candidate. This home has no model, so none can be called."""
+    file = Path(HOME.name, "contract.json")
+    file.write_text(json.dumps(contract))
+    command = [sys.executable, "-m", "darwin_site", "harness", "run", "--json", "--contract", file]
+    environment = {"PATH": os.environ["PATH"], "DARWIN_HOME": HOME.name}
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if run.returncode:
+        raise NotLearned(run.stderr.splitlines()[-1])
+    return Path(json.loads(run.stdout)["skill_path"])
+
+
+def program_in(folder: Path) -> Program:
+    return Program.from_json(json.loads((folder / "program.json").read_text()))
 
 
 @contextmanager

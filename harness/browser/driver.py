@@ -104,6 +104,7 @@ class Driver:
         return self._player.take(Step(step.kind, step.name, value), (search, choose))
 
     def act(self, action: Action) -> Outcome:
+        before = self._window.url
         if action.kind == "navigate" or (action.kind == "press" and not action.ref):
             outcome = self._player.take(Step(action.kind, action.value, action.value))
         else:
@@ -111,7 +112,7 @@ class Driver:
         if outcome.problem and outcome.problem.code == "blocked":
             with suppress(Error):  # leave the explorer somewhere that it can go on from
                 if not self._window.gate.allows(self._window.url):
-                    self._window.page.go_back()
+                    self._window.page.goto(before)
         return outcome
 
     def _act_on_ref(self, action: Action) -> Outcome:

@@ -65,16 +65,17 @@ def _generalised(step: Step, inputs: Inputs) -> Step:
     if step.kind == "navigate":
         return replace(step, value=_address(step.value, inputs))
     value = step.value if step.kind == "press" else _whole(step.value, inputs)
-    target = step.target and _target(step.target, inputs)
-    name = _whole(step.name, inputs) if step.kind != "read" else step.name
+    names_control = step.kind not in ("fill", "select", "read")
+    target = step.target and _target(step.target, inputs, names_control)
+    name = _whole(step.name, inputs) if names_control else step.name
     return replace(step, name=name, value=value, target=target)
 
 
-def _target(target: Target, inputs: Inputs) -> Target:
+def _target(target: Target, inputs: Inputs, may_be_named: bool) -> Target:
     """A control that an input names keeps only the locators that follow the input."""
     within, label = _whole(target.within, inputs), _whole(target.label, inputs)
     locators = [replace(each, value=_whole(each.value, inputs)) for each in target.locators]
-    if label != target.label:
+    if may_be_named and label != target.label:
         following = tuple(each for each in locators if REFERENCE.search(each.value))
         return replace(target, label=label, within=within, locators=following, others=())
     return replace(target, within=within)

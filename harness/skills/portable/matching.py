@@ -22,6 +22,7 @@ SUITED: dict[Kind, tuple[str, ...]] = {
 }
 WORDS: tuple[By, ...] = ("name", "placeholder", "caption", "text")
 ATTRIBUTES: tuple[By, ...] = ("test_id", "id", "field", "href")
+PLACES: tuple[By, ...] = ("position", "path")
 WHOLE = 2  # a row names something in a text of its own, not among other words
 MOST_SHOWN = 10
 
@@ -120,9 +121,11 @@ def relocate(kind: Kind, target: Target, controls: Sequence[Control], inputs: In
     changed: list[Control] = []
 
     for locator in target.locators:
+        if kind == "click" and locator.by in PLACES and locator != target.locators[0]:
+            continue  # another icon may have taken its place
         for group in (alike, others):
             found = row(matching(group, locator.by, fill(locator.value)))
-            same = [each for each in found if _is_same(target, locator, each, inputs)]
+            same = [each for each in found if _is_same(kind, target, locator, each, inputs)]
             changed += [each for each in found if each not in same and each not in changed]
             if not same:
                 continue
@@ -147,9 +150,11 @@ def _may_replace(kind: Kind, was: str, now: str) -> bool:
     return kind not in ("click", "press") or (was in ENTRIES) == (now in ENTRIES)
 
 
-def _is_same(target: Target, locator: Locator, control: Control, inputs: Inputs) -> bool:
+def _is_same(
+    kind: Kind, target: Target, locator: Locator, control: Control, inputs: Inputs
+) -> bool:
     if not target.label:
-        return control.role in SUITED["read"] or not wording.turns("", control.label)
+        return kind == "read" or not wording.turns("", control.label)
     label = expand(target.label, inputs)
     if locator.by in WORDS and locator.value == target.label:
         # A piece of a longer label will do only if it was learned as one, or adds nothing.

@@ -15,7 +15,7 @@ from . import checks, gestures
 from .matching import Control, Match, relocate
 from .program import Check, Inputs, Locator, Program, Step, Stop, Target, expand, rebased
 from .reports import Event, Heal, Observation, Outcome, Problem, Replay
-from .window import ERROR_PAGE, SIGN_IN, Search, Window
+from .window import SIGN_IN, Search, Window
 
 GRACE_SECONDS = 0.6  # a second-best match waits this long for the page to show the best
 NAVIGATION_SECONDS = 30
@@ -175,7 +175,9 @@ class Player:
         try:
             self.window.page.goto(url, wait_until="load", timeout=NAVIGATION_SECONDS * 1000)
         except Error as error:
-            navigation = self.window.traffic.navigation
+            if "net::" in error.message:
+                self.window.await_error_page()
+            navigation = self.window.navigation
             if not (navigation and navigation.status):  # an empty error page is still an answer
                 raise Stop("unreachable", f"{url} did not answer: {_cause(error)}.") from None
 
@@ -233,8 +235,8 @@ class Player:
         return heal
 
     def _astray(self) -> Stop | None:
-        navigation = self.window.traffic.navigation
-        if navigation and navigation.blocked and self.window.page.url.startswith(ERROR_PAGE):
+        if (navigation := self.window.navigation) and navigation.blocked:
+            self.window.await_error_page()
             return Stop("blocked", f"The page went to {navigation.url}, which is not approved.")
         return None
 

@@ -18,7 +18,8 @@ KEY = (
 )
 SECRET_KEY = re.compile(rf"{KEY}$", re.I)
 BY_KEY = re.compile(
-    rf"({KEY}=|[?&#](?:code|key|sig|auth|session|pin)=)(?![\"'{{\[])[^\s&#\"'<>;]+"
+    rf"({KEY}=)(?![\"'{{\[])[^\s&#\"'<>;]+"
+    r"|([?&#](?:code|key|sig|auth|session)=)[\w%.~+/=-]{16,}"  # a short one is a country or an id
     rf"|({KEY}[\"']?: ?[\"'])(?![{{\[])[^\"'\n]+"
     r"|(\bBearer )[\w.~+/=-]{8,}"
     r"|(://)[^\s/@:]+:[^\s/@]+(?=@)",
@@ -26,6 +27,7 @@ BY_KEY = re.compile(
 )
 # Darwin's own words, which a short secret must not garble.
 STRUCTURAL = {"kind", "by", "code", "role", "method", "resource", "level"}
+FROM_CONTRACT = {"start_url", "postconditions", "forbidden", "selectors", "inputs", "secrets"}
 SHORTEST_ENCODED = 6
 
 
@@ -79,7 +81,9 @@ class Redactor:
             return key, self._shape(value)
         if key == "extracted":  # its keys are the names of steps
             return key, {name: self._clean(read, True) for name, read in value.items()}
-        return key, value if key in STRUCTURAL else self._clean(value, key == "body")
+        if key in STRUCTURAL or key in FROM_CONTRACT:
+            return key, value
+        return key, self._clean(value, key == "body")
 
     def _shape(self, shape: Any) -> Any:
         if isinstance(shape, dict):

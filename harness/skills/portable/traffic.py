@@ -38,7 +38,7 @@ class Traffic:
         self.step = 0
         self.wanted: Sequence[dict[str, Any]] = ()  # the network_response_shape postconditions
         self.blocked_hosts: dict[str, None] = {}
-        self.navigation: Call | None = None  # the latest of a page's own, not a frame's
+        self.navigations: dict[Page, Call] = {}  # each page's latest, not its frames'
         self._gate = gate
         self._emit = emit
         self._open: dict[Request, Call] = {}
@@ -94,7 +94,7 @@ class Traffic:
         self._open[request] = call
         with suppress(Error):  # a popup's first request has no frame yet
             if request.is_navigation_request() and request.frame.parent_frame is None:
-                self.navigation = call
+                self.navigations[request.frame.page] = call
 
     def _finished(self, request: Request) -> None:
         call = self._open.get(request)

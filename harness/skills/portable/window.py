@@ -15,7 +15,7 @@ from playwright.sync_api import Browser, ConsoleMessage, Dialog, ElementHandle, 
 from .gate import Gate
 from .matching import Control
 from .program import Kind, Stop
-from .reports import Event, Observation
+from .reports import Call, Event, Observation
 from .traffic import Traffic
 
 CONTROLS = Path(__file__).with_name("controls.js").read_text(encoding="utf-8")
@@ -23,6 +23,7 @@ FACTS = Path(__file__).with_name("facts.js").read_text(encoding="utf-8")
 ELEMENT = "index => window[Symbol.for('skill.controls')].elements[index]"
 SIGN_IN = re.compile(r"\b(log|sign)[ _-]?(in|on)\b|\b(sso|oauth2?|authorize)\b", re.I)
 ERROR_PAGE = "chrome-error:"
+ERROR_PAGE_SECONDS = 3
 POLL_MS = 25
 MOST_FRAMES = 20
 MOST_MESSAGES = 500
@@ -61,7 +62,7 @@ class Window:
             self.gate.close()
             raise
         self.traffic = Traffic(self._context, self.gate, emit)
-        self._asked_for: set[str] = set()
+        self._asked_for = ""
         self._places: dict[Control, tuple[Frame, int]] = {}
         self._messages = 0
         self._context.on("console", self._console)
@@ -83,17 +84,27 @@ class Window:
         return next((page for page in pages[:0:-1] if self.gate.allows(page.url)), pages[0])
 
     @property
+    def navigation(self) -> Call | None:
+        return self.traffic.navigations.get(self.page)
+
+    @property
     def url(self) -> str:
-        url, navigation = self.page.url, self.traffic.navigation
+        url, navigation = self.page.url, self.navigation
         return navigation.url if navigation and url.startswith(ERROR_PAGE) else url
 
     def expect(self, url: str) -> None:
         """Arriving at this address is no redirect, even if it asks for a password."""
-        self._asked_for.add(_without_query(url))
+        self._asked_for = _without_query(url)
 
     def pause(self) -> None:
         with suppress(Error):
             self.page.wait_for_timeout(POLL_MS)
+
+    def await_error_page(self) -> None:
+        """It is shown after the request has failed, and would interrupt the next navigation."""
+        deadline = time.monotonic() + ERROR_PAGE_SECONDS
+        while not self.page.url.startswith(ERROR_PAGE) and time.monotonic() < deadline:
+            self.pause()
 
     def settle(self, seconds: float) -> None:
         """Wait for the requests that the last action began."""
@@ -130,7 +141,7 @@ class Window:
         """None while the page is between two documents."""
         page, request = self.page, {"selectors": list(selectors), "wantsHtml": html}
         if page.url.startswith(ERROR_PAGE):
-            status = self.traffic.navigation and self.traffic.navigation.status
+            status = self.navigation.status if self.navigation else None
             return Observation(self.url, status=status, calls=self.traffic.calls)
         try:
             frames = [json.loads(frame.evaluate(FACTS, request)) for frame in self._frames()]
@@ -149,7 +160,7 @@ class Window:
             calls=self.traffic.calls,
             captcha=any(frame["captcha"] for frame in frames),
             payment=any(frame["payment"] for frame in frames),
-            login_redirect=bool(signs_in) and _without_query(page.url) not in self._asked_for,
+            login_redirect=bool(signs_in) and _without_query(page.url) != self._asked_for,
         )
 
     def _frames(self) -> list[Frame]:

@@ -1,0 +1,67 @@
+"""No Chromium outlives its run, however the run ends."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from darwin_site.errors import Refusal
+from harness.browser.requests import Setup
+from harness.browser.session import Browser
+from tests.support.programs import wait_for
+
+PARENT = """
+import sys
+from harness.browser.session import Browser
+with Browser(seconds=600, executable=sys.argv[1]) as browser:
+    print(*browser.groups, flush=True)
+    input()
+"""
+
+
+def living(groups):
+    table = subprocess.check_output(["ps", "-A", "-o", "pgid=,stat="], text=True)
+    rows = [line.split() for line in table.splitlines()]
+    return {int(group) for group, state in rows if state[0] != "Z"} & set(groups)
+
+
+def test_a_missing_browser_is_named():
+    with pytest.raises(Refusal, match="no-such-browser is not a program"):
+        Browser(seconds=5, executable="no-such-browser")
+
+
+def test_a_program_that_is_no_browser_is_refused():
+    with pytest.raises(Refusal, match="browser failed"), Browser(seconds=60, executable="false"):
+        pass
+
+
+def test_a_finished_run_leaves_nothing(chromium):
+    with Browser(seconds=60, executable=chromium) as browser:
+        assert len(living(browser.groups)) == 2
+
+    wait_for(lambda: not living(browser.groups), "the browser to go")
+
+
+@pytest.mark.slow
+def test_a_frozen_browser_is_killed_at_the_deadline(chromium):
+    with Browser(seconds=15, executable=chromium) as browser:
+        for group in browser.groups:
+            os.killpg(group, signal.SIGSTOP)
+        with pytest.raises(Refusal) as refusal, browser.context(Setup(())):
+            pass
+
+    assert refusal.value.code == "browser_timeout"
+    wait_for(lambda: not living(browser.groups), "the browser to go")
+
+
+def test_a_frozen_browser_goes_when_its_parent_is_killed(chromium):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", PARENT, chromium], **pipes) as parent:
+        groups = [int(group) for group in parent.stdout.readline().split()]
+        assert len(living(groups)) == 2
+        os.killpg(groups[1], signal.SIGSTOP)
+        parent.kill()
+
+    wait_for(lambda: not living(groups), "the browser to go")
