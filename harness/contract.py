@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -28,7 +29,7 @@ from harness import conditions
 from harness.actions import ACTION_RULES, ActionKind
 from harness.browser.requests import SemanticStep
 from harness.origins import origin
-from harness.skills.portable.program import REFERENCE, Check, reference
+from harness.skills.portable.program import REFERENCE, Check, Program, rebased, reference
 
 MAX_CONTRACT_BYTES = 128_000
 MAX_STEPS = 100
@@ -227,6 +228,13 @@ class Contract(Part):
         """Files to upload, by the names that steps call them: logo.png is logo."""
         files = [each.value for each in self.preconditions if each.kind == "fixture"]
         return {file.partition(".")[0]: file for file in files}
+
+    def moved_to(self, base_url: str) -> Self:
+        """The same conditions, with the addresses that they name on another deployment."""
+        moved = rebased(Program(self.start_url or "", (), self.checks, self.forbidden), base_url)
+        after = [Postcondition.model_construct(**asdict(each)) for each in moved.postconditions]
+        never = [ForbiddenState.model_construct(**asdict(each)) for each in moved.forbidden]
+        return self.model_copy(update={"postconditions": after, "forbidden_states": never})
 
     @property
     def readings(self) -> list[str]:

@@ -22,7 +22,7 @@ from harness.skills.api_paths import notice_api_paths
 from harness.skills.induction import induce
 from harness.skills.portable.program import Program, Step
 from harness.skills.portable.reports import Observation, Problem
-from harness.verifiers import ensemble, external, trial
+from harness.verifiers import judging, trial
 from harness.verifiers.verdict import Verdict
 
 # The same steps would end the same way, and a forbidden state is not to be visited twice.
@@ -131,7 +131,10 @@ class Convergence:
                 explorer = self._explorer(recording)
                 problem = explorer.explore(tab)
                 steps, history = explorer.steps, explorer.history
-            verdict = None if problem else self._verdict(recording, tab.conclude())
+            if problem:
+                verdict = recording.verify(tab.observe())
+            else:
+                verdict = self._verdict(recording, tab.conclude())
             passed = self._judge(recording, verdict, problem)
         self._last_failure += history
         return self._induce(steps, start_url) if passed else None
@@ -169,7 +172,8 @@ class Convergence:
         ):
             replay = tab.replay(program, base_url=base_url)
             seen = replay.observation
-            passed = self._judge(recording, seen and recording.verify(seen), replay.problem)
+            verdict = seen and recording.verify(seen, base_url)
+            passed = self._judge(recording, verdict, replay.problem)
         return Proof(program, seen) if passed and replay.passed and seen else None
 
     def _mend(self, browser: Browser) -> Proof | None:
@@ -179,17 +183,10 @@ class Convergence:
 
     def _verdict(self, recording: Recording, seen: Observation) -> Verdict:
         by_rule = recording.verify(seen)
-        if settings.HARNESS_VERIFIER == "programmatic":
-            return by_rule
-        if settings.HARNESS_VERIFIER == "ensemble" and not by_rule.passed:
-            return ensemble.combine(by_rule, [])
-        question = {"contract": self.contract.document, "trace": recording.document}
-        vote = external.verify(
-            settings.HARNESS_UV_COMMAND, question, seconds=self.meter.seconds_left
-        )
-        if settings.HARNESS_VERIFIER == "ensemble":
-            return ensemble.combine(by_rule, [vote])
-        return by_rule if by_rule.forbidden or by_rule.missing_evidence else vote
+        seconds = self.meter.seconds_left
+        verdict = judging.judge(self.contract, recording.document, by_rule, seconds=seconds)
+        self.meter.check_time()
+        return verdict
 
     def _judge(
         self, recording: Recording, verdict: Verdict | None, problem: Problem | None = None
@@ -209,9 +206,12 @@ class Convergence:
         try:
             self._note(kind.label.lower())
             yield recording
-        except Refusal as refusal:
+        except BaseException as cause:
+            why = (
+                cause if isinstance(cause, Refusal) else Refusal("interrupted", "It was cut short.")
+            )
             if not attempt.finished_at:
-                recording.finish(problem=Problem(refusal.code, refusal.message))
+                recording.finish(problem=Problem(why.code, why.message))
             raise
         finally:
             attempt.save()

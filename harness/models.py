@@ -310,9 +310,23 @@ class Health(models.TextChoices):
 
 class ReplayQuerySet(models.QuerySet["Replay"]):
     def with_heals_to_review(self) -> "ReplayQuerySet":
-        undecided = self.filter(status=Health.DEGRADED, heals_dismissed_at=None)
-        mended = Run.objects.filter(status__in=[*ACTIVE, RunStatus.CONVERGED])
-        return undecided.exclude(mendings__in=mended).filter(skill__status=SkillStatus.PROMOTED)
+        """A site's newest passing replay speaks for it, so a heal is not raised again each day."""
+        newer = Replay.objects.filter(
+            skill=models.OuterRef("skill"),
+            base_url=models.OuterRef("base_url"),
+            pk__gt=models.OuterRef("pk"),
+            status__in=[Health.HEALTHY, Health.DEGRADED],
+        )
+        mended = Run.objects.filter(
+            mends=models.OuterRef("pk"), status__in=[*ACTIVE, RunStatus.CONVERGED]
+        )
+        return self.filter(
+            ~models.Exists(newer),
+            ~models.Exists(mended),
+            status=Health.DEGRADED,
+            heals_dismissed_at=None,
+            skill__status=SkillStatus.PROMOTED,
+        )
 
 
 class Replay(Traced):

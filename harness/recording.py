@@ -94,15 +94,18 @@ class Recording:
             self.row.save(update_fields=["steps"])
             self._on_step(self.trace.redactor.text(f"{event.data['kind']} {event.data['name']}"))
 
-    def verify(self, seen: Observation) -> Verdict:
-        self.trace.add("observation", **observations.for_trace(seen, self.contract, self.inputs))
-        return programmatic.verify(self.contract, seen, self.trace.events, self.inputs)
+    def verify(self, seen: Observation, base_url: str = "") -> Verdict:
+        contract = self.contract.moved_to(base_url) if base_url else self.contract
+        self.trace.add("observation", **observations.for_trace(seen, contract, self.inputs))
+        return programmatic.verify(contract, seen, self.trace.events, self.inputs)
 
     def finish(self, verdict: Verdict | None = None, problem: Problem | None = None) -> None:
         """End the trace and fill the row, which the caller saves with its own fields."""
         row, redactor = self.row, self.trace.redactor
         if problem is None and verdict and not verdict.passed:
             problem = Problem(_code_for(verdict), verdict.reason)
+        if problem and verdict and verdict.passed:
+            verdict = verdict.model_copy(update={"passed": False, "reason": problem.message})
         if problem:
             choices = f" Candidates: {'; '.join(problem.candidates)}." if problem.candidates else ""
             row.reason_code = problem.code

@@ -68,8 +68,8 @@ def _run_lost(lost: Job) -> None:
 
 
 @job("harness.converge", queue=Queue.LONG, repeatable=False, on_failure=_run_lost)
-def converge_job(work: lifecycle.Run, *, run_id: str) -> None:
-    converge(Run.objects.get(public_id=run_id), work.progress)
+def converge_job(work: lifecycle.Run, *, run_id: str) -> str:
+    return converge(Run.objects.get(public_id=run_id), work.progress).get_absolute_url()
 
 
 def _replay_lost(lost: Job) -> None:
@@ -78,8 +78,9 @@ def _replay_lost(lost: Job) -> None:
 
 
 @job("harness.replay", queue=Queue.LONG, repeatable=False, on_failure=_replay_lost)
-def replay_job(work: lifecycle.Run, *, replay_id: str) -> None:
-    replays.carry_out(Replay.objects.get(public_id=replay_id), work.progress)
+def replay_job(work: lifecycle.Run, *, replay_id: str) -> str:
+    replay = Replay.objects.get(public_id=replay_id)
+    return replays.carry_out(replay, work.progress).get_absolute_url()
 
 
 @periodic("harness.sweep", every=timedelta(minutes=1))

@@ -71,6 +71,12 @@ def credentials_for(contract: Contract) -> Credentials:
     return Credentials(inputs, _storage_state(profile) if profile else None)
 
 
+def redactor_for(contract: Contract) -> Redactor:
+    """Of those secrets that have a value. A mock run needs none, but may be told one."""
+    named = contract.secret_inputs.items()
+    return Redactor({name: _value_of(secret) for name, secret in named if is_set(secret)})
+
+
 def _value_of(name: str) -> str:
     if value := os.environ.get(VARIABLE_PREFIX + name):
         return _usable(name, value)

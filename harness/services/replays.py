@@ -4,7 +4,6 @@ import json
 import shutil
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime, timedelta
 
@@ -151,7 +150,9 @@ def _replay(replay: Replay, progress: Progress) -> None:
 
 def _keep(replay: Replay, recording: Recording, result: reports.Replay) -> None:
     seen = result.observation
-    verdict = recording.verify(seen) if seen and result.passed is not None else None
+    verdict = (
+        recording.verify(seen, replay.base_url) if seen and result.passed is not None else None
+    )
     recording.finish(verdict, result.problem)
     if result.passed is None:
         replay.status = Health.UNVERIFIED
@@ -196,7 +197,7 @@ def _changed_inputs(skill: Skill, inputs: Inputs) -> dict[str, str]:
 
 def _prune(skill: Skill) -> None:
     """Old replays keep their rows, and lose their traces and screenshots."""
-    for old in skill.replays.exclude(trace_hash="")[KEPT_TRACES:]:
-        with suppress(OSError):
-            shutil.rmtree(old.folder)
-        Replay.objects.filter(pk=old.pk).update(trace_hash="")
+    for old in skill.replays.exclude(status=Health.PENDING)[KEPT_TRACES : 2 * KEPT_TRACES]:
+        if old.folder.exists():
+            Replay.objects.filter(pk=old.pk).update(trace_hash="")
+            shutil.rmtree(old.folder, ignore_errors=True)

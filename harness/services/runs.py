@@ -11,14 +11,14 @@ from darwin_site.access.actors import Actor, System, person, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.errors import Forbidden, Refusal
-from harness import reports
+from harness import reports, trace
 from harness.budgets import Meter
 from harness.explorer.model import explorer_profile
 from harness.models import ACTIVE, Approval, Run, RunStatus, TaskContract
 from harness.observations import parse_mock
 from harness.recording import fixtures_of
 from harness.services import approvals
-from harness.services.credentials import credentials_for
+from harness.services.credentials import credentials_for, redactor_for
 
 GOVERNED = "governed"
 MAX_ACTIVE = 50
@@ -32,7 +32,8 @@ class Cancelled(Refusal):
 
 def create_mock_run(actor: Actor, contract: TaskContract, observation: Any) -> Run:
     require(actor, Role.OPERATOR, "run the harness")
-    return create(actor, contract, mock_observation=parse_mock(observation).model_dump())
+    told = redactor_for(contract.terms)(parse_mock(observation).model_dump())
+    return create(actor, contract, mock_observation=trace.hashable(told))
 
 
 def create_live_run(
@@ -101,6 +102,7 @@ def finish(
         active = Run.objects.filter(pk=run.pk, status__in=ACTIVE)
         ended = active.update(status=status, reason_code=code, reason=reason, finished_at=now)
         if ended:
+            run.attempts.filter(finished_at=None).update(finished_at=now, reason_code=code)
             audit.record(actor, "run.finished", run, status=status.value, code=code)
         transaction.on_commit(partial(_write_record, run), robust=True)
     return bool(ended)

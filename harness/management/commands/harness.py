@@ -4,6 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 from django.utils import timezone
 
@@ -18,6 +19,7 @@ from harness.lookups import find_skill
 from harness.models import Run, RunStatus, TaskContract
 from harness.services import approvals, credentials, replays, runs
 from harness.services.contracts import save_contract
+from harness.verifiers import regression
 
 ACTOR = System.COMMAND_LINE
 SAMPLES = Path(__file__).parents[2] / "samples"
@@ -51,6 +53,9 @@ class Command(DarwinCommand):
         verify = verbs.add_parser("verify", help="check a skill's files against its signature")
         verify.add_argument("skill_id")
         add_json_flag(verify)
+
+        suite = verbs.add_parser("suite", help="try HARNESS_VERIFIER on traces with known verdicts")
+        add_json_flag(suite)
 
         secret = verbs.add_parser("secret", help="store a secret, read from standard input")
         secret.add_argument("name")
@@ -106,6 +111,19 @@ class Command(DarwinCommand):
     def _verify(self, options: dict[str, Any]) -> None:
         report = reports.of_candidate(find_skill(options["skill_id"]))
         self._print(options, report, [f"All {len(report['files'])} files are as they were signed."])
+
+    def _suite(self, options: dict[str, Any]) -> None:
+        results = regression.run_suite()
+        cases = [{"name": each.name, "outcome": each.outcome} for each in results]
+        wrong = [
+            f"{case['outcome']}: {case['name']}" for case in cases if case["outcome"] != "right"
+        ]
+        tally = f"{len(cases) - len(wrong)} of {len(cases)} verdicts are right."
+        self._print(
+            options, {"verifier": settings.HARNESS_VERIFIER, "cases": cases}, [*wrong, tally]
+        )
+        if wrong:
+            raise CommandError(f"The verifier did not match {len(wrong)} known verdicts.")
 
     def _secret(self, options: dict[str, Any]) -> None:
         if sys.stdin.isatty():

@@ -1,0 +1,29 @@
+"""The verdict of whichever verifier HARNESS_VERIFIER names."""
+
+from typing import Any
+
+from django.conf import settings
+
+from harness.contract import Contract
+from harness.verifiers import ensemble, external
+from harness.verifiers.verdict import Verdict
+
+
+def judge(
+    contract: Contract,
+    trace: dict[str, Any],
+    by_rule: Verdict,
+    *,
+    seconds: float = external.MAX_SECONDS,
+) -> Verdict:
+    """Forbidden states and missing evidence are the contract's, and no verifier may waive them."""
+    if settings.HARNESS_VERIFIER == "programmatic":
+        return by_rule
+    is_ensemble = settings.HARNESS_VERIFIER == "ensemble"
+    if is_ensemble and not by_rule.passed:
+        return ensemble.combine(by_rule, [])
+    if by_rule.forbidden or by_rule.missing_evidence:
+        return by_rule
+    question = {"contract": contract.document, "trace": trace}
+    vote = external.verify(settings.HARNESS_UV_COMMAND, question, seconds=seconds)
+    return ensemble.combine(by_rule, [vote]) if is_ensemble else vote

@@ -1,0 +1,3 @@
+from tests.support.harness import notes, root
+
+__all__ = ["notes", "root"]
