@@ -132,3 +132,14 @@ def test_the_audit_route_shows_the_question_that_cited_a_document(admin):
     assert (asked["user"], asked["outcome"]) == ("asker", "answered")
     assert (asked["text"], added["action"]) == ("How many days is leave?", "document.added")
     assert Api(admin).get("/v1/audit", doc_id="paid").json()["entries"] == []
+
+
+@pytest.mark.parametrize("path", ["/v1/", "/v1/asks", "/v1/ask/", "/v1/domains/hr/members"])
+def test_an_unknown_address_gets_the_json_error(path):
+    client = Client(enforce_csrf_checks=True)
+    assert error(client.get(path)) == error(client.post(path)) == (404, "not_found")
+
+
+def test_a_wrong_method_gets_the_json_error_and_the_right_ones(client):
+    response = client.get("/v1/ask")
+    assert (error(response), response["Allow"]) == ((405, "method_not_allowed"), "POST")

@@ -1,13 +1,16 @@
 """What every /v1 route shares: who is calling, what a body may hold, and how errors look."""
 
 import json
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import RequestDataTooBig
 from django.http import Http404, HttpRequest, HttpResponse
-from django.urls import URLPattern, URLResolver
+from django.urls import URLPattern, URLResolver, re_path
+from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
@@ -94,8 +97,24 @@ def _too_large(request: HttpRequest, error: Any) -> HttpResponse:
     return _error(request, 413, "body_too_large", message)
 
 
-def _missing(request: HttpRequest, error: Any) -> HttpResponse:
-    return _error(request, 404, "not_found", "There is nothing at this address.")
+def _missing(request: HttpRequest, error: Any = None) -> HttpResponse:
+    message = "There is nothing at this address. /v1/openapi.json lists the routes."
+    return _error(request, 404, "not_found", message)
+
+
+def _naming_its_methods(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """django-ninja refuses a method in plain text."""
+
+    @wraps(view)
+    def checked(request: HttpRequest, **path: str) -> HttpResponse:
+        response = view(request, **path)
+        if response.status_code == 405:
+            allowed = ", ".join(sorted(response["Allow"].split(", ")))
+            response = _error(request, 405, "method_not_allowed", f"This address takes {allowed}.")
+            response["Allow"] = allowed
+        return response
+
+    return checked
 
 
 def api_urls() -> tuple[list[URLResolver | URLPattern], str, str]:
@@ -108,7 +127,11 @@ def api_urls() -> tuple[list[URLResolver | URLPattern], str, str]:
     for router in hooks.api_routers:
         api.add_router("", router)
     patterns, app_name, namespace = api.urls
+    nothing = csrf_exempt(_missing)
+    # The first takes the place of django-ninja's home, which is a page of HTML.
+    patterns = [re_path("^$", nothing), *patterns, re_path("", nothing)]
     for pattern in patterns:
         if isinstance(pattern, URLPattern):
-            login_not_required(pattern.callback)  # `TokenOrLogin` answers for them
+            # `TokenOrLogin` answers for them.
+            pattern.callback = login_not_required(_naming_its_methods(pattern.callback))
     return patterns, app_name, namespace
