@@ -1,7 +1,9 @@
 """The sample documents: loading them, and putting a store back as it began."""
 
+import shutil
 from pathlib import Path
 
+from django.conf import settings
 from pydantic import BaseModel
 
 from darwin_site.access.actors import Actor, System, require
@@ -48,6 +50,9 @@ def install(*, scratch: bool = False) -> None:
         store = SampleStore.objects.create(is_scratch=scratch)
         for sample in samples():
             _add(System.COMMAND_LINE, sample)
+    if not settings.DARWIN_VAULT_FOLDER.exists():  # a folder of the user's own gets nothing
+        attachments = settings.DARWIN_VAULT_FOLDER / "docs"
+        shutil.copytree(SAMPLES / "docs", attachments, copy_function=shutil.copyfile)
     _finish_indexing(store)
 
 

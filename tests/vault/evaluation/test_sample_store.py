@@ -4,6 +4,7 @@ from darwin_site.access.actors import System
 from tests.support.vault import Api, member, put
 from vault import documents
 from vault.evaluation import sample_store
+from vault.evaluation.runners import DEFAULT_ATTACHMENT
 from vault.models import Document
 
 pytestmark = pytest.mark.django_db
@@ -48,3 +49,13 @@ def test_a_real_vault_gets_no_samples_and_no_reset(admin):
     sample_store.install()
     assert Api(admin).post("/v1/reset").status_code == 403
     assert Document.objects.get().current.number == 1
+
+
+@pytest.mark.parametrize("has_a_folder", [False, True])
+def test_a_demo_has_the_sample_attachment_unless_it_was_given_a_folder(
+    admin, settings, tmp_path, has_a_folder
+):
+    settings.DARWIN_VAULT_FOLDER = tmp_path if has_a_folder else tmp_path / "documents"
+    sample_store.install()
+    answer = Api(admin).post("/v1/ask", input="probation", document_path=DEFAULT_ATTACHMENT)
+    assert ("four months" in answer.text) is not has_a_folder
