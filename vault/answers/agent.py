@@ -72,18 +72,24 @@ def respond(desk: Desk, message: str, earlier: Earlier | None) -> Reply:
 
 def follow_up(desk: Desk, message: str, earlier: Earlier) -> Reply | None:
     """None if the message stands alone."""
-    desk.trajectory.context = earlier.subject
     if earlier.quoted and intents.asks_for_more(message):
+        desk.trajectory.subject = earlier.subject
         return read_on(desk, *earlier.quoted)
     picked = intents.choice(message)
     if picked is not None and picked < len(earlier.options):
         message = earlier.options[picked]
-    if earlier.asked_back or intents.follows_up(message):
-        reply = look_up(desk, message, earlier.subject)
-        if reply.outcome != Outcome.NOT_FOUND or intents.is_vague(message):
-            return reply
-    desk.trajectory.context = ""
-    return None
+    if not (earlier.asked_back or intents.follows_up(message)):
+        return None
+    reply = look_up(desk, message, earlier.subject)
+    if reply.outcome == Outcome.NOT_FOUND and not intents.is_vague(message):
+        return None
+    if reply.outcome == Outcome.REFUSED_CONFIDENTIAL and intents.names_a_subject(message):
+        # Or one confidential topic would block every "And ...?" that comes after it.
+        alone = look_up(desk, message)
+        if alone.outcome == Outcome.ANSWERED:
+            return alone
+    desk.trajectory.subject = f"{earlier.subject} {message}"
+    return reply
 
 
 def look_up(desk: Desk, question: str, context: str = "") -> Reply:
@@ -137,22 +143,20 @@ def successors(desk: Desk, source: Source) -> list[Source]:
 
 def prefer_current(desk: Desk, query: Query, older: Hit) -> Reply:
     """The newest document that speaks to the question, with a warning if that one is old too."""
-    newer = successors(desk, older.source)
-    for source in reversed(newer):
+    for source in reversed(successors(desk, older.source)):
         hits = desk.library.find(query, version=source.version)
         if hits and judging.may_replace(hits[0], older):
-            if not successors(desk, source):
+            if not desk.library.superseded([source]):
                 return name_conflict(cite(desk, source, quoting.best_quote(hits[0])), older)
             older = hits[0]
             break
     reply = cite(desk, older.source, quoting.best_quote(older))
-    if not newer:
-        return reply
-    warning = (
-        f"This may be out of date: {older.source.doc_id} is superseded by {newer[-1].doc_id}, "
-        "in which I found no answer."
-    )
-    return _noting(reply, warning, newer[-1])
+    warning = f"This may be out of date: {older.source.doc_id} is superseded by"
+    if newer := successors(desk, older.source):
+        return _noting(
+            reply, f"{warning} {newer[-1].doc_id}, in which I found no answer.", newer[-1]
+        )
+    return _noting(reply, f"{warning} a confidential document.", older.source)
 
 
 def name_conflict(reply: Reply, older: Hit) -> Reply:

@@ -77,6 +77,11 @@ def is_vague(message: str) -> bool:
     return set(terms(message)) <= _GENERIC
 
 
+def names_a_subject(message: str) -> bool:
+    """It could stand alone, as "And for engineers?" could not."""
+    return len(set(terms(message)) - _GENERIC) >= 2
+
+
 def asks_for_more(message: str) -> bool:
     return bool(_MORE.fullmatch(_tidy(message)))
 

@@ -67,5 +67,5 @@ class Reply:
 class Trajectory:
     steps: list[Step] = field(default_factory=list)
     retrieved: list[Hit] = field(default_factory=list)
-    context: str = ""
-    """The earlier words that the question was read with."""
+    subject: str = ""
+    """A follow-up as it was understood: with the earlier words, and the option that it chose."""

@@ -76,7 +76,7 @@ def ask(
             user=user,
             conversation=conversation,
             question=question,
-            subject=_subject(desk.trajectory.context, question),
+            subject=(desk.trajectory.subject or question)[-MAX_QUESTION:],
             outcome=reply.outcome,
             reply=Kept.of(reply, desk.trajectory.retrieved).model_dump(),
         )
@@ -147,10 +147,6 @@ def _earlier(user: User, conversation: Conversation) -> agent.Earlier | None:
 def _attachment_of(conversation: Conversation) -> Attachment | None:
     text = conversation.attachment_text
     return Attachment(conversation.attachment_name, text) if text else None
-
-
-def _subject(context: str, question: str) -> str:
-    return f"{context} {question}".strip()[-MAX_QUESTION:]
 
 
 def _audited(reply: Reply) -> list[str]:

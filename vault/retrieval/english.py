@@ -1,5 +1,7 @@
 """What search knows of English, beyond what the stemmer does."""
 
+import re
+
 _FUNCTION_WORDS = """
 a about after again all also am an and another any anyone anything are aren as at be because been
 before being between both but by can cannot could couldn d did didn do does doesn doing don done
@@ -11,6 +13,14 @@ ve very was wasn we were weren what when where whether which while who whom whos
 would wouldn you your yours
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+
+# These say what sort of answer is wanted. The answer ("12 weeks") does not repeat them.
+QUESTION_FRAME = re.compile(
+    r"\bhow (?:long|often|frequently|soon|far|old|big|large)\b(?!-)"
+    r"|\b(?:what|which) (?:(?:kind|sort|type)s? of|year (?:did|does|do|is|was|were|will))\b"
+    r"|\bwhat(?: is| was| are| were|'s) the names? of\b",
+    re.I,
+)
 
 # Forms that are also other words, such as left, found and won (of won't), are not here.
 _IRREGULAR = """

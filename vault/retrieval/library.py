@@ -14,7 +14,7 @@ from vault.retrieval.arrays import np
 from vault.retrieval.indexing import cut_of
 from vault.retrieval.models import Passage, SynonymGroup
 from vault.retrieval.scoring import Candidate, Hit, Query, Source, Statistics, quantise, rank
-from vault.retrieval.terms import alternatives, as_typed, phrases, terms
+from vault.retrieval.terms import alternatives, as_typed, asked_terms, phrases
 
 MAX_TERMS = 60
 MAX_SUCCESSORS = 50
@@ -37,7 +37,7 @@ class Library:
 
     def query(self, question: str, context: str = "") -> Query:
         """`context` is the question that this one follows up."""
-        own, earlier = terms(question)[:MAX_TERMS], terms(context)[-MAX_TERMS:]
+        own, earlier = asked_terms(question)[:MAX_TERMS], asked_terms(context)[-MAX_TERMS:]
         vector = None
         if embedder := embedding.embedder():
             meaning = embedder.embed(question)
@@ -86,7 +86,7 @@ class Library:
         )
 
     def successors(self, document: Document) -> list[Source]:
-        """What superseded `document`, then what superseded that, and so on."""
+        """What superseded `document`, then what superseded that. None is confidential."""
         found: list[Source] = []
         frontier = [document.pk]
         while frontier and len(found) < MAX_SUCCESSORS:
@@ -99,9 +99,7 @@ class Library:
         """The versions among `sources` whose document has been replaced."""
         versions = {source.version for source in sources}
         # A successor is always in its predecessor's domain.
-        newer = Document.objects.filter(
-            supersedes__latest__in=versions, confidential=False, deleted_at=None
-        )
+        newer = Document.objects.filter(supersedes__latest__in=versions, deleted_at=None)
         return set(newer.order_by().values_list("supersedes__latest", flat=True))
 
     def _documents(self) -> QuerySet[Document]:

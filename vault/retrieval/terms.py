@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from vault.retrieval.english import BASE_FORMS, FUNCTION_WORDS
+from vault.retrieval.english import BASE_FORMS, FUNCTION_WORDS, QUESTION_FRAME
 
 MAX_TERM = 40
 MAX_PHRASES = 60
@@ -41,6 +41,10 @@ def terms(text: str) -> list[str]:
     ]
 
 
+def asked_terms(question: str) -> list[str]:
+    return terms(QUESTION_FRAME.sub(" ", question))
+
+
 @lru_cache(maxsize=100_000)
 def _stem(word: str) -> str:
     import Stemmer
@@ -65,6 +69,11 @@ def alternatives(asked: Sequence[str], synonyms: Iterable[Sequence[str]]) -> dic
 def phrases(text: str) -> list[str]:
     """Each two neighbouring words, function words included."""
     return [" ".join(pair) for pair in pairwise(words(text.casefold())[:MAX_PHRASES])]
+
+
+def wording(text: str) -> str:
+    """`text` spelt as `phrases` spells a question, between spaces."""
+    return f" {' '.join(words(plain(text).casefold()))} "
 
 
 def as_typed(text: str) -> dict[str, str]:

@@ -115,6 +115,22 @@ def test_an_ambiguous_question_is_asked_back_and_the_choice_answered(api):
     assert ask(api, "for desks", session_id=again["session_id"])["citations"] == ["desks"]
 
 
+def test_a_follow_up_remembers_the_option_that_was_chosen(api):
+    put("hr", "phones", "# Phones\n\nThe allowance is 20 euros. Finance approves it.")
+    put("hr", "desks", "# Desks\n\nThe allowance is 400 euros. Facilities approves it.")
+    session = ask(api, "What is the allowance?")["session_id"]
+    assert ask(api, "2", session_id=session)["citations"] == ["phones"]
+    assert ask(api, "Who approves it?", session_id=session)["citations"] == ["phones"]
+
+
+def test_a_confidential_topic_bars_its_follow_ups_and_no_new_subject(api):
+    put("hr", "pay", "Secret", topic="Salary bands", confidential=True)
+    session = ask(api, "What are the salary bands?")["session_id"]
+    for question in ("And for doctors?", "And for senior engineers?"):
+        assert ask(api, question, session_id=session)["outcome"] == "refused_confidential"
+    assert ask(api, "And vacation days?", session_id=session)["citations"] == ["time-off"]
+
+
 def test_a_question_with_no_subject_is_asked_back(api):
     assert ask(api, "What is the policy?")["outcome"] == "clarify"
 
@@ -154,6 +170,15 @@ def test_what_only_a_superseded_document_says_comes_with_a_warning(api):
     answer = ask(api, "Which class do I book on trains?")
     assert answer["citations"] == ["travel"]
     assert "out of date: travel is superseded by travel-new" in answer["output"]
+
+
+def test_what_a_confidential_document_replaced_is_never_quoted_as_current(api):
+    put("hr", "second", "Hotels may cost 180 euros a night.", supersedes="travel")
+    put("hr", "third", "Hotels may cost 200 euros.", supersedes="second", confidential=True)
+    for question in ("hotels 150 euros a night", "hotels 180 euros a night"):
+        answer = ask(api, question)
+        assert answer["output"].endswith("second is superseded by a confidential document.")
+        assert "third" not in str(answer)
 
 
 def test_answers_follow_an_update_a_revert_and_a_deletion(api):
