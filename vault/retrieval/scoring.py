@@ -6,7 +6,6 @@ Every figure lies between 0 and 1, and rests only on the passage, the question a
 from __future__ import annotations
 
 import math
-import string
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,7 +15,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from vault.retrieval.arrays import np
 from vault.retrieval.passages import Cut, is_signpost
-from vault.retrieval.terms import near_terms
+from vault.retrieval.terms import near_terms, wording
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -29,7 +28,6 @@ SATURATION, LENGTH_NORMALISATION = 1.2, 0.75
 SIGNPOST = 0.75
 UNSEEN_PASSAGES = 20
 """Added to every collection, because a handful of passages cannot show which words are rare."""
-_PUNCTUATION = str.maketrans(dict.fromkeys(f"{string.punctuation}\n\u2019\u201c\u201d", " "))
 
 
 @dataclass(frozen=True)
@@ -147,7 +145,7 @@ def _score(
     )
     covered = _covered(weights, heading, units, opens=cut.opens)
     damped = damping(len(held) / statistics.mean_length)
-    text = f" {cut.heading} {cut.text} ".casefold().translate(_PUNCTUATION)
+    text = wording(f"{cut.heading} {cut.text}")
     signals = [
         sum(weights[term] * count / (count + damped) for term, count in counts.items()),
         max(covered),

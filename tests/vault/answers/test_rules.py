@@ -9,7 +9,7 @@ from vault.answers.attachments import Attachment
 from vault.answers.quoting import Quote, best_quote
 from vault.retrieval.passages import MAX_PASSAGE, MAX_QUOTE, cut
 from vault.retrieval.scoring import Query
-from vault.retrieval.terms import is_near, terms
+from vault.retrieval.terms import asked_terms, is_near, phrases, terms
 
 PIECES = ["word ", "Word. ", "\n", "\n\n", "# Head\n", "- ", "| a | b |\n", "x" * 450, "long " * 90]
 PIECES += ["<tr>", "<td>c</td>", "</tr>", "```\n", "é旅。", "   ", "---\n", "===\n"]
@@ -136,3 +136,16 @@ def test_a_table_of_contents_yields_to_the_text_that_it_points_to():
 
 def test_irregular_forms_numbers_and_initials_are_the_same_terms():
     assert terms("paid five U.N. children 4,000") == terms("pay 5 UN child 4000")
+
+
+@pytest.mark.parametrize("written", ["Zürich, **Café** Nord", "[Zürich](z.md) \u2014 Café\n  Nord"])
+def test_neighbouring_words_match_across_accents_punctuation_and_markup(written):
+    query = Query(terms(question := "Zürich Café Nord"), phrases=phrases(question))
+    [marked], [bare] = (Attachment("", text).find(query) for text in (written, "Zurich Cafe Nord"))
+    assert marked.score == bare.score
+
+
+def test_words_that_only_frame_a_question_are_not_searched_for():
+    for question in ("How long is the warranty?", "What kind of warranty is there?"):
+        assert asked_terms(question) == terms("warranty")
+    assert asked_terms("How long-haul trips are paid") == terms("long haul trips paid")
