@@ -67,18 +67,20 @@ def write(request: SignedInRequest, contract_id: str = "") -> HttpResponse:
                 return redirect(save_contract(request.user, form.cleaned_data["source"]))
     elif request.method == "POST":
         editor = context["editor"] = Editor(data=request.POST)
-        if editor.is_valid():
+        if not editor.is_valid():
+            editor.task.add_error(None, "The contract is not saved. Mend the marked fields.")
+        elif "as_json" in request.POST:
+            context |= {"editor": None, "form": _as_json(editor.document())}
+        else:
             with refusals_on(editor.task, request):
                 return redirect(save_contract(request.user, editor.document()))
             editor.point_at(str(editor.task.non_field_errors()[0]))
-        else:
-            editor.task.add_error(None, "The contract is not saved. Mend the marked fields.")
     else:
         document = _starting_point(contract, request.GET.get("sample", ""))
-        if request.GET.get("as") == "json" or not fits_the_form(document):
-            context["form"] = SourceForm(initial={"source": wording.pretty(document)})
-        else:
+        if fits_the_form(document):
             context["editor"] = Editor(document=document)
+        else:
+            context["form"] = _as_json(document)
     return render(request, "harness/write.html", context)
 
 
@@ -87,7 +89,11 @@ def _starting_point(contract: TaskContract | None, sample: str) -> dict[str, Any
         return contract.terms.model_dump(mode="json", exclude_defaults=True)
     if sample:
         return sample_contracts.read(sample)
-    return {"id": "", "goal": "", "postconditions": []}
+    return {}
+
+
+def _as_json(document: dict[str, Any]) -> SourceForm:
+    return SourceForm(initial={"source": wording.pretty(document)})
 
 
 def _show(request: SignedInRequest, contract: TaskContract, form: RequestForm) -> HttpResponse:

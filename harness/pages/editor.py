@@ -12,7 +12,7 @@ from django.http import QueryDict
 from darwin_site.gateway import strict_json
 from harness.actions import ACTION_RULES
 from harness.conditions import ForbiddenKind, PostconditionKind
-from harness.contract import MAX_STEPS, Budget
+from harness.contract import Budget
 from harness.pages.wording import CONDITIONS, as_text
 
 Document = dict[str, Any]
@@ -20,6 +20,7 @@ Document = dict[str, Any]
 # The form has no field for these, and carries them over from the contract that it started from.
 CARRIED = ("task_class", "metadata", "evidence_required")
 TAKE_JSON = ("network_response_shape", "extracted_data_schema", "url_status")
+MAX_ROWS = 100
 _PATH = re.compile(r"(\w+)(?:\[(\d+)\])?(?:\.(\w+))?\S*: (.+)", re.DOTALL)
 
 
@@ -108,8 +109,14 @@ class ForbiddenRow(Row):
 
 
 class TaskForm(forms.Form):
-    id = forms.CharField(help_text="Letters, digits and hyphens, such as create-project.")
-    goal = forms.CharField(help_text="One sentence. With no steps, a model explores from it.")
+    use_required_attribute = False
+
+    id = forms.CharField(
+        required=False, help_text="Letters, digits and hyphens, such as create-project."
+    )
+    goal = forms.CharField(
+        required=False, help_text="One sentence. With no steps, a model explores from it."
+    )
     start_url = forms.CharField(
         label="Start address", required=False, help_text="A live run needs one."
     )
@@ -139,9 +146,10 @@ ROWS: dict[str, type[Row]] = {
 
 
 def fits_the_form(document: Document) -> bool:
-    """A text box would drop a line break, so a contract that has one is edited as JSON."""
+    """A text box would drop a line break, and Django refuses a request with too many fields."""
     shown = {key: value for key, value in document.items() if key not in CARRIED}
-    return not re.search(r"\\[nr]", json.dumps(shown).replace("\\\\", ""))
+    rows = sum(len(document.get(name, ())) for name in ROWS)
+    return rows <= MAX_ROWS and not re.search(r"\\[nr]", json.dumps(shown).replace("\\\\", ""))
 
 
 class Editor:
@@ -152,7 +160,7 @@ class Editor:
         self.task = TaskForm(data, initial=given["task"])
         self.budget = BudgetForm(data, initial=given["budget"], prefix="budget")
         self.tables = {
-            name: forms.formset_factory(row, max_num=MAX_STEPS, absolute_max=MAX_STEPS + 1)(
+            name: forms.formset_factory(row, max_num=MAX_ROWS)(
                 data, initial=None if data else [*map(row.cells, given[name])], prefix=name
             )
             for name, row in ROWS.items()

@@ -11,8 +11,9 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from darwin_site.access.http import SignedInRequest, role_required
-from darwin_site.access.refusals import refusals_on
+from darwin_site.access.refusals import record_refusal, refusals_on
 from darwin_site.access.roles import Role
+from darwin_site.errors import Refusal
 from harness import tasks
 from harness.models import Health, Replay, Skill, SkillStatus
 from harness.pages import wording
@@ -102,7 +103,7 @@ def replay(request: SignedInRequest, slug: str) -> HttpResponse:
     skill = get_object_or_404(Skill, slug=slug)
     form = ReplayForm(skill, request.POST)
     if form.is_valid():
-        with refusals_on(form, request):
+        try:
             started = tasks.start_replay(
                 request.user,
                 skill,
@@ -110,6 +111,10 @@ def replay(request: SignedInRequest, slug: str) -> HttpResponse:
                 base_url=form.cleaned_data["base_url"],
                 inputs=form.inputs,
             )
+        except Refusal as refusal:  # `Forbidden` too: an unapproved address is a slip to mend
+            record_refusal(request, refusal)
+            form.add_error(None, refusal.message)
+        else:
             return redirect(started)
     return _show(request, skill, replay_form=form)
 

@@ -50,8 +50,10 @@ class Story:
         self.moments = self._moments()
 
     @property
-    def blocked(self) -> list[Data]:
-        return [call for call in self.network if call.get("blocked")]
+    def blocked(self) -> list[str]:
+        """The origins that the page tried in vain to reach."""
+        addresses = [call["url"] for call in self.network if call.get("blocked")]
+        return sorted({"/".join(address.split("/")[:3])[:100] for address in addresses})
 
     @property
     def decisions(self) -> list[Data]:
