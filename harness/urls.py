@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from harness.pages import approvals, contracts, replays, runs, secrets, skills, traces
 
@@ -26,24 +26,24 @@ _evidence = [
     path("trace.jsonl", traces.download),
     path("steps/<int:step>.jpg", traces.screenshot),
 ]
-_runs = [
+_runs: list[URLPattern | URLResolver] = [
     path("", runs.run_list, name="runs"),
     path("attempts/<slug:attempt_id>/", runs.attempt_detail, name="attempt"),
     path("attempts/<slug:attempt_id>/", include(_evidence)),
     path("<slug:run_id>/", runs.run_detail, name="run"),
     path("<slug:run_id>/cancel/", runs.cancel, name="cancel"),
 ]
-_skills = [
+_skills: list[URLPattern | URLResolver] = [
     path("", skills.skill_list, name="skills"),
     path("replays/<slug:replay_id>/", replays.replay_detail, name="replay"),
     path("replays/<slug:replay_id>/", include(_evidence)),
     path("replays/<slug:replay_id>/accept/", replays.accept_heals, name="accept_heals"),
     path("replays/<slug:replay_id>/dismiss/", replays.dismiss_heals, name="dismiss_heals"),
-    path("<slug:slug>/", skills.skill_detail, name="skill"),
-    path("<slug:slug>/files.zip", skills.download, name="download"),
-    path("<slug:slug>/promote/", skills.promote, name="promote"),
-    path("<slug:slug>/retire/", skills.retire, name="retire"),
-    path("<slug:slug>/replay/", skills.replay, name="start_replay"),
+    path("<slug:skill_id>/", skills.skill_detail, name="skill"),
+    path("<slug:skill_id>/files.zip", skills.download, name="download"),
+    path("<slug:skill_id>/promote/", skills.promote, name="promote"),
+    path("<slug:skill_id>/retire/", skills.retire, name="retire"),
+    path("<slug:skill_id>/replay/", skills.replay, name="start_replay"),
 ]
 
 urlpatterns = [

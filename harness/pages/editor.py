@@ -29,9 +29,11 @@ def _cell(label: str) -> forms.CharField:
     return forms.CharField(label=label, required=False, strip=False, widget=widget)
 
 
-def _choice(label: str, choices: Iterable[tuple[str, str]]) -> forms.ChoiceField:
+def _choice(label: str, choices: Iterable[tuple[str, str]], initial: str = "") -> forms.ChoiceField:
     widget = forms.Select({"aria-label": label})
-    return forms.ChoiceField(label=label, required=False, choices=[*choices], widget=widget)
+    return forms.ChoiceField(
+        label=label, required=False, choices=[*choices], initial=initial, widget=widget
+    )
 
 
 def _kinds(kinds: Any) -> list[tuple[str, str]]:
@@ -62,7 +64,7 @@ class Row(forms.Form):
 class StepRow(Row):
     essential = ("name", "test_data_symbolic_ref")
 
-    action_kind = _choice("Action", ((kind, kind.capitalize()) for kind in ACTION_RULES))
+    action_kind = _choice("Action", ((kind, kind.capitalize()) for kind in ACTION_RULES), "click")
     name = _cell("Control, address or key")
     test_data_symbolic_ref = _cell("With input")
     expected_roles = _cell("Roles")
@@ -167,8 +169,8 @@ class Editor:
         }
 
     def is_valid(self) -> bool:
-        parts = [self.task, self.budget, *self.tables.values()]
-        if not all([part.is_valid() for part in parts]):  # noqa: C419  (each must show its errors)
+        tables_are_valid = all(table.is_valid() for table in self.tables.values())
+        if not (self.task.is_valid() and self.budget.is_valid() and tables_are_valid):
             return False
         names: set[str] = set()
         for row in self._filled("inputs"):

@@ -57,13 +57,13 @@ def skill_list(request: SignedInRequest) -> HttpResponse:
     return render(request, "harness/skills.html", context)
 
 
-def skill_detail(request: SignedInRequest, slug: str) -> HttpResponse:
-    return _show(request, get_object_or_404(Skill, slug=slug))
+def skill_detail(request: SignedInRequest, skill_id: str) -> HttpResponse:
+    return _show(request, get_object_or_404(Skill, slug=skill_id))
 
 
 @never_cache
-def download(request: SignedInRequest, slug: str) -> FileResponse:
-    skill, content = get_object_or_404(Skill, slug=slug), io.BytesIO()
+def download(request: SignedInRequest, skill_id: str) -> FileResponse:
+    skill, content = get_object_or_404(Skill, slug=skill_id), io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in sorted(staging.read_files(skill).items()):
             archive.writestr(f"{skill.slug}/{name}", data)
@@ -73,8 +73,8 @@ def download(request: SignedInRequest, slug: str) -> FileResponse:
 
 @require_POST
 @role_required(Role.REVIEWER)
-def promote(request: SignedInRequest, slug: str) -> HttpResponse:
-    skill = get_object_or_404(Skill, slug=slug)
+def promote(request: SignedInRequest, skill_id: str) -> HttpResponse:
+    skill = get_object_or_404(Skill, slug=skill_id)
     form = PromotionForm(skill, request.POST)
     if form.is_valid():
         with refusals_on(form, request):
@@ -91,16 +91,16 @@ def promote(request: SignedInRequest, slug: str) -> HttpResponse:
 
 @require_POST
 @role_required(Role.REVIEWER)
-def retire(request: SignedInRequest, slug: str) -> HttpResponse:
-    skill = get_object_or_404(Skill, slug=slug)
+def retire(request: SignedInRequest, skill_id: str) -> HttpResponse:
+    skill = get_object_or_404(Skill, slug=skill_id)
     promotion.retire(request.user, skill, now=timezone.now())
     return redirect(skill)
 
 
 @require_POST
 @role_required(Role.OPERATOR)
-def replay(request: SignedInRequest, slug: str) -> HttpResponse:
-    skill = get_object_or_404(Skill, slug=slug)
+def replay(request: SignedInRequest, skill_id: str) -> HttpResponse:
+    skill = get_object_or_404(Skill, slug=skill_id)
     form = ReplayForm(skill, request.POST)
     if form.is_valid():
         try:
