@@ -1,5 +1,6 @@
 """Reading a git repository, always at an exact commit and never from its working tree."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -43,6 +44,9 @@ class Repository:
         self.path = Path(path).resolve()
         self.git = Git(self.path, personal=True)
         self._found: set[str] = set()
+        # Every page and job opens one, so git is asked only where the usual files are missing.
+        if any(os.access(self.path / name, os.R_OK) for name in (".git/objects", "objects/pack")):
+            return
         if (done := self.git.attempt("rev-parse", "--git-dir")).returncode:
             raise Refusal(
                 "not_a_repository",
