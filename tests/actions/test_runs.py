@@ -48,6 +48,7 @@ def test_a_dispatch_that_goes_wrong_starts_one_run(actions, monkeypatch, fault, 
 
 
 @pytest.mark.parametrize("after", [False, True])
+@pytest.mark.slow
 def test_a_worker_that_is_killed_during_a_dispatch_starts_one_run(actions, monkeypatch, after):
     dispatch = api.Workflow.dispatch
 
@@ -76,6 +77,7 @@ def test_a_run_is_found_by_its_name_and_one_cancelled_on_github_ends_the_round(a
     assert actions.signed("manifest")() == "round_over"
 
 
+@pytest.mark.slow
 def test_a_request_that_github_took_is_never_sent_again(actions):
     actions.github.gives_run_details = False
     execution = actions.start()
@@ -85,6 +87,7 @@ def test_a_request_that_github_took_is_never_sent_again(actions):
     assert len(actions.github.calls(DISPATCH)) == 1
 
 
+@pytest.mark.slow
 def test_a_run_that_github_does_not_show_is_awaited_and_then_taken_for_deleted(actions):
     actions.github.fail("actions/get-workflow-run", 404, times=2)
     execution = actions.start()
@@ -95,12 +98,14 @@ def test_a_run_that_github_does_not_show_is_awaited_and_then_taken_for_deleted(a
     assert len(actions.github.dispatched) == 1
 
 
+@pytest.mark.slow
 def test_a_run_that_never_ends_is_cancelled(actions):
     execution = actions.start()
     Job.objects.update(created_at=F("created_at") - ENDED_WITHIN - timedelta(minutes=1))
     assert (settled(execution).problem_code, actions.run.conclusion) == ("timeout", "cancelled")
 
 
+@pytest.mark.slow
 def test_cancelling_finds_a_run_whose_dispatch_got_no_reply(actions):
     actions.github.fail(DISPATCH, "drop", after=True)
     execution = actions.start()

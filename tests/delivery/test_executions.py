@@ -1,3 +1,5 @@
+import html
+
 import httpx
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -7,7 +9,7 @@ from darwin_site.access.actors import System
 from mutations.delivery import executions, previews
 from mutations.delivery.models import Execution
 from mutations.targets.services import change_target
-from tests.support.delivery import CLEARER, settled
+from tests.support.delivery import CLEARER, page_of, settled
 from tests.support.refusals import refused
 from tests.support.runs import PYTHON
 from tests.support.site import signed_in
@@ -86,6 +88,7 @@ def test_starting_twice_is_harmless(shop):
         ({"src/cart.js": "BROKEN\n"}, "validation_failed", "sh check.sh"),
     ],
 )
+@pytest.mark.slow
 def test_a_refused_patch_opens_no_review_and_is_kept_for_another_try(
     shop, operator, files, code, cause
 ):
@@ -175,6 +178,7 @@ def test_a_preview_serves_the_reviewed_head_until_the_review_ends(
 
 
 @pytest.mark.parametrize("contract", [{"preview": {"command": "echo no such server; false"}}])
+@pytest.mark.slow
 def test_a_change_whose_preview_fails_can_still_be_released(shop, reviewer):
     execution = shop.implement()
 
@@ -205,3 +209,10 @@ def test_the_list_of_reviews_takes_a_fixed_number_of_queries(
 
     with django_assert_num_queries(8):
         assert session.get("/t/shop/reviews/").text.count("Cancelled") == 3
+
+
+def test_the_page_says_what_commands_with_no_sandbox_could_read(shop, operator):
+    execution = executions.start_execution(operator, shop.manifest, patch="unused")
+    for workflow, exposed in [("", "Darwin's files"), ("https://forge.example/1", "job holds")]:
+        execution.current_round.amend(sandboxed=False, workflow_url=workflow)
+        assert exposed in html.unescape(page_of(execution, operator))

@@ -80,6 +80,7 @@ def test_a_head_that_moved_after_review_is_reviewed_again(shop, reviewer):
     assert shop.release(execution).state == "released"
 
 
+@pytest.mark.slow
 def test_a_moved_head_must_pass_the_policy_too(shop):
     execution = shop.implement()
     shop.clone.commit({"src/payments/charge.js": "free();\n"}, branch=execution.branch)
@@ -100,6 +101,7 @@ def test_a_base_that_moved_is_validated_again_before_the_merge(shop, viewer):
     assert "Implemented by</dt><dd>A person&#x27;s patch</dd>" in page_of(execution, viewer)
 
 
+@pytest.mark.slow
 def test_a_base_that_outruns_validation_returns_the_release_to_review(shop, viewer, monkeypatch):
     monkeypatch.setattr(release, "MAX_REVALIDATIONS", 1)
     monkeypatch.setattr(rounds, "MAX_ROUNDS", 1)
@@ -151,6 +153,7 @@ def test_a_production_that_never_updates_leaves_a_release_that_can_be_resumed(sh
     assert settled(execution).state == "released"
 
 
+@pytest.mark.slow
 def test_the_right_commit_under_another_version_is_not_verified(shop):
     shop.version = "2.0.0"
     execution = shop.release(shop.implement())
@@ -199,6 +202,7 @@ def test_a_rollback_that_conflicts_names_the_files(shop, reviewer):
     assert "src/cart.js" in rollback.problem
 
 
+@pytest.mark.slow
 def test_a_reviewer_resolves_a_conflicting_rollback_with_a_patch(shop, reviewer, operator):
     execution = shop.release(shop.implement())
     shop.clone.commit(dict.fromkeys(CLEARER, 'button("pay", "Buy now");\n'))
@@ -217,6 +221,7 @@ def test_a_reviewer_resolves_a_conflicting_rollback_with_a_patch(shop, reviewer,
     assert "Rolled back" in signed_in(reviewer).get(f"/t/shop/genome/{execution.public_id}/").text
 
 
+@pytest.mark.slow
 def test_a_change_that_never_deploys_can_still_be_rolled_back(shop, reviewer):
     shop.deployed = shop.clone.head
     execution = shop.release(shop.implement())
@@ -231,6 +236,7 @@ def test_a_change_that_never_deploys_can_still_be_rolled_back(shop, reviewer):
     assert not Job.objects.active().exists()
 
 
+@pytest.mark.slow
 def test_only_a_reviewer_gives_up_a_release_and_only_once_it_has_stalled(shop, reviewer, operator):
     execution = shop.implement()
     release.release(reviewer, execution, head=execution.current_round.head_sha)
@@ -258,6 +264,7 @@ def test_a_release_can_be_stopped_until_the_merge_is_asked_for(shop, reviewer, o
     assert commits_on_main(shop) == 1
 
 
+@pytest.mark.slow
 def test_an_approval_does_not_outlive_a_failed_validation_on_a_moved_base(shop, reviewer):
     execution = shop.implement()
     shop.clone.commit({"src/menu.js": "BROKEN\n"})
@@ -271,6 +278,7 @@ def test_an_approval_does_not_outlive_a_failed_validation_on_a_moved_base(shop, 
     assert commits_on_main(shop) == 3
 
 
+@pytest.mark.slow
 def test_a_deployment_that_comes_after_the_timeout_is_noticed(shop):
     shop.deployed = shop.clone.head
     execution = shop.release(shop.implement())
@@ -283,6 +291,7 @@ def test_a_deployment_that_comes_after_the_timeout_is_noticed(shop):
     assert polled(execution).state == "released"
 
 
+@pytest.mark.slow
 def test_a_target_that_measures_by_period_takes_the_first_deployment_with_the_merge(shop):
     change_target(System.DARWIN, shop.target, measures_by_period=True)
     shop.deployed = shop.clone.head

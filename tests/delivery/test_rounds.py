@@ -45,6 +45,7 @@ def test_the_agent_revises_its_patch_from_a_reviewers_note(shop, reviewer, opera
     assert shop.release(execution, by=reviewer).state == "released"
 
 
+@pytest.mark.slow
 def test_a_retry_gives_the_agent_the_failed_output_and_every_standing_note(shop, reviewer):
     execution = run_agent(shop)
     change_target(System.DARWIN, shop.target, implementer_command="echo BROKEN > src/menu.js")
@@ -61,6 +62,7 @@ def test_a_retry_gives_the_agent_the_failed_output_and_every_standing_note(shop,
         assert told in third.report
 
 
+@pytest.mark.slow
 def test_a_persons_change_waits_for_its_author(shop, reviewer, operator):
     execution = shop.implement()
     head = execution.current_round.head_sha
@@ -83,6 +85,7 @@ def test_an_execution_has_only_so_many_rounds(shop, monkeypatch):
         shop.implement()
 
 
+@pytest.mark.slow
 def test_a_persons_branch_is_copied_and_left_alone(shop, operator):
     theirs = shop.clone.commit(CLEARER, branch="clearer")
     session = signed_in(operator)
@@ -96,6 +99,7 @@ def test_a_persons_branch_is_copied_and_left_alone(shop, operator):
     assert shop.clone.git("diff", "clearer", "main") == ""
 
 
+@pytest.mark.slow
 def test_after_a_conflict_the_next_patch_is_made_on_the_new_base(shop):
     execution = shop.implement()
     shop.clone.commit({"src/cart.js": "rewritten();\n"})
@@ -106,6 +110,7 @@ def test_after_a_conflict_the_next_patch_is_made_on_the_new_base(shop):
     assert shop.clone.git("show", "main:src/cart.js") == CLEARER["src/cart.js"].strip()
 
 
+@pytest.mark.slow
 def test_a_round_never_overwrites_a_commit_that_came_meanwhile(shop, reviewer):
     execution = run_agent(shop)
     press(reviewer, execution, "request_changes", head=execution.current_round.head_sha, note="Go.")
@@ -143,6 +148,7 @@ def hear(execution):
     heard.append(execution.state)
 
 
+@pytest.mark.slow
 def test_other_apps_hear_of_each_failure_and_review(shop, monkeypatch):
     heard.clear()
     for hook in (hooks.on_failed, hooks.on_review):

@@ -8,6 +8,7 @@ from tests.support.delivery import page_of, polled, settled
 from tests.support.site import audited, signed_in
 
 
+@pytest.mark.slow
 def test_a_colleagues_commit_starts_a_fresh_review_without_changing_an_open_page(shop, reviewer):
     execution = shop.implement()
     session, url = signed_in(reviewer), execution.get_absolute_url()
@@ -27,6 +28,7 @@ def test_a_colleagues_commit_starts_a_fresh_review_without_changing_an_open_page
 
 
 @pytest.mark.parametrize("how", ["--squash", "--no-ff", "--ff-only"])
+@pytest.mark.slow
 def test_a_merge_by_hand_is_recorded_and_can_be_rolled_back(shop, reviewer, how):
     execution = shop.implement()
     shop.clone.commit({"src/menu.js": "theirs();\n"}, branch=execution.branch)
@@ -43,6 +45,7 @@ def test_a_merge_by_hand_is_recorded_and_can_be_rolled_back(shop, reviewer, how)
     assert shop.clone.git("diff", shop.manifest.base_sha, rollback.branch) == ""
 
 
+@pytest.mark.slow
 def test_a_merged_head_that_nobody_reviewed_is_called_that(shop, reviewer):
     execution = shop.implement()
     pushed = shop.clone.commit({"src/payments/charge.js": "free();\n"}, branch=execution.branch)
@@ -63,6 +66,7 @@ def test_deleting_the_branch_ends_the_review_and_its_polling(shop, reviewer):
     assert not Job.objects.active().exists()
 
 
+@pytest.mark.slow
 def test_a_repository_that_cannot_be_read_is_said_so_until_it_is_back(shop, reviewer):
     execution = shop.implement()
     away = shop.clone.path.rename(shop.clone.path.with_name("away"))

@@ -35,6 +35,7 @@ def anywhere(request, tmp_path):
     return request.getfixturevalue(request.param)
 
 
+@pytest.mark.slow
 def test_a_change_is_published_revised_and_merged_once_however_often_it_is_asked(anywhere, clone):
     target = anywhere.connect(clone, commit_author="Shop bot <bot@shop.example>")
     forge, first = open_change(target, clone)
@@ -70,6 +71,7 @@ def test_a_change_is_published_revised_and_merged_once_however_often_it_is_asked
     assert (pull.state, pull.head, pull.merge_commit) == ("merged", head, commit)
 
 
+@pytest.mark.slow
 def test_a_colleagues_work_on_the_branch_is_never_merged_unseen_or_overwritten(anywhere, clone):
     forge, proposal = open_change(anywhere.connect(clone), clone)
 
@@ -159,3 +161,7 @@ def test_a_strangers_pull_request_under_the_same_number_is_left_alone(hosting, c
     with refused("no_pull_request"):
         forge.close(ours, "Cancelled.")
     assert hosting.pulls()[0]["state"] == "open"
+
+    hosting.merge(theirs.number)
+    hosting.delete_branch(theirs.branch)
+    assert forge.pull_request(theirs).state == "merged"
