@@ -92,7 +92,7 @@ def generated_test(folder: Path, inputs: dict[str, str]) -> str:
     return run.stdout.splitlines()[-1]
 
 
-def after_edits(browser: Browser, programs: dict[str, Program], edits: tuple[Edit, ...]) -> str:
+def after_edits(browser: Browser, programs: dict[str, Program], edits: list[Edit]) -> str:
     results = []
     for edit in edits:
         with taskboard(edit) as origin:
@@ -107,7 +107,10 @@ def after_edits(browser: Browser, programs: dict[str, Program], edits: tuple[Edi
 def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("parts", nargs="*", default=["inputs", "edits", "speed"])
-    parts = cli.parse_args().parts
+    cli.add_argument("--only", default="", help="an expression that an edit's name must match")
+    cli.add_argument("--rounds", type=int, default=9, help="how often each way is timed")
+    options = cli.parse_args()
+    parts = options.parts
     with taskboard(Edit("none")) as origin:
         programs = {}
         for task in UNSEEN:
@@ -125,10 +128,11 @@ def main() -> None:
                 ]
                 print(f"Unseen inputs, {task}: {passed}", flush=True)
             if "edits" in parts:
-                print("Harmless:", after_edits(browser, programs, HARMLESS))
-                print("Breaking:", after_edits(browser, programs, BREAKING))
+                for title, edits in (("Harmless:", HARMLESS), ("Breaking:", BREAKING)):
+                    chosen = [edit for edit in edits if re.search(options.only, edit.name)]
+                    print(title, after_edits(browser, programs, chosen))
         if "speed" in parts:
-            compare(origin, programs[TASK], UNSEEN[TASK][0])
+            compare(origin, programs[TASK], UNSEEN[TASK][0], options.rounds)
 
 
 if __name__ == "__main__":

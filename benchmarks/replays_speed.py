@@ -9,8 +9,6 @@ from statistics import median
 
 from playwright.sync_api import Browser, expect, sync_playwright
 
-ROUNDS = 7
-
 
 def script(browser: Browser, origin: str, inputs: dict[str, str]) -> None:
     with browser.new_context() as context:
@@ -27,7 +25,7 @@ def script(browser: Browser, origin: str, inputs: dict[str, str]) -> None:
             expect(page.locator("main")).to_contain_text(value)
 
 
-def compare(origin: str, program: object, inputs: dict[str, str]) -> None:
+def compare(origin: str, program: object, inputs: dict[str, str], rounds: int) -> None:
     # Imported here, so that the plain script's own process does not pay for them.
     from harness.browser import session
     from harness.browser.requests import Setup
@@ -45,6 +43,7 @@ def compare(origin: str, program: object, inputs: dict[str, str]) -> None:
     command = [sys.executable, __file__, chromium, origin, json.dumps(inputs)]
     _in_turns(
         "From process start",
+        rounds,
         script=lambda: subprocess.run(command, check=True),
         replay=cold_replay,
     )
@@ -52,15 +51,16 @@ def compare(origin: str, program: object, inputs: dict[str, str]) -> None:
         theirs = playwright.chromium.launch(executable_path=chromium)
         _in_turns(
             "In a running browser",
+            rounds,
             script=lambda: script(theirs, origin, inputs),
             replay=lambda: replay(ours),
             with_screenshots=lambda: replay(ours, pictures=True),
         )
 
 
-def _in_turns(title: str, **ways: Callable[[], object]) -> None:
+def _in_turns(title: str, rounds: int, **ways: Callable[[], object]) -> None:
     seconds: dict[str, list[float]] = {name: [] for name in ways}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, way in ways.items():
             began = time.perf_counter()
             way()

@@ -221,7 +221,7 @@ class Player:
             self.window.element(control),
             expand(step.value, named | dict(self.inputs)),
             fixtures=self._fixtures,
-            timeout=seconds * 1000,
+            timeout=round(seconds * 1000),
         )
         if step.kind == "read":
             self._extracted[step.name] = found
@@ -247,9 +247,11 @@ class Player:
         return None
 
     def _problem(self, stop: Stop) -> Problem:
-        hosts = list(self.window.traffic.blocked_hosts)[:5]
+        hosts = ", ".join(list(self.window.traffic.blocked_hosts)[:5])
         explains = hosts and stop.code in ("not_found", "postconditions_missed")
-        note = f" Requests to {', '.join(hosts)} were blocked." if explains else ""
+        note = (
+            f" (In case the page needs them: requests to {hosts} were blocked.)" if explains else ""
+        )
         return Problem(stop.code, stop.message + note, stop.candidates)
 
 
