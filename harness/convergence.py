@@ -102,7 +102,7 @@ class Convergence:
                 proof = self._simulate(number)
             else:
                 program = self._try(browser, number)
-                proof = program and self._check(browser, number, program)
+                proof = self._check(browser, number, program) if program else None
             code = self._attempt.reason_code
             is_final = bool(browser and self.contract.steps) and code in NOT_WORTH_REPEATING
             if proof or is_final or code == "unverified":
@@ -172,7 +172,7 @@ class Convergence:
         ):
             replay = tab.replay(program, base_url=base_url)
             seen = replay.observation
-            verdict = seen and recording.verify(seen, base_url)
+            verdict = recording.verify(seen, base_url) if seen else None
             passed = self._judge(recording, verdict, replay.problem)
         return Proof(program, seen) if passed and replay.passed and seen else None
 

@@ -1,7 +1,7 @@
 """The last page of an attempt: as a mock run is told it, and as a trace keeps it."""
 
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -64,7 +64,7 @@ def for_trace(seen: Observation, contract: Contract, inputs: Inputs) -> dict[str
 def from_trace(events: list[trace.Event]) -> Observation:
     kept = trace.of_kind(events, "observation")[-1]
     calls = tuple(Call(**call) for call in kept["calls"])
-    return Observation(**kept | {"calls": calls, "selectors": tuple(kept["selectors"])})
+    return replace(Observation(**kept), calls=calls, selectors=tuple(kept["selectors"]))
 
 
 def _is_login(url: str) -> bool:

@@ -107,7 +107,8 @@ class Recording:
         if problem and verdict and verdict.passed:
             verdict = verdict.model_copy(update={"passed": False, "reason": problem.message})
         if problem:
-            choices = f" Candidates: {'; '.join(problem.candidates)}." if problem.candidates else ""
+            is_choice = problem.code == "ambiguous"
+            choices = f" It could be: {'; '.join(problem.candidates)}." if is_choice else ""
             row.reason_code = problem.code
             row.reason = redactor.text(problem.message + choices)[:MAX_REASON]
         row.verdict = redactor(verdict.model_dump()) if verdict else None

@@ -29,7 +29,8 @@ HOME = """<h1>Notes</h1><a href="/login">Sign in</a> <a href="/private">Archive<
 <form action="/saved"><label>Title <input id="title" name="title"></label>
 <button id="save">Save note</button></form>"""
 SAVED = """<h1>Saved</h1><p role="status" aria-label="Result">Kept {title}</p>
-<script>fetch("/api/notes?title=" + encodeURIComponent({literal})); console.log({literal})</script>"""
+<script>fetch("/api/notes?title=" + encodeURIComponent({literal}));
+console.log({literal})</script>"""
 LOGIN = """<h1>Sign in</h1><form action="/welcome"><label>Password
 <input type="password" name="word"></label><button>Enter</button></form>"""
 
@@ -90,12 +91,17 @@ def root(settings, tmp_path, db):
 
 
 @pytest.fixture
-def notes(root, monkeypatch):
+def notes(root):
     if not find_chromium():
         missing("chromium is not installed: run `apt install chromium`")
-    monkeypatch.setattr("harness.recording.PATIENCE_SECONDS", 2)
     with notes_site() as site:
         yield site
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """For a test that must wait for a postcondition which never comes to hold."""
+    monkeypatch.setattr("harness.recording.PATIENCE_SECONDS", 4)
 
 
 def mock_run(document=EXAMPLE, page=EXAMPLE_PAGE):

@@ -1,3 +1,3 @@
-from tests.support.harness import notes, root
+from tests.support.harness import impatient, notes, root
 
-__all__ = ["notes", "root"]
+__all__ = ["impatient", "notes", "root"]

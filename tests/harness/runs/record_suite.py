@@ -63,7 +63,7 @@ CASES = [
 ]  # fmt: skip
 
 
-def test_record(notes):
+def test_record(notes, impatient):
     lines = []
     for name, passes, terms, pages in CASES:
         with notes_site() as site:

@@ -118,7 +118,7 @@ def test_the_setting_chooses_the_profile_and_a_paid_one_needs_prices(db, setting
 
 
 @pytest.mark.slow
-def test_it_retries_knowing_why_and_leaves_a_skill_that_needs_no_model(notes):
+def test_it_retries_knowing_why_and_leaves_a_skill_that_needs_no_model(notes, impatient):
     contract = notes.contract(steps=[], budget={}, evidence_required=["model_decisions"])
     with model_server("not JSON", SAVE, DONE, FILL, SAVE) as server:
         server.add_profile(**PRICES)
@@ -147,7 +147,7 @@ def test_it_retries_knowing_why_and_leaves_a_skill_that_needs_no_model(notes):
         ({"max_usd": 0.03}, "max_usd", 1),
     ],
 )
-def test_a_model_that_never_arrives_is_stopped_by_each_budget(notes, budget, code, sent):
+def test_a_model_that_never_arrives_is_stopped_by_each_budget(notes, impatient, budget, code, sent):
     with model_server(FILL) as server:
         server.add_profile(**PRICES)
         run = live_run(notes.contract(steps=[], budget=budget))

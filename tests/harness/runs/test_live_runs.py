@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from harness import convergence, trace
 from harness.browser.session import Browser
+from harness.models import Attempt
 from harness.services import approvals, credentials, runs, staging
 from tests.support.harness import CLI, HOME, approved_run, choosing, live_run, notes_site, step
 from tests.support.model_server import model_server
@@ -67,7 +68,7 @@ def test_the_command_proves_a_task_and_replays_it_with_new_inputs(notes, tmp_pat
     assert f"/saved?title={quote_plus('a=b & c')}" in notes.visits
 
 
-def test_a_task_that_works_only_once_does_not_converge(notes):
+def test_a_task_that_works_only_once_does_not_converge(notes, impatient):
     answers = ["<p>Kept {title}</p>"]
     notes.pages["/saved"] = lambda: answers.pop() if answers else "<p>That exists already.</p>"
     run = live_run(notes.contract())
@@ -95,12 +96,16 @@ def test_two_equal_controls_are_shown_and_neither_is_pressed(notes):
 def test_an_origin_that_was_not_approved_is_never_reached(notes):
     with notes_site() as other:
         notes.pages["/"] = f"""<img src="{other.url}/image"><a href="/away">Redirect</a>
-        <button onclick="fetch('{other.url}/fetch'); open('{other.url}/popup')">Popup</button>
+        <script>fetch("{other.url}/fetch")</script>
+        <button onclick="window.open('{other.url}/popup')">Popup</button>
         <a href="{other.url}/link">Link</a>"""
         notes.pages["/away"] = (302, {"Location": f"{other.url}/redirect"}, "")
-        for names in (["Popup", "Redirect"], ["Link"]):
+        for names in (["Link"], ["Redirect"], ["Popup", "Link"]):
             run = live_run(notes.contract(steps=[step("click", name) for name in names]))
             assert (run.status, run.reason_code) == ("unconverged", "blocked")
+    tried = [call for each in Attempt.objects.all() for call in events_of(each, "network")]
+    blocked = {call["url"].rpartition("/")[2] for call in tried if call["blocked"]}
+    assert blocked >= {"image", "fetch", "link", "redirect", "popup"}
     assert other.visits == []
 
 

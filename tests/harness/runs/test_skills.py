@@ -117,7 +117,9 @@ def test_a_heal_is_raised_once_and_no_longer_when_the_site_is_mended(skill):
 
 
 @pytest.mark.slow
-def test_health_follows_the_site_and_a_heal_becomes_a_new_candidate(notes, operator, reviewer):
+def test_health_follows_the_site_and_a_heal_becomes_a_new_candidate(
+    notes, impatient, operator, reviewer
+):
     skill = live_run(notes.contract()).skill
     promotion.promote(reviewer, skill, origins=[notes.url], now=NOW)
     signed = staging.read_files(skill)
