@@ -4,6 +4,7 @@ import pytest
 from django.utils import timezone
 
 from darwin_site.access.actors import System
+from darwin_site.jobs.models import Job
 from mutations.delivery import hooks
 from mutations.genome import measuring
 from mutations.genome.notices import occasions, regressions, silence
@@ -54,6 +55,23 @@ def test_a_regression_is_told_once_and_shown_until_it_is_rolled_back(
 
     shop.roll_back(execution)
     assert not regressions.undecided(shop.target)
+
+
+def test_a_rollback_takes_the_figures_out_of_a_notice(shop, webhook, channel, admin):
+    channel.answers = [(503, {}, b"")]
+    execution = released(shop, helps=False)
+    browser, page = signed_in(admin), f"/admin/notices/notice/{shop.target.notices.get().pk}/"
+    assert "Fitness went from" in browser.get(page, follow=True).text
+
+    shop.roll_back(execution)
+    Job.objects.update(run_after=timezone.now())
+    run_jobs()
+
+    [late] = channel.posts
+    for text in (late["text"], browser.get(page, follow=True).text):
+        assert "since been rolled back" in text
+        assert "Fitness went from" not in text
+        assert "Prepare a rollback" not in text
 
 
 def test_a_reviewer_may_keep_a_change_that_regressed(shop, operator, reviewer):

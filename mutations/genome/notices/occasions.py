@@ -7,10 +7,10 @@ from django.urls import reverse
 from django.utils.timesince import timesince
 
 from mutations.delivery.models import Execution
-from mutations.genome.models import Outcome
+from mutations.genome.models import Outcome, Status
 from mutations.genome.notices import silence
 from mutations.genome.notices.models import Kind
-from mutations.genome.notices.sending import announce
+from mutations.genome.notices.sending import announce, reword
 from mutations.observations.events import from_ms, to_ms
 from mutations.observations.models import Session
 from mutations.targets.models import Target
@@ -21,12 +21,24 @@ _HOUR_MS = 3_600_000
 def outcome_stored(outcome: Outcome) -> None:
     """Each verdict is told once for a change, however often it is measured."""
     execution, numbers = outcome.execution, outcome.contents.fitness.numbers
+    entry = reverse("genome:entry", args=[execution.target.slug, execution.public_id])
+    if outcome.status == Status.ROLLED_BACK:
+        # The admin shows old notices, and one may still be waiting for its next attempt.
+        for kind in (Kind.REGRESSION, Kind.VERDICT):
+            reword(
+                execution.target,
+                kind,
+                execution.public_id,
+                body="It has since been rolled back, so the outcome no longer holds.",
+                link_label="See the outcome",
+                path=entry,
+            )
     if numbers is None or numbers.verdict == "inconclusive":
         return
-    target, score = execution.target, numbers.score
+    target = execution.target
     figures = (
-        f"Fitness went from {numbers.baseline.score} to {numbers.evolved.score}. The change lies "
-        f"between {score.low:+.1f} and {score.high:+.1f} points."
+        f"Fitness went from {numbers.baseline.score} to {numbers.evolved.score}. The true change "
+        f"is likely {numbers.score.interval} points."
     )
     if numbers.verdict == "regressed":
         announce(
@@ -46,7 +58,7 @@ def outcome_stored(outcome: Outcome) -> None:
             title=f"“{execution}” improved fitness",
             body=figures,
             link_label="See the outcome",
-            path=reverse("genome:entry", args=[target.slug, execution.public_id]),
+            path=entry,
         )
 
 

@@ -40,12 +40,17 @@ def announce(
         "body": wording.one_line(body, wording.MAX_BODY),
     }
     notice, is_new = target.notices.get_or_create(
-        key=f"{kind}:{key}",
+        key=_key(kind, key),
         defaults={"kind": kind, "link_label": link_label, "path": path, **words},
     )
     if is_new:
         for recipient in _recipients(target, kind):
             queue(notice, recipient)
+
+
+def reword(target: Target, kind: Kind, key: str, *, body: str, link_label: str, path: str) -> None:
+    """For an occasion that has been overtaken. Nobody is told again."""
+    target.notices.filter(key=_key(kind, key)).update(body=body, link_label=link_label, path=path)
 
 
 def queue(notice: Notice, recipient: User | Webhook) -> Delivery:
@@ -58,6 +63,10 @@ def queue(notice: Notice, recipient: User | Webhook) -> Delivery:
         delivery_id=delivery.public_id,
     )
     return delivery
+
+
+def _key(kind: Kind, occasion: str) -> str:
+    return f"{kind}:{occasion}"
 
 
 def _recipients(target: Target, kind: Kind) -> Iterator[User | Webhook]:
