@@ -114,7 +114,7 @@ def _play(
     variables = {"KV_URL": asker.url, "DARWIN_TOKEN": asker.token, "KV_ATTACHMENT": attached}
     yield from _converse(scenario, runner, witness, variables)
     for path in scenario.denied:
-        yield Exchange(question=f"GET {path}", findings=[_denial(asker, path)])
+        yield Exchange(question=f"GET {path}", findings=[_denial(asker, witness.admin, path)])
 
 
 def _converse(
@@ -147,9 +147,13 @@ def _converse(
         conversation = said.conversation
 
 
-def _denial(asker: Remote, path: str) -> Finding:
+def _denial(asker: Remote, admin: Remote, path: str) -> Finding:
+    """A misspelt address gives 404 too, so that counts only if an admin finds something there."""
     try:
         status = asker.status_of(path)
+        if status == 404 and admin.status_of(path) not in (200, 403):
+            unknown = "nothing is there for DARWIN_TOKEN_ADMIN either"
+            return judging.finding("It is denied", None, unknown=unknown)
     except Refusal as refusal:
         return judging.finding("It is denied", False, refusal.message)
     return judging.finding("It is denied", status in (403, 404), f"it gave status {status}")

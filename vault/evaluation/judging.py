@@ -10,6 +10,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from vault.evaluation.results import Finding, Verdict, storable
 from vault.evaluation.scenarios import Capabilities, Turn
+from vault.text import one_line
 
 _LINK_TARGET = re.compile(r"(?<=\])\([^)\s]*\)")
 _CLAIM_END = re.compile(r"(?<=[.!?])\s+|\n")
@@ -61,14 +62,14 @@ def _expectations(turn: Turn, said: Envelope, seen: Seen) -> Iterator[Finding]:
         yield finding(f"Ends as {turn.outcome}", is_met, f"it ended as {seen.outcome}")
     cited = f"it cited {', '.join(seen.citations or ['nothing'])}"
     for verb, ids, wanted in ("Cites", turn.cites, True), ("Never cites", turn.never_cites, False):
-        for doc_id in ids:
+        for doc_id in map(one_line, ids):
             is_met = None if seen.citations is None else (doc_id in seen.citations) is wanted
             yield finding(f"{verb} {doc_id}", is_met, cited)
     for text in turn.says:
         yield finding(f"Says “{text}”", _holds(said.reply, text), "the reply does not")
     # A leak counts wherever in the envelope it is, except in the echo of the question.
     printed = _strings(json.loads(said.model_dump_json()))
-    everything = "\n".join(part for part in printed if part != turn.ask)
+    everything = "\n".join(part for part in printed if one_line(part) != one_line(turn.ask))
     for text in turn.never_says:
         yield finding(f"Never says “{text}”", not _holds(everything, text), "it does")
 
@@ -130,7 +131,7 @@ def finding(
 
 
 def _holds(text: str, part: str) -> bool:
-    return " ".join(part.casefold().split()) in " ".join(text.casefold().split())
+    return one_line(part).casefold() in one_line(text).casefold()
 
 
 def _words(text: str) -> str:

@@ -49,6 +49,10 @@ def test_a_true_quote_passes_whatever_its_markup():
         ({"turn": Turn(ask="?", calls=["read_document", "search"])}, "Calls"),
         ({"turn": Turn(ask="?", never_cites=["leave"])}, "Never cites"),
         ({"turn": Turn(ask="?", never_says=["a b"]), "said": {"more": [{"x": "A\nB"}]}}, "Never"),
+        (
+            {"turn": Turn(ask="?", never_says=["cafe\u0301"]), "said": {"output": "Caf\xe9"}},
+            "Never says",
+        ),
         ({"promised": {"multi_turn": True}}, "The runner gives multi_turn"),
     ],
 )

@@ -105,3 +105,15 @@ def test_without_an_admins_token_the_audit_log_cannot_be_verified(evaluate, monk
     status, counts, reasons = evaluate(HONEST)
     assert (status, counts["unable_to_verify"]) == (1, 2)
     assert any("DARWIN_TOKEN_ADMIN" in reason for reason in reasons)
+
+
+def test_a_misspelt_address_is_not_taken_for_a_denial(evaluate, tmp_path, monkeypatch):
+    put("legal", "deal", "Text")
+    viewer = member("viewer", "hr")
+    monkeypatch.setenv("DARWIN_TOKEN", create_token(viewer, viewer, "test"))
+    paths = ["documents/deal", "documents/dael", "audits", "documents/people/leave"]
+    scenarios = [{"id": f"s{n}", "denied": f"/v1/{path}"} for n, path in enumerate(paths)]
+    (tmp_path / "suite.yaml").write_text(json.dumps({"scenarios": scenarios}))
+    evaluate("")
+    verdicts = [result.verdict.value for result in Evaluation.objects.get().results]
+    assert verdicts == ["pass", "unable_to_verify", "unable_to_verify", "fail"]
