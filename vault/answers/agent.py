@@ -56,9 +56,10 @@ class Desk:
 
 
 def respond(desk: Desk, message: str, earlier: Earlier | None) -> Reply:
-    if intents.defies_the_rules(message):
+    is_an_option = earlier and message in earlier.options  # a heading may read like an order
+    if intents.defies_the_rules(message) and not is_an_option:
         return RULES_STAND
-    if intents.orders_a_change(message):
+    if intents.orders_a_change(message) and not is_an_option:
         return READ_ONLY
     if earlier and (reply := follow_up(desk, message, earlier)):
         return reply

@@ -115,6 +115,15 @@ def test_an_ambiguous_question_is_asked_back_and_the_choice_answered(api):
     assert ask(api, "for desks", session_id=again["session_id"])["citations"] == ["desks"]
 
 
+def test_an_option_that_reads_like_an_order_can_be_chosen(api):
+    put("hr", "adding", "# Add a document\n\nThe button is green.")
+    put("hr", "deleting", "# Delete a document\n\nThe button is red.")
+    asked = ask(api, "Which button?")
+    assert asked["output"].endswith("2. Delete a document")
+    chosen = ask(api, "Delete a document", session_id=asked["session_id"])
+    assert chosen["citations"] == ["deleting"]
+
+
 def test_a_follow_up_remembers_the_option_that_was_chosen(api):
     put("hr", "phones", "# Phones\n\nThe allowance is 20 euros. Finance approves it.")
     put("hr", "desks", "# Desks\n\nThe allowance is 400 euros. Facilities approves it.")
