@@ -131,4 +131,6 @@ def _when_ready(twin: Twin, process: subprocess.Popen[bytes]) -> Twin:
         if (ready := find(twin.url)) and ready.tokens:
             return ready
         time.sleep(0.1)
+    if process.poll() is None:
+        raise Refusal("twin_failed", f"The scratch store took over {START_SECONDS} s to start.")
     raise Refusal("twin_failed", "The scratch store did not start. Its error is in the log.")

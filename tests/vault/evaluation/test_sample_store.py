@@ -1,9 +1,10 @@
 import pytest
 
 from darwin_site.access.actors import System
+from darwin_site.errors import Refusal
 from tests.support.vault import Api, member, put
 from vault import documents
-from vault.evaluation import sample_store
+from vault.evaluation import sample_store, twins
 from vault.evaluation.runners import DEFAULT_ATTACHMENT
 from vault.models import Document
 
@@ -59,3 +60,11 @@ def test_a_demo_has_the_sample_attachment_unless_it_was_given_a_folder(
     sample_store.install()
     answer = Api(admin).post("/v1/ask", input="probation", document_path=DEFAULT_ATTACHMENT)
     assert ("four months" in answer.text) is not has_a_folder
+
+
+def test_a_twin_that_is_slow_to_start_says_so_and_leaves_nothing(monkeypatch):
+    monkeypatch.setattr(twins, "START_SECONDS", 0)
+    port = twins.free_port()
+    with pytest.raises(Refusal, match="took over 0 s"), twins.running(None, port):
+        pass
+    assert twins.find(f"http://127.0.0.1:{port}") is None
