@@ -9,6 +9,7 @@ from math import sqrt
 
 THRESHOLD = 2.8
 """Standard errors. One look would need 1.96; the rest pays for looking again and again."""
+FULL_WEEK = 7
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,18 @@ class Uncertainty:
         spare_days = new.days - 1 + (0 if self.day_by_day else old.days - 1)
         people = _threshold(self.participants - 1) * sqrt(self.pairing * (old.people + new.people))
         drift = _threshold(spare_days) * sqrt(old.drift + new.drift)
+        margin = _earliness(old.days, new.days) * sqrt(people * people + drift * drift)
         # People who all did the same show no variance, yet the next person may differ.
-        return max(sqrt(people * people + drift * drift), 100 / (self.participants + 1))
+        return max(margin, 100 / (self.participants + 1))
+
+
+def _earliness(old_days: float, new_days: float) -> float:
+    """O'Brien and Fleming's boundary, until the days tell as much as a week on each side.
+
+    One odd day can be most of a young cohort, and a few days say little of how odd days get.
+    """
+    information = 2 * old_days * new_days / (old_days + new_days) / FULL_WEEK
+    return 1 / sqrt(min(1, information))
 
 
 def _threshold(freedom: float) -> float:

@@ -32,6 +32,14 @@ def crowd(prefix, people, *, winners, day=0, viewport="desktop", **figures):
     ]
 
 
+def over_a_week(visits, first_day=0):
+    """Dealt out in turn, so that the days are alike."""
+    return [
+        row._replace(day=row.day + timedelta(days=first_day + number % 7))
+        for number, row in enumerate(visits)
+    ]
+
+
 @cache
 def _template():
     return simulated_evidence(participants=1, source="real_user", start="2024-01-01")

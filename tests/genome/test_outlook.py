@@ -1,7 +1,9 @@
+from math import ceil
+
 from mutations.genome.comparison import compare
 from mutations.genome.margins import Noise, Uncertainty
 from mutations.genome.outlook import days_to_show, to_settle
-from tests.genome.cohorts import cohort, crowd
+from tests.genome.cohorts import cohort, crowd, over_a_week
 
 WEEK = Noise(people=1, drift=0, participants=700, days=7)
 
@@ -11,10 +13,12 @@ def judged(old, new):
 
 
 def test_the_people_asked_for_settle_the_question_and_a_quarter_of_them_do_not():
-    baseline = crowd("a", 1_000, winners=500)
+    baseline = over_a_week(crowd("a", 1_000, winners=500))
 
     def after(people):
-        return judged(baseline, crowd("b", people, winners=round(0.6 * people), day=7))
+        """Forty a day."""
+        tens = (crowd(f"b{n}-", 10, winners=6, day=7 + n // 4) for n in range(ceil(people / 10)))
+        return judged(baseline, [row for ten in tens for row in ten])
 
     outlook = after(40).outlook
 
@@ -43,7 +47,9 @@ def test_even_a_huge_change_waits_for_thirty_people():
 def test_before_a_release_the_days_follow_the_textbook_sample_size():
     # (2.8 + 0.84) x sqrt(1 + 7 / days) is under 5 from the eighth day.
     assert days_to_show(5, WEEK, share_a_day=1 / 7) == 8
-    assert days_to_show(5, WEEK, share_a_day=2 / 7) == 4
+    assert days_to_show(4, WEEK, share_a_day=2 / 7) == 18
+    # The people would do after four days, but the first week's margin is wider.
+    assert days_to_show(5, WEEK, share_a_day=2 / 7) == 6
     assert days_to_show(3, WEEK, share_a_day=1 / 7) is None
 
 

@@ -1,5 +1,5 @@
 from collections import Counter
-from datetime import timedelta
+from datetime import date, timedelta
 from hashlib import shake_256
 
 import pytest
@@ -7,13 +7,18 @@ import pytest
 from benchmarks import studies, verdicts
 from mutations.genome.comparison import compare
 from mutations.genome.fitness import Fitness
+from mutations.genome.margins import Noise, Uncertainty
 from mutations.genome.resampling import draws
-from tests.genome.cohorts import TASKS, attempt, cohort, crowd, visit
+from tests.genome.cohorts import TASKS, attempt, cohort, crowd, over_a_week, visit
 from tests.support.evidence import evidence_from, simulated_events
 
 
 def judged(old, new, tasks=TASKS):
     return compare(cohort("1", old, tasks), cohort("2", new, tasks))
+
+
+def judged_after_a_week(old, new, tasks=TASKS):
+    return judged(over_a_week(old), over_a_week(new, first_day=7), tasks)
 
 
 def week(prefix, winners_by_day):
@@ -51,7 +56,7 @@ def test_a_verdict_needs_thirty_people_who_attempted_something_on_each_side(peop
 
 
 def test_the_interval_agrees_with_the_textbook_error_of_two_proportions():
-    numbers = judged(crowd("a", 200, winners=100), crowd("b", 200, winners=100)).numbers
+    numbers = judged_after_a_week(*(crowd(side, 200, winners=100) for side in "ab")).numbers
     standard_error = 100 * (2 * 0.25 / 200) ** 0.5
     margin = width(numbers.components["task_completion"]) / 2
     assert margin == pytest.approx(2.8 * standard_error, rel=0.1)
@@ -65,8 +70,8 @@ def test_repeating_each_persons_attempts_does_not_narrow_the_interval():
 
 def test_people_in_both_cohorts_are_resampled_together():
     old = crowd("a", 100, winners=50)
-    returning = judged(old, crowd("a", 100, winners=65)).numbers
-    strangers = judged(old, crowd("b", 100, winners=65)).numbers
+    returning = judged_after_a_week(old, crowd("a", 100, winners=65)).numbers
+    strangers = judged_after_a_week(old, crowd("b", 100, winners=65)).numbers
     assert (returning.verdict, strangers.verdict) == ("improved", "inconclusive")
 
 
@@ -96,8 +101,31 @@ def test_one_good_day_is_judged_by_the_drift_of_the_baseline():
     assert said(after_drifting, "evolved cohort covers 1 day")
 
 
+def test_a_fall_must_be_steeper_on_its_first_day_than_after_a_week():
+    baseline = over_a_week(crowd("a", 700, winners=490))
+    dip, collapse = crowd("b", 200, winners=110), crowd("b", 200, winners=60)
+
+    def on_one_day(visits):
+        return judged(baseline, [row._replace(day=date(2024, 1, 8)) for row in visits]).numbers
+
+    after_a_week = judged(baseline, over_a_week(dip, first_day=7)).numbers
+    assert (on_one_day(dip).verdict, after_a_week.verdict) == ("inconclusive", "regressed")
+    assert on_one_day(collapse).verdict == "regressed"
+
+
+def test_the_margin_is_widened_only_until_each_side_has_a_week():
+    def margin(*days):
+        return Uncertainty(*(Noise(1, 0, 700, each) for each in days)).margin
+
+    assert margin(7, 7) == margin(14, 90) == pytest.approx(2.8 * 2**0.5, rel=0.01)
+    assert margin(7, 1) == margin(1, 7) == pytest.approx(2 * margin(7, 7))
+    assert margin(7, 6) > margin(7, 7)
+
+
 def test_a_higher_score_is_not_improved_while_completion_has_fallen():
-    fitness = judged(crowd("a", 100, winners=95, clicks=40), crowd("b", 100, winners=70))
+    fitness = judged_after_a_week(
+        crowd("a", 100, winners=95, clicks=40), crowd("b", 100, winners=70)
+    )
     assert fitness.numbers.score.low > 0
     assert fitness.numbers.verdict == "inconclusive"
     assert "fewer tasks were completed" in fitness.numbers.explanation
@@ -116,7 +144,7 @@ def test_each_task_has_its_own_completion_and_interval():
             for n in range(100)
         ]
 
-    fitness = judged(side("a", 40), side("b", 80), TASKS[:2])
+    fitness = judged_after_a_week(side("a", 40), side("b", 80), TASKS[:2])
 
     helped, other = fitness.numbers.completions.values()
     assert (helped.baseline, helped.evolved, helped.direction, other.direction) == (40, 80, 1, 0)
