@@ -40,14 +40,11 @@ def main(transport: str) -> None:
         from django.core.servers.basehttp import run
         from django.core.wsgi import get_wsgi_application
 
+        def announce(port: object) -> None:
+            card.write_text(twin.model_dump_json())
+
         twin.tokens = _furnish()
-        run(
-            twins.HOST,
-            twin.port,
-            get_wsgi_application(),
-            threading=True,
-            on_bind=lambda port: card.write_text(twin.model_dump_json()),
-        )
+        run(twins.HOST, twin.port, get_wsgi_application(), threading=True, on_bind=announce)
 
 
 def _furnish() -> dict[str, str]:

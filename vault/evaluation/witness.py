@@ -67,11 +67,9 @@ class Witness:
 
     def _text(self, doc_id: str, domain: str) -> str | None:
         if doc_id.partition(":")[0] == "attachment":
-            files = (path for path in self.attachment if path.is_file())
-            found = next(files, None)
-            return found and _if_seen(
-                lambda: attachments.from_file(found.name, found.read_bytes()).text
-            )
+            if not (file := next(filter(Path.is_file, self.attachment), None)):
+                return None
+            return _if_seen(lambda: attachments.from_file(file.name, file.read_bytes()).text)
         try:
             return str(self.admin.get(f"/v1/documents/{quote(doc_id)}/", domain=domain)["text"])
         except Refusal as refusal:
