@@ -7,7 +7,10 @@ import socket
 import tempfile
 
 for name in list(os.environ):
-    if name.startswith(("DARWIN_", "KV_")) or name in ("EMAIL_URL", "OPENAI_API_KEY"):
+    if name.startswith(("DARWIN_", "HARNESS_", "KV_", "MCP_")) or name in (
+        "EMAIL_URL",
+        "OPENAI_API_KEY",
+    ):
         del os.environ[name]
 os.environ["DARWIN_HOME"] = tempfile.mkdtemp(prefix="darwin-test-")
 os.environ["DARWIN_EMBEDDING_MODEL"] = "off"  # so that only a test that asks for it downloads it

@@ -146,7 +146,7 @@ def test_the_admin_pages_need_the_admin_role(reviewer):
 
 def test_every_model_has_an_admin_page_that_opens(admin, target):
     session = signed_in(admin)
-    ours = [m for m in apps.get_models() if m.__module__.startswith(("darwin_site", "mutations"))]
+    ours = [m for m in apps.get_models() if not m.__module__.startswith("django.")]
 
     for model in ours:
         assert django_admin.site.is_registered(model), model

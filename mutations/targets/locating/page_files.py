@@ -17,7 +17,7 @@ _ROUTED = re.compile(
 )
 _NOT_IN_THE_ADDRESS = re.compile(r"\([^$].*\)|[@_].*|index")
 _RAILS_VIEW = re.compile(r"(.*?app/)views/(.+)/(\w+)\.(?:html\.)?(?:erb|haml|slim)")
-_RAILS_ACTIONS = {"index": [()], "new": [("new",)], "show": [(ONE,), ()]}
+_RAILS_ACTIONS: dict[str, list[Pattern]] = {"index": [()], "new": [("new",)], "show": [(ONE,), ()]}
 
 
 def find_page_files(code: Code, segments: Sequence[str], *, is_static: bool = False) -> list[Place]:
