@@ -12,7 +12,7 @@ import os
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,9 @@ from benchmarks import simulate_study
 
 if TYPE_CHECKING:
     from mutations.observations.models import EvidencePack
+
+Study = tuple[str, Iterable[dict[str, Any]]]
+"""Its tasks as JSON, and its events."""
 
 PARTICIPANTS = 120
 SAMPLES = Path(__file__).parent.parent / "mutations/demo/samples"
@@ -53,7 +56,7 @@ SHOP_NAMES = {
 }
 
 
-def taskboard(folder: Path) -> tuple[str, Iterable[dict[str, Any]]]:
+def taskboard(folder: Path) -> Study:
     from mutations.demo.history import simulate
 
     shutil.copytree(SAMPLES / "taskboard", folder)
@@ -64,9 +67,7 @@ def taskboard(folder: Path) -> tuple[str, Iterable[dict[str, Any]]]:
     return (SAMPLES / "tasks.json").read_text(), week
 
 
-def simulated(
-    folder: Path, purpose: str, seed: int, names: dict[str, str]
-) -> tuple[str, Iterable[dict[str, Any]]]:
+def simulated(folder: Path, purpose: str, seed: int, names: dict[str, str]) -> Study:
     """A page for each route of the simulator, and its events."""
 
     def renamed(value: Any) -> str:
@@ -104,7 +105,7 @@ def simulated(
     return renamed(simulate_study.tasks()), (json.loads(renamed(event)) for event in events)
 
 
-APPLICATIONS = {
+APPLICATIONS: dict[str, Callable[[Path], Study]] = {
     "taskboard": taskboard,
     "planner": lambda folder: simulated(folder, "Teams plan projects and tasks.", 7, {}),
     "shop": lambda folder: simulated(folder, "People buy and return gifts.", 11, SHOP_NAMES),
