@@ -139,6 +139,8 @@ class Ollama(Protocol):
             "options": {
                 "num_ctx": self.profile.context_tokens,
                 "num_predict": self.profile.max_output_tokens,
+                # A small model copies its earlier items, which lie beyond the usual 64 tokens.
+                **({"repeat_last_n": 512, "repeat_penalty": 1.1} if question.grammar else {}),
             },
         }
 

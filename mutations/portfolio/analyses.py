@@ -19,6 +19,7 @@ from darwin_site.hashing import digest
 from darwin_site.records import sealed
 from mutations.observations.models import EvidencePack
 from mutations.portfolio import checks, instructions, scoring
+from mutations.portfolio.guidance import without_recitals
 from mutations.portfolio.material import gather
 from mutations.portfolio.models import Analysis, Origin
 from mutations.portfolio.proposals import (
@@ -80,7 +81,8 @@ def analyse(actor: Actor, planned: Plan) -> Analysis:
         return analysis
 
     def read(reply: Any) -> Portfolio:
-        portfolio = Portfolio.model_validate(reply)
+        own = without_recitals(reply) if planned.profile.is_guided else reply
+        portfolio = Portfolio.model_validate(own)
         checks.check_portfolio(portfolio, planned.request.facts)
         return portfolio
 

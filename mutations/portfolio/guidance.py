@@ -81,6 +81,7 @@ class Guidance:
         each_mutation = size.sentences + size.points + 3
         sentences = size.sentences + 2 * size.points + clusters + mutations * each_mutation
         letters = sentences * size.letters + (clusters + mutations) * TITLE_LETTERS
+        letters += sum(len(behaviour(lead)) for lead in self.leads)
         names = [
             *map(_ids, self.clusters.values()),
             *(_ids(self.clusters[lead.route]) for lead in self.leads),
@@ -133,7 +134,7 @@ class Guidance:
         )
 
     def _mutation(self, name: str, lead: Signal) -> Schema:
-        """A model writes in this order, so it names the control just before its own words."""
+        """A model writes in this order, so it recites its own problem just before it answers."""
         others = [signal for signal in self.clusters[lead.route] if signal != lead]
         support = [[], *([other] for other in others), *([others] if len(others) > 1 else [])]
         mutable, protected = self.facts.application.mutable_areas, _protected(self.facts)
@@ -146,6 +147,7 @@ class Guidance:
             clusterIds={"const": [self._cluster_id(lead.route)]},
             task={"const": next(iter(tasks), None)},
             targets={"const": _nameable(observed([lead]))},
+            problem={"const": behaviour(lead)},
             hypothesis=_ref("Sentence"),
             change=_ref("Passage"),
             title=_ref("Title"),
@@ -169,6 +171,15 @@ def guide(facts: Facts, *, reply_tokens: int) -> Guidance:
         f"The shortest portfolio may take {guidance.longest_reply:,} tokens, and the model may "
         f"write {reply_tokens:,}. An admin can raise its profile's longest reply.",
     )
+
+
+def without_recitals(reply: Any) -> Any:
+    """The reply less each mutation's `problem`, which is Darwin's sentence and not the model's."""
+    if isinstance(reply, list):
+        return list(map(without_recitals, reply))
+    if isinstance(reply, dict):
+        return {key: without_recitals(value) for key, value in reply.items() if key != "problem"}
+    return reply
 
 
 def _leads(facts: Facts, most: int) -> list[Signal]:

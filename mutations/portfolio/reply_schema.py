@@ -8,7 +8,7 @@ from mutations.portfolio.checks import Facts, observed
 from mutations.portfolio.proposals import Portfolio
 
 
-def reply_schema(facts: Facts) -> Schema:
+def reply_schema(facts: Facts, *, is_guided: bool = False) -> Schema:
     schema = copy.deepcopy(_general())
     definitions = schema["$defs"]
     cluster, mutation = (definitions[name]["properties"] for name in ("Cluster", "Mutation"))
@@ -25,6 +25,8 @@ def reply_schema(facts: Facts) -> Schema:
     mutation["task"] = {"anyOf": [_one_of(list(facts.tasks)), null]} if facts.tasks else null
     if areas := facts.application.mutable_areas:
         mutation["areas"] |= {"items": _one_of(areas), "minItems": 1}
+    if is_guided:
+        mutation["problem"] = {"type": "string"}
 
     # A model writes in the schema's order, and should name its clusters before their evidence.
     definitions["Mutation"]["properties"] = dict.fromkeys(["id", "clusterIds"]) | mutation

@@ -150,7 +150,7 @@ def _request(
         purpose="portfolio",
         instructions=instructions.prompt(is_guided=bool(guidance)).text,
         text="\n".join(lines),
-        schema=reply_schema(facts),
+        schema=reply_schema(facts, is_guided=bool(guidance)),
         cache_key=digest([instructions.context_version(contract), snapshot.source_hash]),
         grammar=guidance.schema if guidance else None,
     )
