@@ -59,6 +59,7 @@ def get(url):
 
 
 @pytest.mark.parametrize("package", [wheel, git_url])
+@pytest.mark.slow
 def test_the_demo_works_once_installed(package, tmp_path, monkeypatch):
     program = install(package(tmp_path / "source"), tmp_path)
     monkeypatch.setattr(installation, "PROGRAM", (program,))

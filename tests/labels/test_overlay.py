@@ -104,6 +104,7 @@ def assert_pointed_at(tab, control):
     assert tab.locator(".pin.marked").bounding_box() == pytest.approx(box, abs=1)
 
 
+@pytest.mark.slow
 def test_a_react_applications_buttons_are_told_apart_and_labelled(team):
     you = team.you
     with team.site("invoices", REACT_PAGE, react_build()) as site:

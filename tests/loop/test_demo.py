@@ -1,10 +1,12 @@
 """A newcomer with no model follows the guide all the way round."""
 
 import httpx
+import pytest
 
 from tests.support.dashboard import Dashboard
 
 
+@pytest.mark.slow
 def test_the_guide_leads_round_the_loop_with_no_model(page, installation):
     you = Dashboard(page)
     with installation.serving("demo") as darwin:

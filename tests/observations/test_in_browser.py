@@ -1,11 +1,13 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.observations.sessions import Visit
 from tests.support.dashboard import Dashboard
 
 
+@pytest.mark.slow
 def test_a_task_defined_in_the_browser_applies_to_history(page, installation, tmp_path):
     buyer = Visit("buyer").go("/cart").emit("custom", name="purchase")
     leaver = Visit("leaver").go("/cart").signal("dead_click", "coupon")

@@ -8,6 +8,7 @@ import stat
 import subprocess
 
 import httpx
+import pytest
 
 from tests.support.programs import free_port, wait_for
 
@@ -46,6 +47,7 @@ def test_serve_says_when_its_port_is_taken(installation):
     assert "--port" in done.stderr
 
 
+@pytest.mark.slow
 def test_serve_replaces_a_worker_that_dies_and_leaves_nothing_running(installation):
     def workers():
         found = ["pgrep", "-g", str(installation.process.pid), "-f", "darwin_site worker"]
@@ -64,6 +66,7 @@ def test_serve_replaces_a_worker_that_dies_and_leaves_nothing_running(installati
         assert not workers()
 
 
+@pytest.mark.slow
 def test_serve_takes_its_children_with_it_even_when_killed(installation):
     with installation.serving() as darwin:
         group = ["pgrep", "-g", str(darwin.process.pid), "-f", "darwin_site"]

@@ -17,6 +17,7 @@ BODY = """<form><input name="code" pattern="[0-9]+"><button id="send">hush text<
     <button id="leave" onclick="location = 'about:blank'">Leave</button>"""
 
 
+@pytest.mark.slow
 def test_a_fast_clock_disorder_repeats_and_secrets_leave_one_clean_session(page, installation):
     site, held = Site(), []
 
