@@ -1,5 +1,6 @@
 """Recording a merge as it really happened, whoever made it."""
 
+from collections import Counter
 from contextlib import suppress
 from datetime import datetime
 
@@ -87,12 +88,14 @@ def _merged_onto(repository: Repository, commit: str, head: str, base: str) -> s
         return base
     if repository.find(head):
         originals = _authorship(repository, f"{base}..{head}")
-        written = set(originals.values())
+        # Counted, because a bot's commits can agree in author, second and subject.
+        unmatched = Counter(originals.values())
         for sha, authorship in _authorship(repository, "--first-parent", commit).items():
-            if sha != commit and (sha in originals or authorship not in written):
+            if sha != commit and (sha in originals or not unmatched[authorship]):
                 return sha
-            if authorship not in written:
+            if not unmatched[authorship]:
                 break
+            unmatched[authorship] -= 1
     return repository.resolve(f"{commit}^")
 
 
