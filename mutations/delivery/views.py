@@ -79,16 +79,23 @@ def start(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse
 def detail(
     request: SignedInRequest, slug: str, execution_id: str, number: int | None = None
 ) -> HttpResponse:
-    execution = _get_execution(slug, execution_id)
-    shown = get_object_or_404(execution.rounds, number=number or execution.round_number)
-    review = Review(execution, shown)
+    review = _read_review(slug, execution_id, number)
+    if not review.is_busy:
+        # Its job may have ended just after the rows were read, and no reload would follow.
+        review = _read_review(slug, execution_id, number)
     if not request.htmx:
-        return _review_page(request, review, ChangesForm(initial={"head": shown.head_sha}))
+        return _review_page(request, review, ChangesForm(initial={"head": review.round.head_sha}))
     if request.GET.get("seen") == review.moment:
         return render(request, "delivery/_progress.html", _about(review))
     if "reading" in request.GET:  # the patch must not change under a reviewer's eyes
         return render(request, "delivery/_stale.html", _about(review))
     return HttpResponseClientRefresh()
+
+
+def _read_review(slug: str, execution_id: str, number: int | None) -> Review:
+    execution = _get_execution(slug, execution_id)
+    shown = get_object_or_404(execution.rounds, number=number or execution.round_number)
+    return Review(execution, shown)
 
 
 def _about(review: Review) -> dict[str, Any]:
