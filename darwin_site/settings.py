@@ -50,6 +50,7 @@ HARNESS_UV_COMMAND: str = env.str("HARNESS_UV_COMMAND", default="")
 HARNESS_EXPLORER_MODEL: str = env.str("HARNESS_EXPLORER_MODEL", default="")
 HARNESS_VERIFIER_MODEL: str = env.str("HARNESS_VERIFIER_MODEL", default="")
 HARNESS_EXECUTOR_MODEL: str = env.str("HARNESS_EXECUTOR_MODEL", default="")
+STORY_LEARNING_ENABLED: bool = env.bool("STORY_LEARNING_ENABLED", default=False)
 MCP_TOOL_PROFILE = _choice("MCP_TOOL_PROFILE", "curated", "full")
 MCP_TOOL_NAME_STYLE = _choice("MCP_TOOL_NAME_STYLE", "dotted", "underscore")
 
@@ -78,7 +79,10 @@ INSTALLED_APPS = [
     "mutations.genome",
     "mutations.genome.notices",
     "mutations.demo",
+    "intake",
     "harness",
+    "learning",
+    "learning.stories",
     "vault",
     "vault.retrieval",
     "vault.answers",
