@@ -5,6 +5,7 @@ Parts are named by dotted path, so that a process imports only those that it use
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal
 
 from django.utils.module_loading import import_string
@@ -38,6 +39,12 @@ navigation = Hook()
 health_checks = Hook()
 """Functions that yield `Finding`s for `darwin doctor`."""
 
+home_items = Hook()
+"""Functions from a viewer, or anybody above, to the `Item`s of their home page."""
+
+HOME_ROWS = 8
+"""How many items one part of the home page shows, so no query for it needs more rows."""
+
 
 @dataclass(frozen=True)
 class Link:
@@ -62,3 +69,21 @@ class Finding:
     status: Literal["ok", "missing", "broken"]
     detail: str
     fix: str = ""
+
+
+@dataclass(frozen=True)
+class Item:
+    """One line of the home page.
+
+    It is `waiting` only for somebody whose role can act on it. A `start` is a first step that an
+    installation has yet to take. `place` names the target or workspace, and `tone` is the badge's.
+    """
+
+    part: Literal["start", "waiting", "running", "regressed", "achieved"]
+    title: str
+    url: str
+    place: str = ""
+    detail: str = ""
+    at: datetime | None = None
+    badge: str = ""
+    tone: Literal["neutral", "good", "warn", "bad", "info"] = "neutral"
