@@ -1,162 +1,38 @@
-"""The task contract: what to do, what must be true afterwards, and what it may cost."""
+"""A whole contract: how its parts must agree, and what the rest of the harness reads from it."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Discriminator,
     Field,
     JsonValue,
-    StrictBool,
     StringConstraints,
-    Tag,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
     model_validator,
 )
 
-from darwin_site.errors import Refusal, first_problem
-from darwin_site.gateway import strict_json
-from darwin_site.hashing import canonical_json, digest
-from harness import conditions
-from harness.actions import ACTION_RULES, ActionKind
+from darwin_site.hashing import digest
 from harness.browser.requests import SemanticStep
+from harness.contract.parts import (
+    MAX_STEPS,
+    Budget,
+    Evidence,
+    ForbiddenState,
+    Input,
+    InputName,
+    Label,
+    Part,
+    Postcondition,
+    Precondition,
+    Step,
+    Text,
+)
 from harness.origins import origin
 from harness.skills.portable.program import REFERENCE, Check, Program, rebased, reference
 
-MAX_CONTRACT_BYTES = 128_000
-MAX_STEPS = 100
 MAX_CONDITIONS = 50
 MAX_INPUTS = 50
-SECRET_NAME = r"^[A-Z][A-Z0-9_]{0,63}$"
-FIXTURE_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
-
-Evidence = Literal["trace", "actions", "screenshots", "network", "console", "model_decisions"]
-
-
-def _storable(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("must not hold a NUL character")
-    return text
-
-
-def _worded(text: str) -> str:
-    if not text.strip():
-        raise ValueError("must not be blank")
-    return _storable(text)
-
-
-Label = Annotated[str, StringConstraints(max_length=300), AfterValidator(_worded)]
-Text = Annotated[str, StringConstraints(max_length=2_000), AfterValidator(_worded)]
-InputName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
-InputValue = Annotated[str, StringConstraints(max_length=2_000), AfterValidator(_storable)]
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class SecretName(Part):
-    """Stands where a secret's value would."""
-
-    secret: Annotated[str, StringConstraints(pattern=SECRET_NAME)]
-
-
-Input = Annotated[
-    Annotated[InputValue, Tag("<text>")] | Annotated[SecretName, Tag("<secret>")],
-    Discriminator(lambda value: "<secret>" if isinstance(value, dict | SecretName) else "<text>"),
-]
-
-
-class Precondition(Part):
-    kind: Literal["start_url", "auth_profile", "fixture", "note"]
-    value: Text
-
-    @field_validator("value")
-    @classmethod
-    def _fits_its_kind(cls, value: str, info: ValidationInfo) -> str:
-        if info.data.get("kind") == "start_url":
-            origin(value)
-        if info.data.get("kind") == "auth_profile" and not re.fullmatch(SECRET_NAME, value):
-            raise ValueError("must name a secret that holds the profile, such as SHOP_SESSION")
-        if info.data.get("kind") == "fixture" and not re.fullmatch(FIXTURE_NAME, value):
-            raise ValueError("must be a plain file name in HARNESS_ROOT/fixtures, such as logo.png")
-        return value
-
-
-class Step(Part):
-    name: Text = Field(description="The control; for navigate the address, for press the key.")
-    action_kind: ActionKind
-    expected_roles: tuple[str, ...] = Field(default=(), max_length=20)
-    test_data_symbolic_ref: InputName | None = Field(default=None, validate_default=True)
-    within: Label | None = Field(default=None, description="Text in the control's row.")
-    position: int | None = Field(default=None, ge=1, le=1_000, strict=True)
-    outcome_target: StrictBool = False
-
-    @field_validator("expected_roles")
-    @classmethod
-    def _roles_fit(cls, roles: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        kind = info.data.get("action_kind")
-        if kind and not set(roles) <= set(allowed := ACTION_RULES[kind].roles):
-            raise ValueError(f"{kind} takes {', '.join(allowed) or 'no role'}")
-        return roles
-
-    @field_validator("test_data_symbolic_ref")
-    @classmethod
-    def _data_fits(cls, name: str | None, info: ValidationInfo) -> str | None:
-        kind = info.data.get("action_kind")
-        if kind and ACTION_RULES[kind].takes_data != bool(name):
-            raise ValueError(f"{kind} takes no data" if name else f"{kind} must name an input")
-        return name
-
-    @model_validator(mode="after")
-    def _goes_to_an_address(self) -> Self:
-        if self.action_kind == "navigate" and not re.match(r"/(?![/\\])", self.name):
-            try:
-                origin(self.name)
-            except ValueError as error:
-                raise ValueError(f"the name must be a path from /, or it {error}") from None
-        return self
-
-
-class Postcondition(Part):
-    kind: conditions.PostconditionKind
-    value: JsonValue
-    required: StrictBool = True
-
-    @field_validator("value")
-    @classmethod
-    def _fits_its_kind(cls, value: JsonValue, info: ValidationInfo) -> JsonValue:
-        if "kind" in info.data:
-            conditions.validate(info.data["kind"], value)
-        return value
-
-
-class ForbiddenState(Part):
-    kind: conditions.ForbiddenKind
-    value: JsonValue = Field(default=None, validate_default=True)
-
-    @field_validator("value")
-    @classmethod
-    def _fits_its_kind(cls, value: JsonValue, info: ValidationInfo) -> JsonValue:
-        if "kind" in info.data:
-            conditions.validate(info.data["kind"], value)
-        return value
-
-
-class Budget(Part):
-    max_steps: int = Field(default=8, ge=1, le=MAX_STEPS, strict=True)
-    max_attempts: int = Field(default=3, ge=1, le=10, strict=True)
-    max_wall_seconds: float = Field(default=300, gt=0, le=3_600, strict=True)
-    max_model_calls: int = Field(default=30, ge=0, le=1_000, strict=True)
-    max_usd: float = Field(default=5, ge=0, le=1_000, strict=True)
 
 
 class Contract(Part):
@@ -293,19 +169,3 @@ class Contract(Part):
     @property
     def hash(self) -> str:
         return digest(self.document)
-
-
-def parse_contract(source: str | dict[str, Any]) -> Contract:
-    """A contract from JSON text or a decoded object. A refusal names the field at fault."""
-    try:
-        text = source if isinstance(source, str) else json.dumps(source, ensure_ascii=False)
-        if len(text.encode(errors="replace")) > MAX_CONTRACT_BYTES:
-            raise ValueError(f"it is over the limit of {MAX_CONTRACT_BYTES:,} bytes")
-        contract = Contract.model_validate(strict_json.parse(text.removeprefix("\ufeff")))
-        canonical_json(contract.document)  # refuses a number too large to hash
-    except ValidationError as error:
-        problem = re.sub(r"\.<\w+>", "", first_problem(error))  # drop the tags of `Input`
-        raise Refusal("bad_contract", f"The contract is not valid: {problem}.") from None
-    except (ValueError, RecursionError) as error:
-        raise Refusal("bad_contract", f"The contract cannot be read: {error}.") from None
-    return contract
