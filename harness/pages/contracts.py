@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.db.models import Count, Max, Prefetch
+from django.db.models import Count, Prefetch
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -30,9 +30,8 @@ def get_contract(contract_id: str) -> TaskContract:
 
 
 def contract_list(request: SignedInRequest) -> HttpResponse:
-    newest = TaskContract.objects.order_by().values("slug").annotate(newest=Max("pk"))
     contracts = (
-        TaskContract.objects.filter(pk__in=newest.values("newest"))
+        TaskContract.objects.newest()
         .annotate(run_count=Count("runs"))
         .prefetch_related(Prefetch("runs", Run.objects.all()[:1], to_attr="last_runs"))
         .order_by("slug")

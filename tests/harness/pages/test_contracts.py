@@ -9,7 +9,7 @@ from harness.services.contracts import save_contract
 from mutations.demo.sample import offer_contracts
 from tests.harness.pages.support import MARKUP, SHOP, TERMS, Page, url
 from tests.support.harness import CLI
-from tests.support.site import signed_in
+from tests.support.site import audited, signed_in
 
 WITH_SECRET = TERMS | {"inputs": {"title": "Milk", "password": {"secret": "SHOP_PASSWORD"}}}
 EVERY_PART = WITH_SECRET | {
@@ -161,3 +161,15 @@ def test_the_demo_offers_its_three_tasks_at_its_own_address_once(target):
     offer_contracts(target)
     starts = [each.terms.start_url for each in TaskContract.objects.all()]
     assert starts == [target.production_url] * 3
+
+
+def test_going_back_to_earlier_terms_makes_them_the_newest_again(operator, contract):
+    client = signed_in(operator)
+    edit = save_contract(operator, contract.document | {"goal": "An edit that is undone."})
+    for _ in range(2):
+        assert save_contract(operator, contract.document) == contract
+
+    assert "earlier version" not in client.get(contract.get_absolute_url()).text
+    assert "earlier version" in client.get(edit.get_absolute_url()).text
+    assert list(client.get(url("contracts")).context["page"]) == [contract]
+    assert len(audited("contract.restored")) == 1
