@@ -4,6 +4,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
+from harness import hooks
 from harness.models import Skill
 from harness.services import approvals, promotion
 
@@ -77,10 +78,12 @@ class PromotionForm(forms.Form):
     def __init__(self, skill: Skill, data: QueryDict | None = None) -> None:
         earlier = skill if skill.promoted_at else skill.parent
         standing = earlier.standing_approval if earlier else None
-        ticked = standing.origins if standing else skill.origins
+        labels = {at: label for offer in hooks.origin_offers for at, label in offer(skill).items()}
+        proposed = list(dict.fromkeys([*skill.origins, *labels]))
+        ticked = standing.origins if standing else proposed
         hours = earlier.replay_every_hours if earlier else promotion.USUAL_HOURS
         super().__init__(data, initial={"origins": ticked, "hours": hours})
-        offered = {origin: origin for origin in [*skill.origins, *ticked]}
+        offered = {origin: labels.get(origin, origin) for origin in [*proposed, *ticked]}
         schedules = SCHEDULES | {hours: SCHEDULES.get(hours, f"Every {hours} hours")}
         for name, choices in (("origins", offered), ("hours", schedules)):
             field = self.fields[name]

@@ -41,6 +41,16 @@ def test_promotion_approves_only_what_is_ticked_or_typed(reviewer, candidate):
     assert (skill.standing_approval.origins, skill.replay_every_hours) == ([PREVIEW], 6)
 
 
+def test_another_app_may_offer_origins_to_tick(reviewer, candidate, monkeypatch):
+    monkeypatch.setattr("harness.hooks.origin_offers", [lambda skill: {PREVIEW: "Its previews"}])
+    client = signed_in(reviewer)
+    shown = client.get(url("skill", candidate))
+    assert "Its previews" in shown.text
+    assert shown.context["promotion_form"].initial["origins"] == [SHOP, PREVIEW]
+    client.post(url("promote", candidate), {"origins": [SHOP, PREVIEW], "hours": 6})
+    assert Skill.objects.get().standing_approval.origins == [SHOP, PREVIEW]
+
+
 def test_a_replay_goes_only_to_an_approved_address(operator, skill):
     client = signed_in(operator)
     refused = Page(client.post(url("start_replay", skill), {"base_url": PREVIEW}))

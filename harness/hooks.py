@@ -1,0 +1,6 @@
+"""Where the apps that build on the harness add to it."""
+
+from darwin_site.registry import Hook
+
+origin_offers = Hook()
+"""Functions from a skill to `{origin or pattern: label}`, for a reviewer to tick at promotion."""
