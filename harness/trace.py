@@ -98,6 +98,12 @@ def of_kind(events: list[Event], kind: str) -> list[dict[str, Any]]:
     return [event["data"] for event in events if event["kind"] == kind]
 
 
+def blocked_origins(events: list[Event]) -> list[str]:
+    """Those that the page tried in vain to reach."""
+    addresses = [call["url"] for call in of_kind(events, "network") if call.get("blocked")]
+    return sorted({"/".join(address.split("/")[:3])[:100] for address in addresses})
+
+
 def screenshot(folder: Path, head: str, name: str) -> bytes:
     """Only an image that the trace names, and only as it was taken."""
     for shot in of_kind(read(folder, head), "screenshot"):

@@ -51,9 +51,7 @@ class Story:
 
     @property
     def blocked(self) -> list[str]:
-        """The origins that the page tried in vain to reach."""
-        addresses = [call["url"] for call in self.network if call.get("blocked")]
-        return sorted({"/".join(address.split("/")[:3])[:100] for address in addresses})
+        return trace.blocked_origins(self.events)
 
     @property
     def decisions(self) -> list[Data]:

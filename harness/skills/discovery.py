@@ -91,7 +91,7 @@ def discover(
             within_part=bool(phrase) and control.rows[phrase][0] != WHOLE,
             position=position,
         )
-        return Match(control, target, sure=by in WORDS and control in expected)
+        return Match(control, target, sure=by in (*WORDS, "test_id") and control in expected)
     if meanings[0].within:
         what = f"{what}” in the row of “{expand(meanings[0].within, inputs)}"
     raise nothing_fits(what, suited)
@@ -145,6 +145,8 @@ def _evidence(
         for group in groups:
             for by in WORDS:
                 yield reading, by, matching(group, by, expand(reading.name, inputs))
+    for reading in meanings:
+        yield reading, "test_id", matching(groups[-1] + plain, "test_id", reading.name)
     # An input is data: it is never matched by resemblance.
     literal = [each for each in meanings if not REFERENCE.search(each.name)]
     for group in groups:
@@ -249,5 +251,6 @@ def _learn(
         and wording.is_related(label, each.label)
         and each is not control
     )
-    locators = tuple(dict.fromkeys((*worded, *fit))) or (Locator("path", control.path),)
+    as_asked = [Locator(by, name)] if by == "test_id" else []
+    locators = tuple(dict.fromkeys((*as_asked, *worded, *fit))) or (Locator("path", control.path),)
     return Target(control.role, label, locators, others=tuple(others)[:MOST_OTHERS])

@@ -12,7 +12,7 @@ from darwin_site.access.actors import System
 from darwin_site.audit import log as audit
 from darwin_site.commands import DarwinCommand, add_json_flag, read_small_file
 from darwin_site.errors import Refusal
-from harness import reports
+from harness import reports, trace
 from harness.contract import MAX_CONTRACT_BYTES
 from harness.convergence import converge
 from harness.lookups import find_skill
@@ -22,6 +22,7 @@ from harness.services.contracts import save_contract
 from harness.verifiers import regression
 
 ACTOR = System.COMMAND_LINE
+MOST_ORIGINS_SHOWN = 5
 SAMPLES = Path(__file__).parents[2] / "samples"
 
 
@@ -77,7 +78,14 @@ class Command(DarwinCommand):
             lines.append(f"Candidate: {report['skill_path']}")
         self._print(options, report, lines)
         if run.status != RunStatus.CONVERGED:
+            self._note_blocked(run)
             raise CommandError(f"{_one_line(run.reason)} ({run.reason_code})")
+
+    def _note_blocked(self, run: Run) -> None:
+        attempt = run.attempts.last()
+        events = trace.read(attempt.folder, attempt.trace_hash) if attempt else []
+        if origins := trace.blocked_origins(events)[:MOST_ORIGINS_SHOWN]:
+            self.note(f"Not reached, for want of --allow-origin: {', '.join(origins)}")
 
     def _approved_run(self, contract: TaskContract, origins: list[str]) -> Run:
         now = timezone.now()

@@ -162,6 +162,8 @@ def _is_same(
         return as_learned or not wording.turns(label, control.label)
     if control.label in target.others:
         return False
+    if locator.by == "href":  # a link does what its address does, whatever it says
+        return True
     if not control.label:  # it has become an icon
         return locator.by in ("test_id", "id")
     return wording.loose(label) == wording.loose(control.label) or wording.is_related(

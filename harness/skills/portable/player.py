@@ -100,12 +100,12 @@ class Player:
 
     def _verdict(self, seen: Observation) -> Problem | None:
         if stop := self._reached(seen) or self._astray():
-            return self._problem(stop)
+            return _problem(stop)
         if not any(each.required for each in self._postconditions):
             return Problem("postconditions_missed", "No postcondition is required.")
         if missed := checks.missed(self._postconditions, seen, self.inputs):
             listed = expand("; ".join(map(checks.describe, missed)), self.inputs)
-            return self._problem(Stop("postconditions_missed", f"Not met: {listed}."))
+            return Problem("postconditions_missed", f"Not met: {listed}.")
         return None
 
     def _report(self, step: Step, finding: tuple[Search, Chooser] | None) -> Outcome:
@@ -125,7 +125,7 @@ class Player:
         except Stop as error:
             stop = error
         heal = self._heal(index, step, match)
-        problem = self._problem(stop) if stop else None
+        problem = _problem(stop) if stop else None
         taken = replace(step, target=match.target) if match else step
         self._last_reads = [*self._last_reads, taken] if match and step.kind == "read" else []
         action = {"index": index, "kind": step.kind, "name": step.name, "value": step.value}
@@ -246,13 +246,9 @@ class Player:
                 return Stop("forbidden_state", f"Forbidden: {checks.describe(state)}.")
         return None
 
-    def _problem(self, stop: Stop) -> Problem:
-        hosts = ", ".join(list(self.window.traffic.blocked_hosts)[:5])
-        explains = hosts and stop.code in ("not_found", "postconditions_missed")
-        note = (
-            f" (In case the page needs them: requests to {hosts} were blocked.)" if explains else ""
-        )
-        return Problem(stop.code, stop.message + note, stop.candidates)
+
+def _problem(stop: Stop) -> Problem:
+    return Problem(stop.code, stop.message, stop.candidates)
 
 
 def _cause(error: Error) -> str:

@@ -37,7 +37,6 @@ class Traffic:
     def __init__(self, context: BrowserContext, gate: Gate, emit: Callable[[Event], None]) -> None:
         self.step = 0
         self.wanted: Sequence[dict[str, Any]] = ()  # the network_response_shape postconditions
-        self.blocked_hosts: dict[str, None] = {}
         self.navigations: dict[Page, Call] = {}  # each page's latest, not its frames'
         self._gate = gate
         self._emit = emit
@@ -70,10 +69,7 @@ class Traffic:
         self._record(self._call("GET", socket.url, "websocket"))
 
     def _call(self, method: str, url: str, resource: str) -> Call:
-        blocked = not self._gate.allows(url)
-        if blocked and (where := endpoint(url)):
-            self.blocked_hosts[f"{where[1]}:{where[2]}"] = None
-        return Call(method, url, resource, blocked=blocked, step=self.step)
+        return Call(method, url, resource, blocked=not self._gate.allows(url), step=self.step)
 
     def _began(self, request: Request) -> None:
         if endpoint(request.url) is None:

@@ -23,6 +23,7 @@ TURNING = {
     *("decline", "pay", "buy", "publish", "draft", "later", "old", "repeat", "again"),
 }
 FINISHING = {"create", "save"}
+ENDING = re.compile(r"(?<=\w{4})(ing|ment|ion|ed|ee|e)$")
 
 
 def loose(text: str) -> str:
@@ -51,9 +52,7 @@ def is_rewording(was: str, now: str) -> bool:
 
 def is_related(was: str, now: str) -> bool:
     """A looser test, for a control that has also kept an attribute such as its id."""
-    old, new = (
-        {"save" if word in FINISHING else word for word in words(label)} for label in (was, now)
-    )
+    old, new = ({_stem(word) for word in words(label)} for label in (was, now))
     nested = bool(old and new) and (old <= new or new <= old)
     return (nested or len(old & new) * 2 > len(old | new)) and not turns(was, now)
 
@@ -65,3 +64,7 @@ def is_same_about(was: str, now: str, values: Iterable[str]) -> bool:
             return False
         was, now = was.replace(value, " "), now.replace(value, " ")
     return bool(words(was)) and words(was) == words(now)
+
+
+def _stem(word: str) -> str:
+    return "save" if word in FINISHING else ENDING.sub("", word)

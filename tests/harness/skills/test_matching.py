@@ -25,6 +25,8 @@ def outcome(target, controls, **inputs):
         ("Create task", "Save", True),
         ("Sign in", "Log in", True),
         ("Search", "Search…", True),
+        ("Payment", "Invoice", False),
+        ("Deliver", "Delivered to", True),
         ("Create task", "Delete task", False),
         ("Create task", "Create invoice", False),
         ("Delete", "Delete all", False),
@@ -38,6 +40,13 @@ def test_an_unchanged_id_is_trusted_only_while_the_label_means_the_same(was, now
     target = learned(was, [Control("button", was, id="go")])
 
     assert outcome(target, [Control("button", now, id="go")]) == (now if same else "changed")
+
+
+def test_a_link_that_kept_its_address_may_say_anything():
+    target = learned("Teams", [Control("link", "Teams", id="nav", href="/teams")])
+
+    assert outcome(target, [Control("link", "People", id="nav", href="/teams")]) == "People"
+    assert outcome(target, [Control("link", "People", id="nav", href="/users")]) == "changed"
 
 
 def test_a_look_alike_that_was_always_there_never_stands_in():
@@ -62,6 +71,14 @@ def test_a_new_twin_is_told_apart_by_an_attribute_or_not_at_all():
 
     assert relocate("click", target, [twin, kept], {}).control is kept
     assert outcome(target, [twin, Control("button", "Save")]) == "ambiguous"
+
+
+def test_a_step_may_name_its_control_by_test_id():
+    page = [Control("button", "Save", test_id=f"{form}-save") for form in ("task", "project")]
+
+    match = relocate("click", learned("project-save", page), page, {})
+
+    assert (match.control, match.fallback) == (page[1], "")
 
 
 def test_generated_ids_are_not_learned():
