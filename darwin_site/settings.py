@@ -76,6 +76,7 @@ INSTALLED_APPS = [
     "mutations.portfolio",
     "mutations.delivery",
     "mutations.delivery.actions",
+    "mutations.guards",
     "mutations.genome",
     "mutations.genome.notices",
     "mutations.demo",

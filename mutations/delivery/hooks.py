@@ -3,6 +3,15 @@ from darwin_site.registry import Hook
 on_review = Hook()
 """Given an execution, in the transaction in which one of its rounds opens for review."""
 
+on_host_preview = Hook()
+"""Given an execution, in the transaction that records the preview which its host has built."""
+
+release_blockers = Hook()
+"""Given an execution, returns why it may not be released now, or an empty text."""
+
+review_sections = Hook()
+"""Given a request and a round, returns what its review page shows above the checks."""
+
 on_failed = Hook()
 """Given an execution, in the transaction in which a round fails. `problem` says why."""
 

@@ -14,7 +14,7 @@ from darwin_site.addresses import dashboard_url
 from darwin_site.audit import log as audit
 from darwin_site.encryption import decrypt, encrypt
 from darwin_site.errors import Refusal
-from mutations.delivery import previewing
+from mutations.delivery import hooks, previewing
 from mutations.delivery.forges import HostPreview
 from mutations.delivery.models import PreviewBypass, Round
 from mutations.targets.metadata import read_metadata
@@ -67,7 +67,12 @@ def record(round_: Round, preview: HostPreview | None) -> None:
         except Refusal as refusal:
             round_.amend(host_preview_note=f"The host's preview is not ready. {refusal.message}")
         else:
-            previewing.mark_ready(round_, host_preview_url=preview.url, host_preview_note=note)
+            with audit.atomic():
+                if previewing.mark_ready(
+                    round_, host_preview_url=preview.url, host_preview_note=note
+                ):
+                    for hook in hooks.on_host_preview:
+                        hook(round_.execution)
 
 
 def _visit(round_: Round, url: str) -> str:

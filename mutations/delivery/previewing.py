@@ -1,6 +1,7 @@
 """The preview that Darwin itself serves for a round in review."""
 
 from functools import partial
+from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
@@ -36,20 +37,26 @@ def start_preview(run: Run, *, round_id: str) -> None:
     round_ = Round.objects.select_related("execution__target").get(public_id=round_id)
     if not _is_in_review(round_):
         return
+    url = serve(round_, round_.head_sha, folder=round_.preview_folder, seconds=PREVIEW_SECONDS)
+    if not mark_ready(round_, preview_url=f"{url}/"):
+        previews.stop(round_.preview_folder)
+
+
+def serve(round_: Round, sha: str, *, folder: Path, seconds: float) -> str:
+    """Start a commit by the contract at the round's base, and give its origin."""
     target, host = round_.execution.target, preview_host()
     repository = target.open_repository()
     port = previews.start(
         repository,
-        round_.head_sha,
+        sha,
         read_contract(repository, round_.base_sha),
-        folder=round_.preview_folder,
+        folder=folder,
         host=host,
         hide=[settings.DARWIN_HOME],
-        seconds=PREVIEW_SECONDS,
+        seconds=seconds,
         variables=variables_for(target, Purpose.VALIDATION),
     )
-    if not mark_ready(round_, preview_url=f"http://{host}:{port}/"):
-        previews.stop(round_.preview_folder)
+    return f"http://{host}:{port}"
 
 
 def mark_ready(round_: Round, **address: str) -> bool:

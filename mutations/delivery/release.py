@@ -11,7 +11,15 @@ from darwin_site.errors import Refusal
 from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run
 from darwin_site.jobs.models import Job
-from mutations.delivery import descriptions, diffs, patience, pull_requests, rounds, verification
+from mutations.delivery import (
+    descriptions,
+    diffs,
+    hooks,
+    patience,
+    pull_requests,
+    rounds,
+    verification,
+)
 from mutations.delivery.forges import Forge, Proposal, Requirement, forge_of
 from mutations.delivery.models import Execution, Implementer, MergeRequest
 from mutations.delivery.states import SHIPPING, WORKING, State
@@ -44,12 +52,19 @@ def release(actor: Actor, execution: Execution, *, head: str) -> None:
 
 
 def release_blocker(actor: Actor, execution: Execution) -> str:
-    target, user = execution.target, person(actor)
+    target = execution.target
     if not (target.production_url or target.version_url):
         return "With no production address, the release could not be verified. Add it in Setup."
-    if target.needs_second_person and user and execution.rounds.filter(started_by=user).exists():
+    if needs_somebody_else(actor, execution):
         return "You started this change, so somebody else must release it."
-    return ""
+    return next(filter(None, (blocker(execution) for blocker in hooks.release_blockers)), "")
+
+
+def needs_somebody_else(actor: Actor, execution: Execution) -> bool:
+    user = person(actor)
+    if not (execution.target.needs_second_person and user):
+        return False
+    return execution.rounds.filter(started_by=user).exists()
 
 
 def stop(actor: Actor, execution: Execution) -> None:

@@ -113,6 +113,7 @@ def _review_page(request: SignedInRequest, review: Review, changes: ChangesForm)
     context = {
         **_about(review),
         "blocker": release.release_blocker(request.user, review.execution),
+        "sections": [section(request, review.round) for section in hooks.review_sections],
         "changes_form": changes,
         "reject_form": RejectForm(),
     }

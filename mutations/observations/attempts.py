@@ -62,7 +62,7 @@ class Attempts:
     def __init__(self, tasks: Iterable[Task]) -> None:
         self._ruled = {task.id: task for task in sorted(tasks, key=attrgetter("id")) if task.start}
         self._open: dict[str, _Open] = {}
-        self._closed: list[Attempt] = []
+        self.closed: list[Attempt] = []
 
     def follow(self, event: Event, found: list[Finding], *, counts: bool, arrives: bool) -> bool:
         """Take in one event, and say whether any attempt claimed it.
@@ -84,11 +84,14 @@ class Attempts:
             self._start(event.task, event.attempt, None, event)
         return claimed
 
+    def is_open(self, task: str) -> bool:
+        return task in self._open
+
     def close_all(self, outcome: Outcome | None) -> list[Attempt]:
         """End whatever is open, and give every attempt so far."""
         for attempt in tuple(self._open.values()):
             self._close(attempt, outcome)
-        return self._closed
+        return self.closed
 
     def _start(self, task: str, attempt_id: str, success: Match | None, event: Event) -> None:
         self._open[task] = _Open(
@@ -128,7 +131,7 @@ class Attempts:
             found = [finding for finding in found if finding.rule != "validation_friction"]
         for finding in found:
             attempt.routes[finding.route] = None
-        self._closed.append(
+        self.closed.append(
             Attempt(
                 attempt.task,
                 outcome,

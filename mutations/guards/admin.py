@@ -1,0 +1,20 @@
+from django.contrib import admin
+
+from darwin_site.audit.admin import ReadOnlyAdmin
+from mutations.guards.models import Comparison, Trial
+
+
+@admin.register(Trial)
+class TrialAdmin(ReadOnlyAdmin[Trial]):
+    list_display = ["execution", "place", "status", "overridden_by", "created_at"]
+    list_filter = ["execution__target", "place", "status"]
+    list_select_related = ["execution__manifest", "overridden_by"]
+    search_fields = ["commit", "override_reason"]
+
+
+@admin.register(Comparison)
+class ComparisonAdmin(ReadOnlyAdmin[Comparison]):
+    list_display = ["skill", "trial", "finding", "created_at"]
+    list_filter = ["trial__execution__target"]
+    list_select_related = ["skill", "trial", "before", "after"]
+    search_fields = ["skill__slug"]

@@ -1,0 +1,53 @@
+"""What a skill's two replays say about a change. A side that could not run is None."""
+
+from enum import StrEnum
+
+
+class Finding(StrEnum):
+    BROKEN = "broken"
+    UNPROVEN = "unproven"
+    FAILING = "failing"
+    ALREADY_FAILING = "already_failing"
+    NOT_RUN = "not_run"
+    MENDED = "mended"
+    PASSED = "passed"
+
+    @property
+    def blocks(self) -> bool:
+        """A change that keeps the application from starting must not slip by as unverified."""
+        return self in (Finding.BROKEN, Finding.UNPROVEN)
+
+    @property
+    def passes(self) -> bool:
+        return self in (Finding.PASSED, Finding.MENDED)
+
+    @property
+    def label(self) -> str:
+        return _LABELS[self]
+
+    @property
+    def tone(self) -> str:
+        if self.blocks:
+            return "bad"
+        return "good" if self.passes else "warn"
+
+
+_LABELS = {
+    Finding.BROKEN: "Passed before, fails now",
+    Finding.UNPROVEN: "Passed before, cannot run now",
+    Finding.FAILING: "Fails, with nothing to compare",
+    Finding.ALREADY_FAILING: "Failed before too",
+    Finding.NOT_RUN: "Could not run",
+    Finding.MENDED: "Failed before, passes now",
+    Finding.PASSED: "Passes",
+}
+
+
+def compare(before: bool | None, after: bool | None) -> Finding:
+    if after:
+        return Finding.MENDED if before is False else Finding.PASSED
+    if before:
+        return Finding.UNPROVEN if after is None else Finding.BROKEN
+    if after is None:
+        return Finding.NOT_RUN
+    return Finding.FAILING if before is None else Finding.ALREADY_FAILING

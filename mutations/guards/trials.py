@@ -1,0 +1,181 @@
+"""Replaying a target's skills before and after a change."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Literal
+
+from django.utils import timezone
+
+from darwin_site.access.actors import Actor, System, require
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.errors import Refusal
+from darwin_site.jobs.kinds import job
+from darwin_site.jobs.lifecycle import Run
+from darwin_site.jobs.models import Job, Queue
+from harness.origins import origin
+from harness.services import heals, replays
+from mutations.delivery.models import Execution
+from mutations.delivery.states import IN_REVIEW, UNMERGED, State
+from mutations.guards import sites
+from mutations.guards.models import Comparison, Place, Status, Trial
+from mutations.guards.skills import Guard, guards_of
+from mutations.targets.contract import read_contract
+
+Side = Literal["before", "after"]
+Site = Callable[[], AbstractContextManager[str]]
+
+
+def try_own_preview(execution: Execution, actor: Actor = System.DARWIN) -> Trial | None:
+    round_ = execution.current_round
+    guards = [guard for guard in guards_of(execution.target) if guard.may_visit_previews]
+    if not guards or not read_contract(execution.target.open_repository(), round_.base_sha).preview:
+        return None
+    return _begin(actor, execution, guards, place=Place.PREVIEW, commit=round_.head_sha)
+
+
+def try_host_preview(execution: Execution, actor: Actor = System.DARWIN) -> Trial | None:
+    round_ = execution.current_round
+    url = round_.host_preview_url
+    guards = _guards_for(execution, url)
+    return _begin(actor, execution, guards, place=Place.HOST, commit=round_.head_sha, url=url)
+
+
+def try_production(execution: Execution, actor: Actor = System.DARWIN) -> Trial | None:
+    url, commit = execution.target.production_url, execution.merged_sha
+    guards = _guards_for(execution, url)
+    return _begin(actor, execution, guards, place=Place.PRODUCTION, commit=commit, url=url)
+
+
+def try_again(actor: Actor, execution: Execution) -> None:
+    """With the skills that are promoted now. Earlier trials stay on record."""
+    require(actor, Role.OPERATOR, "replay a target's skills")
+    with audit.atomic():
+        execution.lock()
+        if execution.trials.filter(status=Status.RUNNING).exists():
+            raise Refusal("trial_running", "The skills are already being replayed.")
+        if execution.state in IN_REVIEW:
+            begun = [try_own_preview(execution, actor), try_host_preview(execution, actor)]
+        elif execution.state == State.RELEASED:
+            begun = [try_production(execution, actor)]
+        else:
+            raise Refusal("wrong_state", "Skills replay on a change in review, or a released one.")
+        if not any(begun):
+            raise Refusal(
+                "nothing_to_replay",
+                "No promoted skill is approved for a place where this change runs. See Guards.",
+            )
+
+
+def _guards_for(execution: Execution, url: str) -> list[Guard]:
+    return [guard for guard in guards_of(execution.target) if url and guard.may_visit(url)]
+
+
+def _begin(actor: Actor, execution: Execution, guards: list[Guard], **fields: str) -> Trial | None:
+    if not guards:
+        return None
+    with audit.atomic():
+        trial = execution.trials.create(**fields)
+        Comparison.objects.bulk_create(Comparison(trial=trial, skill=g.skill) for g in guards)
+        run_trial.enqueue(
+            actor, key=trial.job_key, title=f"{trial}: {execution}", trial_id=trial.public_id
+        )
+        audit.record(actor, "trial.started", trial, execution=execution.public_id)
+    return trial
+
+
+def _interrupted(failed: Job) -> None:
+    running = Trial.objects.filter(public_id=failed.arguments["trial_id"], status=Status.RUNNING)
+    running.update(status=Status.INTERRUPTED, problem=failed.error)
+
+
+# Not repeatable: a skill acts on the site that it visits.
+@job("guards.run_trial", queue=Queue.LONG, repeatable=False, on_failure=_interrupted)
+def run_trial(run: Run, *, trial_id: str) -> str:
+    trial = Trial.objects.select_related("execution__target").get(public_id=trial_id)
+    problems = [_replay_all(run, trial, side, site) for side, site in _prepare(trial).items()]
+    findings = [each.finding for each in trial.comparisons.select_related("before", "after")]
+    if broken := sum(finding.blocks for finding in findings):
+        trial.status = Status.BROKEN
+    else:
+        trial.status = Status.PASSED if all(f.passes for f in findings) else Status.UNVERIFIED
+    trial.problem = "\n".join(filter(None, [trial.problem, *problems]))
+    with audit.atomic():
+        trial.save(update_fields=["status", "problem", "compared_with"])
+        audit.record(System.DARWIN, "trial.finished", trial, broken=broken)
+    return trial.get_absolute_url()
+
+
+def _prepare(trial: Trial) -> dict[Side, Site]:
+    """Settle what the change is compared with, and give the sides that are left to replay."""
+    execution, target = trial.execution, trial.execution.target
+    if trial.place == Place.PRODUCTION:
+        for comparison in trial.comparisons.select_related("skill"):
+            earlier = comparison.skill.replays.filter(
+                base_url=origin(trial.url), inputs={}, finished_at__lt=execution.merged_at
+            )
+            comparison.before = earlier.first()
+            comparison.save(update_fields=["before"])
+        return {"after": lambda: nullcontext(origin(trial.url))}
+
+    if trial.place == Place.HOST:
+        live = target.deployments.current()
+        trial.compared_with = live.commit_sha if live else ""
+        try:
+            preview = sites.open_site(trial.url)
+        except Refusal as refusal:  # no fault of the change, so neither side is tried
+            trial.problem = f"The host's preview: {refusal.message}"
+            return {}
+        return {
+            "before": lambda: nullcontext(_production(trial)),
+            "after": lambda: nullcontext(preview),
+        }
+
+    round_ = execution.rounds.filter(head_sha=trial.commit).latest("number")
+    # The default branch may have gained things since, which this head cannot be blamed for lacking.
+    trial.compared_with = target.open_repository().merge_base(round_.base_sha, trial.commit)
+    return {
+        "before": lambda: sites.throwaway_preview(trial, round_, trial.compared_with),
+        "after": lambda: sites.throwaway_preview(trial, round_, trial.commit),
+    }
+
+
+def _production(trial: Trial) -> str:
+    if not (url := trial.execution.target.production_url):
+        raise Refusal("no_production", "The target has no production address to compare with.")
+    return origin(url)
+
+
+def _replay_all(run: Run, trial: Trial, side: Side, site: Site) -> str:
+    """Say why this side could not be tried, if it could not."""
+    _require_wanted(trial)
+    run.progress(f"Opening the application as it is {side} the change")
+    try:
+        with site() as url:
+            for comparison in trial.comparisons.select_related("skill__contract"):
+                run.progress(f"Replaying {comparison.skill} {side} the change")
+                _replay(comparison, side, url, keeps_heals=trial.place == Place.PRODUCTION)
+    except Refusal as refusal:
+        return f"{side.capitalize()} the change: {refusal.message}"
+    return ""
+
+
+def _require_wanted(trial: Trial) -> None:
+    execution = Execution.objects.get(pk=trial.execution_id)
+    is_current = execution.state in UNMERGED and execution.current_round.head_sha == trial.commit
+    if trial.place != Place.PRODUCTION and not is_current:
+        raise Refusal("overtaken", "The review of this commit ended before the skills had run.")
+
+
+def _replay(comparison: Comparison, side: Side, url: str, *, keeps_heals: bool) -> None:
+    try:
+        replay = replays.replay_now(
+            System.DARWIN, comparison.skill, now=timezone.now(), base_url=url
+        )
+    except Refusal as refusal:
+        comparison.problem = refusal.message
+    else:
+        setattr(comparison, side, replay)
+        if not keeps_heals:  # production raises them again, if this change gets there
+            heals.dismiss_heals(System.DARWIN, replay, now=timezone.now())
+    comparison.save()

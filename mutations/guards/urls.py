@@ -1,0 +1,15 @@
+from django.urls import include, path
+
+from mutations.guards import views
+from mutations.guards.drafts import views as drafts
+
+pages = [
+    path("", views.overview, name="overview"),
+    path("drafts/<task:task_id>/", drafts.paths, name="paths"),
+    path("drafts/<task:task_id>/<slug:path_id>/", drafts.draft, name="draft"),
+    path("reviews/<slug:execution_id>/<int:number>/", views.section, name="section"),
+    path("reviews/<slug:execution_id>/again/", views.try_again, name="try_again"),
+    path("trials/<slug:trial_id>/override/", views.override, name="override"),
+]
+
+urlpatterns = [path("t/<slug:slug>/guards/", include((pages, "guards")))]

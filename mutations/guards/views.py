@@ -1,0 +1,94 @@
+from http import HTTPStatus
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.roles import Role
+from darwin_site.errors import Refusal
+from mutations.delivery import release
+from mutations.delivery.models import Execution, Round
+from mutations.guards import gate, trials
+from mutations.guards.forms import OverrideForm
+from mutations.guards.models import Trial
+from mutations.guards.reports import Report
+from mutations.guards.skills import guards_of
+from mutations.targets.views import get_target
+
+RECENT_TRIALS = 10
+
+
+def overview(request: SignedInRequest, slug: str) -> HttpResponse:
+    target = get_target(slug)
+    recent = Trial.objects.filter(execution__target=target).standing()
+    context = {
+        "target": target,
+        "guards": [
+            (guard, bool(target.production_url) and guard.may_visit(target.production_url))
+            for guard in guards_of(target)
+        ],
+        "tasks": target.study.tasks,
+        "trials": recent.select_related("execution__manifest", "execution__target")[:RECENT_TRIALS],
+    }
+    return render(request, "guards/overview.html", context)
+
+
+def review_section(request: SignedInRequest, round_: Round) -> str:
+    report = Report(round_.execution, round_)
+    is_relevant = report.sheets or (report.is_open and report.guards)
+    return _render(request, report) if is_relevant else ""
+
+
+@never_cache
+def section(request: SignedInRequest, slug: str, execution_id: str, number: int) -> HttpResponse:
+    execution = _get_execution(slug, execution_id)
+    report = Report(execution, get_object_or_404(execution.rounds, number=number))
+    if not request.htmx:
+        return redirect(execution)
+    if request.GET.get("seen") == report.moment:  # a reason may be half typed
+        return HttpResponse(status=HTTPStatus.NO_CONTENT)
+    return HttpResponse(_render(request, report, renews_button=report.is_open))
+
+
+@require_POST
+@role_required(Role.OPERATOR)
+def try_again(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
+    execution = _get_execution(slug, execution_id)
+    trials.try_again(request.user, execution)
+    return redirect(f"{execution.get_absolute_url()}#skills")
+
+
+@require_POST
+@role_required(Role.REVIEWER)
+def override(request: SignedInRequest, slug: str, trial_id: str) -> HttpResponse:
+    trial = get_object_or_404(Trial, execution__target__slug=slug, public_id=trial_id)
+    form = OverrideForm(request.POST)
+    if not form.is_valid():
+        raise Refusal("no_reason", f"Say why, in up to {gate.MAX_REASON:,} characters.")
+    gate.override(request.user, trial, now=timezone.now(), **form.cleaned_data)
+    return redirect(trial.execution)
+
+
+def _get_execution(slug: str, execution_id: str) -> Execution:
+    return get_object_or_404(Execution, target__slug=slug, public_id=execution_id)
+
+
+def _render(request: SignedInRequest, report: Report, *, renews_button: bool = False) -> str:
+    execution = report.execution
+    context = {
+        "target": execution.target,
+        "execution": execution,
+        "round": report.round,
+        "report": report,
+        "sheets": [
+            (sheet, OverrideForm(initial={"seen": sheet.trial.status}, auto_id=f"%s-{number}"))
+            for number, sheet in enumerate(report.sheets)
+        ],
+        "renews_button": renews_button,
+        "blocker": renews_button and release.release_blocker(request.user, execution),
+    }
+    return render_to_string("guards/_section.html", context, request)

@@ -1,0 +1,129 @@
+import random
+import re
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, seed
+from hypothesis import strategies as st
+
+from harness.contract import parse_contract
+from mutations.demo import sample
+from mutations.demo.history import simulate
+from mutations.demo.visit import Visit
+from mutations.guards.drafts import contracts, controls
+from mutations.guards.drafts.controls import Control
+from mutations.guards.drafts.walks import Click, Walk, successful_walks
+from mutations.observations.events import EventReader
+from mutations.observations.imports import import_events
+from mutations.targets.study import Task
+from tests.support.harness import CLI
+from tests.support.site import run_jobs, signed_in
+
+NOW = datetime(2026, 3, 2, tzinfo=UTC)
+ORDER = Task(id="order", start={"route": "/cart"}, success={"event": "paid"})
+
+
+@pytest.fixture
+def visit():
+    envelope = {"schemaVersion": 1, "studyId": "default", "viewport": "desktop"}
+    return Visit(random.Random(1), envelope | {"sessionId": "s", "participantId": "p"}, NOW, 1)
+
+
+def walks(visit, task=ORDER):
+    reader = EventReader({"default"}, str, lambda at: "v1")
+    found = successful_walks([reader.read(raw).event for raw in visit.events], task)
+    return [(walk.start, [click.control for click in walk.clicks], walk.end) for walk in found]
+
+
+def test_a_walk_leaves_out_dead_clicks_retries_and_pages_that_were_backed_out_of(visit):
+    visit.click("cart")
+    visit.go("/cart")
+    visit.click_in_vain("banner", 3, interactive=False)
+    visit.click("help")
+    visit.go("/help")
+    visit.click("faq")
+    visit.go_back("/cart")
+    for control in ("name", "card", "pay", "card", "pay"):
+        visit.click(control)
+    visit.track("paid")
+    visit.go("/orders/:id")
+    visit.click("home")
+    assert walks(visit) == [("/cart", ["name", "card", "pay"], "/orders/:id")]
+
+
+def test_a_walk_starts_at_a_page_that_can_be_opened_and_failures_give_none(visit):
+    for outcome in ("failed", "success"):
+        visit.go("/orders")
+        visit.click("first-order")
+        visit.go("/orders/:id")
+        visit.start_task("refund")
+        visit.click(f"refund-{outcome}")
+        visit.end_task(outcome)
+    expected = ("/orders", ["first-order", "refund-success"], "/orders/:id")
+    assert walks(visit, Task(id="refund")) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ('<label for="a">Your name</label><input id="a" data-testid="x">', ("fill", "Your name")),
+        (
+            '<Button onClick={() => go({a: 1})} id="x">\n Pay &amp; go</Button>',
+            ("click", "Pay & go"),
+        ),
+        ('<input type="checkbox" name="x" aria-label="Gift">', ("check", "Gift")),
+        ('<input type="submit" id="x" value="Send">', ("click", "Send")),
+        ("<select id='x'><option>One</option></select>", ("select", "x")),
+        ('<a id="x">{{ order.title }}</a>', ("click", "x")),
+        ('<input type="password" id="x" placeholder="Password">', ("fill", "Password", True)),
+    ],
+)
+def test_a_control_is_read_from_the_tag_that_names_it(source, expected):
+    assert controls.from_source(source, "x") == Control(*expected)
+    assert controls.from_source(source, "y") is None
+
+
+@seed(1)
+@given(st.lists(st.sampled_from(['<a id="x"', "<", ">", "{", "}", '"', "'", " for=", "é"])))
+def test_any_source_gives_a_named_control_or_none(parts):
+    found = controls.from_source("".join(parts), "x")
+    assert found is None or found.name
+
+
+def test_an_address_pattern_fits_its_route_on_any_host():
+    pattern = re.compile(contracts.address_pattern("/orders/:id"))
+    assert pattern.search("http://localhost:5/orders/7?new=1")
+    assert not pattern.search("https://shop.example/orders")
+    assert not pattern.search("https://shop.example/old/orders/7")
+
+
+def test_a_draft_names_a_password_as_a_secret_and_stays_on_the_targets_site():
+    named = {Click("/", str(n)): Control("fill", "Password", n == 0) for n in range(2)}
+    walk = Walk("//elsewhere.example/in", tuple(named), "/home")
+    draft = contracts.draft(walk, named, target="shop", task="$in/é", site="https://shop.example")
+    terms = parse_contract(draft)
+    assert (terms.secret_inputs, terms.plain_inputs) == (
+        {"password": "PASSWORD"},
+        {"password_2": ""},
+    )
+    assert terms.origins == ("https://shop.example",)
+
+
+def test_an_operator_is_offered_the_samples_task_in_its_own_words(db, operator, viewer):
+    target = sample.install("http://localhost:8080/")
+    import_events(
+        CLI, target, simulate(app_version="v1", end=NOW, participants=25, seed=1), now=NOW
+    )
+    client, url = signed_in(operator), "/t/taskboard/guards/drafts/create-project/"
+    client.get(url)
+    run_jobs()
+
+    address = re.search(r'href="([^"]+)">Complete this draft', client.get(url).text)[1]
+    editor = client.get(address.replace("&amp;", "&")).context["editor"]
+    steps = [(row["action_kind"], row["name"]) for row in editor.tables["steps"].initial]
+    assert steps == [("fill", "Name"), ("fill", "Key"), ("click", "Create project")]
+    assert editor.task.initial["start_url"] == "http://localhost:8080/projects/new"
+
+    assert "clicked their way" in client.get("/t/taskboard/guards/drafts/other/").text
+    assert signed_in(viewer).get(url).status_code == 403
+    assert "No skill guards" in signed_in(viewer).get("/t/taskboard/guards/").text

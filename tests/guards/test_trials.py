@@ -1,0 +1,143 @@
+"""Skills replay in real Chromium, on real previews of a real repository."""
+
+import pytest
+from django.urls import reverse
+from django.utils import timezone
+
+from darwin_site.errors import Refusal
+from harness.services import promotion
+from harness.services.replays import replay_now
+from mutations.delivery import host_previews
+from mutations.delivery.forges import HostPreview
+from mutations.guards import gate, home, trials
+from mutations.guards.findings import Finding
+from mutations.guards.models import Place
+from mutations.guards.skills import guards_of, origin_offers, preview_origins
+from mutations.targets.services import add_target, change_target
+from tests.support.delivery import page_of, press, settled
+from tests.support.harness import CLI, live_run, notes_site
+from tests.support.portfolio import make_manifest
+from tests.support.site import audited, signed_in
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("impatient")]
+
+FORM = """<h1>Notes</h1><label>Title <input id="title"></label><button id="save">Save note</button>
+<p id="out"></p><script>save.onclick = () => out.textContent = "%s " + title.value</script>"""
+WORKS, BREAKS = FORM % "Kept", FORM % "Lost"
+
+
+@pytest.fixture
+def contract():
+    command = 'test ! -e src/crash && python3 -m http.server "$PORT" -b "$HOST" -d src'
+    return {"preview": {"command": command}}
+
+
+@pytest.fixture
+def site(shop, notes):
+    """The shop's production serves what its repository does, and says which commit that is."""
+    shop.clone.commit({"src/index.html": WORKS})
+    notes.live = WORKS
+    notes.pages["/"] = lambda: shop.page(None)[2].decode() + notes.live
+    change_target(CLI, shop.target, production_url=notes.url)
+    shop.manifest = make_manifest(shop.target)
+    return notes
+
+
+@pytest.fixture
+def skill(site):
+    skill = live_run(site.contract()).skill
+    return promotion.promote(
+        CLI, skill, origins=[site.url, *origin_offers(skill)], now=timezone.now()
+    )
+
+
+def findings(execution, place=Place.PREVIEW):
+    return [each.finding for each in execution.trials.filter(place=place)[0].comparisons.all()]
+
+
+def override(user, trial, **fields):
+    url = reverse("guards:override", args=[trial.execution.target.slug, trial.public_id])
+    fields = {"reason": "The task <b>changed</b> on purpose.", "seen": trial.status} | fields
+    return signed_in(user).post(url, fields, headers={"Referer": "/"})
+
+
+def test_a_broken_skill_stops_the_release_until_a_reviewer_says_why(
+    shop, site, skill, reviewer, operator
+):
+    assert replay_now(CLI, skill, now=timezone.now()).passed
+    base, execution = shop.main, shop.implement({"src/index.html": BREAKS})
+    head, trial = execution.current_round.head_sha, execution.trials.get()
+
+    assert (findings(execution), trial.compared_with) == ([Finding.BROKEN], base)
+    page = page_of(execution, reviewer)
+    assert "Passed before, fails now" in page
+    assert page.count("the page as the skill left it") == 2
+    press(reviewer, execution, "release", head=head)
+    assert override(operator, trial).status_code == 403
+    override(reviewer, trial, reason=" ")
+    override(reviewer, trial, seen="running")
+    assert (settled(execution).state, shop.main) == ("preview_ready", base)
+    assert audited("trial.overridden") == []
+
+    override(reviewer, trial)
+    [entry] = audited("trial.overridden")
+    assert "purpose" not in str(entry)
+    assert "The task &lt;b&gt;changed&lt;/b&gt; on purpose." in page_of(execution, operator)
+
+    site.live = BREAKS
+    press(reviewer, execution, "release", head=head)
+    assert settled(execution).state == "released"
+    assert findings(execution, Place.PRODUCTION) == [Finding.BROKEN]
+    assert [item.part for item in home.items(operator)] == ["regressed"]
+
+    site.live = WORKS
+    trials.try_again(operator, execution)
+    assert findings(settled(execution), Place.PRODUCTION) == [Finding.PASSED]
+    assert list(home.items(operator)) == []
+
+
+def test_a_change_that_cannot_start_is_stopped_and_an_override_covers_one_trial(
+    shop, skill, reviewer
+):
+    execution = shop.implement({"src/crash": "yes\n"})
+    assert findings(execution) == [Finding.UNPROVEN]
+    assert "exited with status 1" in execution.trials.get().problem
+
+    override(reviewer, execution.trials.get())
+    assert gate.blocker(execution) == ""
+    trials.try_again(reviewer, execution)
+    assert gate.blocker(execution) == "The skills are still being replayed."
+    with pytest.raises(Refusal, match="already being replayed"):
+        trials.try_again(reviewer, execution)
+
+
+def test_a_hosts_preview_is_compared_with_production_unless_it_asks_for_a_sign_in(
+    shop, site, skill, reviewer
+):
+    with notes_site() as host:
+        url = host.url.replace("127.0.0.1", "localhost")
+        promotion.promote(CLI, skill, origins=[site.url, url], now=timezone.now())
+        execution = shop.implement()
+        assert not execution.trials.exists()
+        assert "Not replayed on this change" in page_of(execution, reviewer)
+
+        host.pages["/"] = WORKS
+        host_previews.record(execution.current_round, HostPreview("ready", url))
+        assert findings(settled(execution), Place.HOST) == [Finding.PASSED]
+
+        host.pages["/"] = (401, {}, "Sign in")
+        trials.try_again(reviewer, execution)
+        assert "asks for a sign-in" in settled(execution).trials.first().problem
+        assert gate.blocker(execution) == ""
+
+
+def test_a_skill_guards_only_its_own_target_and_only_while_it_is_promoted(shop, skill):
+    other = add_target(CLI, "Other", production_url="https://other.example")
+    assert list(origin_offers(skill)) == [preview_origins()]
+    assert [guard.skill for guard in guards_of(shop.target)] == [skill]
+    assert guards_of(other) == []
+
+    promotion.retire(CLI, skill, now=timezone.now())
+    execution = shop.implement({"src/index.html": BREAKS})
+    assert not execution.trials.exists()
+    assert shop.release(execution).state == "released"
