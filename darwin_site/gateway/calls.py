@@ -38,9 +38,19 @@ def default_profile() -> ModelProfile:
 
 
 def ask(
-    actor: Actor, profile: ModelProfile, question: Question, *, read: Callable[[Any], T]
+    actor: Actor,
+    profile: ModelProfile,
+    question: Question,
+    *,
+    read: Callable[[Any], T],
+    on_call: Callable[[ModelCall], None] = lambda call: None,
+    on_text: Callable[[str], None] = lambda text: None,
 ) -> tuple[T, ModelCall]:
-    """`read` makes the reply's JSON into a value, or raises `Rejection` or `ValidationError`."""
+    """`read` makes the reply's JSON into a value, or raises `Rejection` or `ValidationError`.
+
+    `on_call` is given the row before the request leaves, and `on_text` the reply before it is
+    parsed. Either may refuse.
+    """
     if question.tokens > profile.input_tokens:
         raise Refusal(
             "context_too_small",
@@ -60,8 +70,10 @@ def ask(
         request_bytes=len(body),
     )
     try:
-        reply = _exchange(call, protocol, body, key)
-        value = _accept(_text(call, protocol, reply), question, read)
+        on_call(call)
+        reply = _exchange(call, protocol, body, key, is_local=question.local is not None)
+        on_text(text := _text(call, protocol, reply))
+        value = _accept(text, question, read)
     except Refusal as refusal:
         call.outcome = refusal.code
         raise
@@ -72,7 +84,9 @@ def ask(
     return value, call
 
 
-def _exchange(call: ModelCall, protocol: Protocol, body: bytes, key: str) -> bytes:
+def _exchange(
+    call: ModelCall, protocol: Protocol, body: bytes, key: str, *, is_local: bool
+) -> bytes:
     profile = protocol.profile
     headers = {"Content-Type": "application/json"}
     if key:
@@ -81,7 +95,9 @@ def _exchange(call: ModelCall, protocol: Protocol, body: bytes, key: str) -> byt
     def send(method: str, path: str, content: bytes | None = None) -> outbound.Reply:
         url = profile.address.rstrip("/") + path
         seconds = profile.timeout_seconds
-        return outbound.send(method, url, seconds=seconds, headers=headers, content=content)
+        return outbound.send(
+            method, url, seconds=seconds, headers=headers, content=content, loopback_only=is_local
+        )
 
     started = time.monotonic()
     try:

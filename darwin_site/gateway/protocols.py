@@ -128,7 +128,7 @@ class Ollama(Protocol):
     path = "/api/chat"
 
     def request(self, question: Question) -> Json:
-        return {
+        body: Json = {
             "model": self.profile.model,
             "messages": _messages(question),
             "format": schemas.for_ollama(question.grammar or question.schema),
@@ -139,10 +139,15 @@ class Ollama(Protocol):
             "options": {
                 "num_ctx": self.profile.context_tokens,
                 "num_predict": self.profile.max_output_tokens,
-                # A small model copies its earlier items, which lie beyond the usual 64 tokens.
-                **({"repeat_last_n": 512, "repeat_penalty": 1.1} if question.grammar else {}),
             },
         }
+        if local := question.local:
+            body |= {"think": False, "keep_alive": local.keep_alive_seconds}
+            body["options"] |= {"temperature": local.temperature, "seed": local.seed}
+        elif question.grammar:
+            # A small model copies its earlier items, which lie beyond the usual 64 tokens.
+            body["options"] |= {"repeat_last_n": 512, "repeat_penalty": 1.1}
+        return body
 
     def usage(self, reply: Json) -> Usage:
         return Usage(

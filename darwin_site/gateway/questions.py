@@ -11,6 +11,15 @@ BYTES_PER_TOKEN = 2.5
 
 
 @dataclass(frozen=True)
+class Local:
+    """How an Ollama on this machine is to answer. The question is sent to no other host."""
+
+    temperature: float
+    seed: int
+    keep_alive_seconds: int
+
+
+@dataclass(frozen=True)
 class Question:
     """Ollama never shows its model the schema, so `instructions` must describe the reply too."""
 
@@ -23,6 +32,7 @@ class Question:
     """Shared by questions that begin alike, so that the provider can reuse that part."""
     grammar: Schema | None = None
     """For Ollama: a narrower schema to write by. The reply is still judged by `schema`."""
+    local: Local | None = None
 
     @property
     def tokens(self) -> int:
