@@ -116,6 +116,10 @@ class ModelProfile(Record):
         return self.provider == Provider.OLLAMA and self.guides_replies
 
     @property
+    def has_prices(self) -> bool:
+        return self.input_price is not None and self.output_price is not None
+
+    @property
     def input_tokens(self) -> int:
         """The room that is left for a request."""
         return self.context_tokens - self.max_output_tokens

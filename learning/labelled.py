@@ -1,0 +1,63 @@
+"""Reading the inputs and labels of a CSV file."""
+
+import csv
+import io
+from pathlib import Path
+
+from darwin_site.commands import read_small_file
+from darwin_site.errors import Refusal
+from darwin_site.gateway.failures import quoted
+from learning import outputs
+
+MAX_BYTES = 100_000_000
+MAX_ROWS = 200_000
+DELIMITERS = ",;\t|"
+
+
+def read_labelled(path: Path, input_column: str, label_column: str) -> list[tuple[str, str]]:
+    """Rows with nothing in them are skipped. Any other that lacks either value is refused."""
+    if input_column == label_column:
+        raise Refusal("same_column", "The input and the label must be different columns.")
+    text = read_small_file(path, MAX_BYTES)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=_delimiter(text), strict=True)
+    rows: list[tuple[str, str]] = []
+    try:
+        filled = (row for row in reader if any(map(str.strip, row)))
+        header = [name.strip() for name in next(filled, [])]
+        places = [_place(path, header, name) for name in (input_column, label_column)]
+        for row in filled:
+            rows.append(_values(row, header, places))
+            if len(rows) > MAX_ROWS:
+                raise Refusal("file_too_large", f"{path} is over the limit of {MAX_ROWS:,} rows.")
+    except (csv.Error, ValueError) as error:
+        raise Refusal("invalid_row", f"Line {reader.line_num} of {path}: {error}.") from None
+    if not rows:
+        raise Refusal("no_rows", f"{path} has no rows under its header.")
+    return rows
+
+
+def _delimiter(text: str) -> str:
+    return max(DELIMITERS, key=text.lstrip()[:10_000].partition("\n")[0].partition("\r")[0].count)
+
+
+def _place(path: Path, header: list[str], name: str) -> int:
+    if header.count(name) != 1:
+        how_many = "more than one" if name in header else "no"
+        message = f'{path} has {how_many} column "{name}". It has: {quoted(", ".join(header))}.'
+        raise Refusal("unknown_column", message)
+    return header.index(name)
+
+
+def _values(row: list[str], header: list[str], places: list[int]) -> tuple[str, str]:
+    if len(row) <= max(places) or any(map(str.strip, row[len(header) :])):
+        raise ValueError(f"it has {len(row)} values, and the header has {len(header)}")
+    for place in places:
+        if not row[place].strip():
+            raise ValueError(f'its "{quoted(header[place])}" is empty')
+    text, label = row[places[0]], row[places[1]].strip()
+    try:
+        outputs.require_json(text, "input")
+    except Refusal:
+        limit = outputs.MAX_DOCUMENT_BYTES
+        raise ValueError(f"its input is not text of at most {limit:,} bytes") from None
+    return text, label

@@ -1,0 +1,118 @@
+"""Emails, phone numbers, card numbers and keys become placeholders such as [EMAIL_1]."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+_PLACEHOLDER = re.compile(r"\[(?:EMAIL|PHONE|CARD|KEY)_\d{1,6}\]")
+_SECRET_NAME = (
+    r"(?:api[_ -]?key|(?:secret|access|private)[_-]?key|secret|passw(?:or)?d|token|authorization)"
+)
+_SECRET_FIELD = re.compile(rf"(?:.*[_ -]|(?-i:[a-z]+(?=[A-Z])))?{_SECRET_NAME}", re.IGNORECASE)
+_KEY = re.compile(
+    rf"""
+    -----BEGIN[A-Z ]{{0,30}}PRIVATE\ KEY-----(?s:.*?)(?:-----END[A-Z ]{{0,45}}-----|\Z)
+    | (?<![\w-])(?:
+        (?:sk|pk|rk|whsec|gh[pousr]|github_pat|glpat|hf|npm|xox[a-z]|dwn)[-_]
+            (?=[\w-]{{0,80}}[\dA-Z])[\w-]{{16,}}
+        | (?:AKIA|ASIA)[A-Z\d]{{16}} | AIza[\w-]{{30,}} | eyJ[\w-]{{8,}}\.[\w-]{{8,}}\.[\w-]*
+        | (?=[a-zA-Z]{{0,40}}\d)(?=[a-z\d]{{0,40}}[A-Z])(?=[A-Z\d]{{0,40}}[a-z])[a-zA-Z\d]{{32,}}
+      )
+    | (?P<name>(?i:{_SECRET_NAME}["']?\s{{0,3}}[:=]\s{{0,3}}["']?(?!bearer|basic)
+        | \b(?:bearer|authorization:\ basic)\ (?=\S{{16}})))[^\s"',;\[]{{6,}}
+    """,
+    re.VERBOSE,
+)
+_EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-][\w.+%'-]{0,200}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
+_DIGIT_GROUPS = re.compile(r"(?<!\d)\d++(?:[ \u00a0.-]\d++)*")
+_PHONE = re.compile(
+    r"""(?<![\w+$£€#])(?<!\d[.,:/-])(?:
+        \+\d(?:[ \u00a0.()-]{0,2}\d){7,14}
+        | (?:1[ .-]?)?(?:\(\d{3}\)[ .-]?|\d{3}[ .-]?)\d{3}[ .-]?\d{4}
+        | (?!\d\d[.-]\d\d[.-]\d{4})\(?0\d(?:[ \u00a0./)-]{0,2}\d){7,11}
+        | \d{3}-\d{4}
+    )(?!\w|[.,:-]\d)""",
+    re.VERBOSE,
+)
+CARD_DIGITS = range(13, 20)
+
+
+class Masker:
+    """Gives one value one placeholder throughout a request, and can put the values back."""
+
+    def __init__(self) -> None:
+        self._placeholders: dict[str, str] = {}
+        self._counts: Counter[str] = Counter()
+
+    def mask(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self._text(name): self._member(name, one) for name, one in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.mask(one) for one in value]
+        if isinstance(value, int) and _is_card(str(value)) and str(value)[0] in "3456":
+            return self._hide("CARD", str(value))
+        return self._text(value) if isinstance(value, str) else value
+
+    def restore(self, value: Any) -> Any:
+        hidden = {placeholder: text for text, placeholder in self._placeholders.items()}
+        return map_text(value, partial(_PLACEHOLDER.sub, lambda one: hidden.get(one[0], one[0])))
+
+    def _member(self, name: str, value: Any) -> Any:
+        if isinstance(value, str | int) and not isinstance(value, bool) and value != "":
+            if _PLACEHOLDER.fullmatch(str(value)):
+                return value
+            if _SECRET_FIELD.fullmatch(name[-80:]):
+                return self._hide("KEY", str(value))
+            if isinstance(value, int) and re.search("phone|mobile", name, re.IGNORECASE):
+                return self.mask(str(value)) if _PHONE.fullmatch(str(value)) else value
+        return self.mask(value)
+
+    def _text(self, text: str) -> str:
+        text = _KEY.sub(self._key, text)
+        text = _EMAIL.sub(lambda found: self._hide("EMAIL", found[0]), text)
+        text = _DIGIT_GROUPS.sub(lambda found: self._cards(found[0]), text)
+        return _PHONE.sub(lambda found: self._hide("PHONE", found[0]), text)
+
+    def _key(self, found: re.Match[str]) -> str:
+        name = found["name"] or ""
+        return name + self._hide("KEY", found[0].removeprefix(name))
+
+    def _cards(self, run: str) -> str:
+        """A card's number may stand among other digits, such as its expiry date."""
+        pieces = re.split(r"(\D)", run)
+        for start in range(0, len(pieces), 2):
+            for end in range(min(start + 11, len(pieces)), start, -2):
+                groups = pieces[start:end:2]
+                if min(map(len, groups)) >= 3 and _is_card("".join(groups)):
+                    hidden = self._hide("CARD", "".join(pieces[start:end]))
+                    pieces[start:end] = [hidden] + [""] * (end - start - 1)
+                    break
+        return "".join(pieces)
+
+    def _hide(self, kind: str, text: str) -> str:
+        if text not in self._placeholders:
+            self._counts[kind] += 1
+            self._placeholders[text] = f"[{kind}_{self._counts[kind]}]"
+        return self._placeholders[text]
+
+
+def mask(value: Any) -> Any:
+    return Masker().mask(value)
+
+
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: map_text(one, change) for name, one in value.items()}
+    if isinstance(value, list):
+        return [map_text(one, change) for one in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _is_card(digits: str) -> bool:
+    """Luhn's check."""
+    if len(digits) not in CARD_DIGITS or not digits.isdecimal():
+        return False
+    doubled = (int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(digits)))
+    return sum(sum(divmod(one, 10)) for one in doubled) % 10 == 0

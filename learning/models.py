@@ -1,0 +1,343 @@
+from decimal import Decimal
+from typing import Any
+
+import pydantic
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.db import models
+from django.utils import timezone
+
+from darwin_site.errors import first_problem
+from darwin_site.gateway.models import ModelProfile, Provider
+from darwin_site.records import Record
+from learning import outputs
+from learning.fields import ExactJSONField
+from learning.phases import Phase, Thresholds
+from learning.policy import Reason, Standing
+from learning.prompts import Request
+
+NANODOLLAR = Decimal("1e-9")
+"""Money is counted in whole units, since SQLite would add decimals as floats."""
+
+PHASES = [(phase.value, phase.replace("_", " ")) for phase in Phase]
+REASONS = [(reason.value, reason.replace("_", " ")) for reason in Reason]
+
+
+class StudentKind(models.TextChoices):
+    LINEAR = "linear", "Linear model, for labels"
+    OLLAMA = "ollama", "Ollama with the nearest examples, for free text"
+
+
+class EvaluatorKind(models.TextChoices):
+    EXACT = "exact", "Exact match"
+    STRUCTURED = "structured", "Structured match"
+    SEMANTIC = "semantic", "Semantic similarity"
+
+
+class Source(models.TextChoices):
+    LOCAL = "local"
+    REMOTE = "remote"
+
+
+def validate_schema(schema: Any) -> None:
+    try:
+        outputs.check_schema(schema)
+    except ValueError as error:
+        raise ValidationError(f"The schema cannot be used: {error}.") from None
+
+
+def validate_thresholds(thresholds: Any) -> None:
+    try:
+        Thresholds.model_validate(thresholds)
+    except pydantic.ValidationError as error:
+        raise ValidationError(f"{first_problem(error)}.") from None
+
+
+def _budget(period: str) -> "models.DecimalField[Any, Decimal | None]":
+    return models.DecimalField(
+        max_digits=12,
+        decimal_places=4,
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0)],
+        help_text=f"US dollars for the teacher in one {period} (UTC). Empty means no limit.",
+    )
+
+
+class Task(Record):
+    """One recurring job for a model."""
+
+    name = models.CharField(
+        max_length=64,
+        unique=True,
+        validators=[
+            RegexValidator(r"\A[A-Za-z0-9][A-Za-z0-9_-]*\Z", "Use letters, digits, - and _.")
+        ],
+        help_text="What an application sends as task_name, or as model.",
+    )
+    instructions = models.TextField(
+        max_length=20_000, blank=True, help_text="What the teacher is told to do with an input."
+    )
+    output_schema = ExactJSONField(
+        validators=[validate_schema], help_text="The JSON Schema of an answer."
+    )
+    teacher = models.ForeignKey(
+        ModelProfile,
+        null=True,
+        blank=True,
+        on_delete=models.PROTECT,
+        related_name="+",
+        help_text="Empty means the default profile.",
+    )
+    student_kind = models.CharField(
+        "student", max_length=10, choices=StudentKind, default=StudentKind.LINEAR
+    )
+    student_profile = models.ForeignKey(
+        ModelProfile,
+        null=True,
+        blank=True,
+        on_delete=models.PROTECT,
+        related_name="+",
+        limit_choices_to={"provider": Provider.OLLAMA},
+        help_text="The Ollama model, for a student of that kind.",
+    )
+    evaluator = models.CharField(max_length=10, choices=EvaluatorKind, default=EvaluatorKind.EXACT)
+    quality_target = models.FloatField(
+        default=0.975,
+        validators=[MinValueValidator(0.5), MaxValueValidator(1)],
+        help_text="The share of all answers that should match the teacher's. A higher one hands "
+        "more requests to the teacher.",
+    )
+    thresholds = ExactJSONField(
+        default=dict,
+        blank=True,
+        validators=[validate_thresholds],
+        help_text='Only those that differ from the usual, such as {"graduate": 0.9}.',
+    )
+    daily_budget = _budget("day")
+    monthly_budget = _budget("calendar month")
+    traffic_days = models.PositiveSmallIntegerField(
+        default=30,
+        validators=[MinValueValidator(1), MaxValueValidator(3_650)],
+        help_text="How long to keep requests that the student answered alone.",
+    )
+    example_days = models.PositiveSmallIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(3_650)],
+        help_text="How long to keep the teacher's answers and corrections. Empty means for ever.",
+    )
+    is_synthetic = models.BooleanField(
+        "synthetic", default=False, editable=False, help_text="Its traffic is a made-up sample."
+    )
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        if self.student_kind == StudentKind.OLLAMA and not self.student_profile_id:
+            message = "Free text needs an Ollama profile as its student. Choose one."
+            raise ValidationError({"student_profile": message})
+        teacher = self.teacher or ModelProfile.objects.default()
+        if self.has_budget and teacher and not teacher.has_prices:
+            message = f"A budget needs prices. Give the profile {teacher} both of them."
+            raise ValidationError({"teacher": message})
+
+    @property
+    def rules(self) -> Thresholds:
+        return Thresholds.model_validate(self.thresholds or {})
+
+    @property
+    def has_budget(self) -> bool:
+        return self.daily_budget is not None or self.monthly_budget is not None
+
+
+class Lane(Record):
+    """A task's atomic traffic, or its steps in one type of journey. Each earns its own phase."""
+
+    task = models.ForeignKey(Task, on_delete=models.CASCADE, related_name="lanes")
+    story_type = models.CharField(max_length=64, blank=True)
+    phase = models.CharField(max_length=12, choices=PHASES, default=Phase.REMOTE_ONLY.value)
+    phase_since = models.DateTimeField(default=timezone.now)
+    agreements = ExactJSONField(default=list, help_text="Of the latest windows in this phase.")
+    scores = ExactJSONField(default=list, help_text="Of the window that is still open.")
+    student = models.ForeignKey("Student", null=True, on_delete=models.SET_NULL, related_name="+")
+    handoff_below = models.FloatField(
+        null=True, help_text="The confidence that the student needs. Empty trusts no answer."
+    )
+    requests = models.PositiveBigIntegerField(default=0)
+    examples = models.PositiveIntegerField(default=0, help_text="Since the teacher last shifted.")
+    untrained = models.PositiveIntegerField(default=0, help_text="Examples since a training began.")
+    shifted_at = models.PositiveBigIntegerField(
+        default=0, help_text="The first exchange after the teacher's answers last shifted."
+    )
+    forgotten_before = models.PositiveBigIntegerField(
+        default=0, help_text="The teacher's answers before this exchange are no longer learned."
+    )
+
+    class Meta:
+        ordering = ["task", "story_type"]
+        constraints = [models.UniqueConstraint(fields=["task", "story_type"], name="one_lane")]
+
+    def __str__(self) -> str:
+        return f"{self.task} in {self.story_type}" if self.story_type else str(self.task)
+
+    @property
+    def rules(self) -> Thresholds:
+        return self.task.rules.for_type(self.story_type)
+
+    @property
+    def standing(self) -> Standing:
+        return Standing(Phase(self.phase), tuple(self.agreements), tuple(self.scores))
+
+
+class ExchangeQuerySet(models.QuerySet["Exchange"]):
+    def examples(self) -> "ExchangeQuerySet":
+        return self.filter(is_example=True)
+
+    def disagreements(self) -> "ExchangeQuerySet":
+        return self.filter(score__lt=1, student_output__isnull=False, corrected_at=None)
+
+
+class Exchange(Record):
+    """One request and its answers, all masked. With a teacher's or a person's, it is an example."""
+
+    lane = models.ForeignKey(Lane, on_delete=models.CASCADE, related_name="exchanges")
+    origin = models.CharField(max_length=64, blank=True, help_text="Hash of a taught step's name.")
+    key = models.CharField(max_length=64, help_text="The same for requests that are the same.")
+    instructions = ExactJSONField(default=str, help_text="The caller's own.")
+    input = ExactJSONField()
+    context = ExactJSONField(default=dict, help_text="A journey's fields, for the student.")
+    briefing = ExactJSONField(null=True, help_text="A journey so far, for a language model.")
+    vector = models.BinaryField(null=True)
+
+    student_output = ExactJSONField(null=True)
+    confidence = models.FloatField(null=True)
+    teacher_output = ExactJSONField(null=True)
+    score = models.FloatField(null=True, help_text="The student's, if the teacher answered too.")
+    corrected_output = ExactJSONField(null=True)
+    corrected_at = models.DateTimeField(null=True)
+    corrected_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
+    )
+
+    source = models.CharField(max_length=6, choices=Source)
+    reason = models.CharField(max_length=10, choices=REASONS)
+    is_example = models.BooleanField(default=False)
+    is_sampled = models.BooleanField(default=False, help_text="It counted towards agreement.")
+    is_degraded = models.BooleanField(default=False)
+    nanodollars = models.PositiveBigIntegerField(default=0)
+    latency_ms = models.PositiveIntegerField("latency (ms)", default=0)
+
+    objects = ExchangeQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-pk"]
+        indexes = [
+            models.Index(fields=["lane", "id"], name="exchanges_in_order"),
+            models.Index(fields=["lane", "is_example", "id"], name="examples_in_order"),
+            models.Index(
+                fields=["lane", "key"],
+                condition=models.Q(corrected_at__isnull=False),
+                name="corrections_by_key",
+            ),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["lane", "origin"], condition=~models.Q(origin=""), name="taught_once"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Exchange {self.public_id}"
+
+    @property
+    def request(self) -> Request:
+        return Request(self.input, self.instructions, self.context, self.briefing)
+
+    @property
+    def served(self) -> Any:
+        return self.teacher_output if self.source == Source.REMOTE else self.student_output
+
+    @property
+    def label(self) -> Any:
+        return self.corrected_output if self.corrected_at else self.teacher_output
+
+    @property
+    def cost(self) -> Decimal:
+        return self.nanodollars * NANODOLLAR
+
+
+class Window(Record):
+    """Agreement over one run of random comparisons, and the phase that it led to."""
+
+    lane = models.ForeignKey(Lane, on_delete=models.CASCADE, related_name="windows")
+    agreement = models.FloatField()
+    size = models.PositiveSmallIntegerField()
+    phase = models.CharField(max_length=12, choices=PHASES)
+    phase_after = models.CharField(max_length=12, choices=PHASES)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"{self.agreement:.0%} of {self.size}"
+
+
+class StudentManager(models.Manager["Student"]):
+    def get_queryset(self) -> models.QuerySet["Student"]:
+        return super().get_queryset().defer("weights")
+
+
+class Student(Record):
+    """One training and its trial. Only the student that serves keeps its weights."""
+
+    lane = models.ForeignKey(Lane, on_delete=models.CASCADE, related_name="students")
+    kind = models.CharField(max_length=10, choices=StudentKind)
+    weights = models.BinaryField(null=True)
+    has_embeddings = models.BooleanField()
+    examples = models.PositiveIntegerField()
+    learned_until = models.PositiveBigIntegerField(help_text="The newest exchange that it knew of.")
+    held_out_ids = ExactJSONField(default=list, help_text="Exchanges that neither had learned.")
+    score = models.FloatField()
+    incumbent_score = models.FloatField(null=True)
+    is_accepted = models.BooleanField()
+    seconds = models.FloatField()
+
+    objects = StudentManager()
+
+    class Meta:
+        ordering = ["-pk"]
+        base_manager_name = "objects"
+
+    def __str__(self) -> str:
+        return f"Student of {self.examples:,} examples"
+
+    @property
+    def held_out(self) -> int:
+        return len(self.held_out_ids)
+
+
+class Day(models.Model):
+    """A lane's traffic and spending on one day (UTC). It outlives the exchanges that it counts."""
+
+    lane = models.ForeignKey(Lane, on_delete=models.CASCADE, related_name="days")
+    date = models.DateField()
+    requests = models.PositiveIntegerField(default=0)
+    local = models.PositiveIntegerField(default=0, help_text="Answered with no teacher.")
+    degraded = models.PositiveIntegerField(default=0)
+    teacher_calls = models.PositiveIntegerField(default=0)
+    nanodollars = models.PositiveBigIntegerField(
+        default=0, help_text="Spent, or reserved for a call that has not ended."
+    )
+
+    class Meta:
+        ordering = ["date"]
+        constraints = [models.UniqueConstraint(fields=["lane", "date"], name="one_day_a_lane")]
+
+    def __str__(self) -> str:
+        return f"{self.lane} on {self.date}"

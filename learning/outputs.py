@@ -1,0 +1,118 @@
+"""A task's output schema: which are allowed, and what fits one."""
+
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from darwin_site.errors import Refusal
+from darwin_site.gateway import schemas, strict_json
+from darwin_site.gateway.failures import Rejection, quoted
+from darwin_site.gateway.schemas import Schema
+from learning.documents import leaves
+from learning.masking import Masker, map_text
+
+if TYPE_CHECKING:
+    from jsonschema import Draft202012Validator
+
+MAX_SCHEMA_BYTES = 50_000
+MAX_DOCUMENT_BYTES = 100_000
+WRAPPER = "answer"
+
+
+def check_schema(schema: Any) -> None:
+    """Raises a `ValueError` that says what is wrong."""
+    from jsonschema import Draft202012Validator, SchemaError
+
+    if not isinstance(schema, dict) or not schema.keys() & {"type", "enum"}:
+        raise ValueError('it must be a JSON Schema with a "type" or an "enum"')
+    text = json.dumps(schema)
+    if len(text) > MAX_SCHEMA_BYTES:
+        raise ValueError(f"it is over the limit of {MAX_SCHEMA_BYTES:,} bytes")
+    try:
+        Draft202012Validator.check_schema(strict_json.parse(text))
+    except SchemaError as error:
+        raise ValueError(f"it is not a JSON Schema: {quoted(error.message)}") from None
+    _check_references(schema)
+    if schema.get("enum") == [] or fits(None, schema):
+        raise ValueError("it must allow some answer, and null may only be a field's value")
+
+
+def _check_references(schema: Schema) -> None:
+    """The validator would fetch any other address, and follow a bare cycle for ever."""
+    own = {f"#/$defs/{name}" for name in schema.get("$defs", {})}
+    for path, value in leaves(schema):
+        if {"$id", "$dynamicRef"} & {path[-1]} or (path[-1] == "$ref" and str(value) not in own):
+            raise ValueError('a "$ref" may only name one of its own "$defs"')
+        if path[-1] == "$ref" and path[0] == "$defs" and not {"properties", "items"} & set(path):
+            raise ValueError('one of its "$defs" may use another only for a property or an item')
+
+
+def is_closed(schema: Schema) -> bool:
+    """Whether each field is one of a fixed set of values, as a linear student needs."""
+
+    def is_choice(node: Any) -> bool:
+        if not isinstance(node, dict):
+            return False
+        if "$ref" in node:
+            return is_choice(schema["$defs"][node["$ref"].removeprefix("#/$defs/")])
+        if branches := node.get("anyOf") or node.get("oneOf"):
+            return all(map(is_choice, branches))
+        return bool(node.keys() & {"enum", "const"}) or node.get("type") in ("boolean", "null")
+
+    return all(map(is_choice, (schema.get("properties") or {"": schema}).values()))
+
+
+def fits(output: Any, schema: Schema) -> bool:
+    return bool(_validator(json.dumps(schema)).is_valid(output))
+
+
+def require_json(document: Any, what: str) -> None:
+    try:
+        text = json.dumps(document, ensure_ascii=False)
+        strict_json.parse(text)
+        if len(text.encode()) > MAX_DOCUMENT_BYTES:
+            raise ValueError(f"it is over the limit of {MAX_DOCUMENT_BYTES:,} bytes")
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Refusal(f"invalid_{what}", f"The {what} cannot be used: {error}.") from None
+
+
+def require_fit(output: Any, schema: Schema) -> None:
+    require_json(output, "output")
+    try:
+        schemas.check(output, schema)
+    except Rejection as rejection:
+        message = f"The output does not fit the task's schema: {rejection.message}."
+        raise Refusal("invalid_output", message) from None
+
+
+def masked(output: Any, schema: Schema, masker: Masker) -> Any:
+    """The schema's own labels are nobody's secret, however much one looks like a phone number."""
+    labels = set(_labels(schema))
+    return map_text(output, lambda text: text if text in labels else masker.mask(text))
+
+
+def as_object(schema: Schema) -> Schema:
+    """Providers take a schema only if it describes an object."""
+    if not is_wrapped(schema):
+        return schema
+    inner = {key: value for key, value in schema.items() if key not in ("$defs", "$schema")}
+    shared = {"$defs": schema["$defs"]} if "$defs" in schema else {}
+    return {"type": "object", "properties": {WRAPPER: inner}, "required": [WRAPPER], **shared}
+
+
+def is_wrapped(schema: Schema) -> bool:
+    return schema.get("type") != "object"
+
+
+def _labels(schema: Schema) -> Iterator[str]:
+    for path, value in leaves(schema):
+        if isinstance(value, str) and {"enum", "const"} & set(path[-2:]):
+            yield value
+
+
+@lru_cache(maxsize=64)
+def _validator(schema: str) -> "Draft202012Validator":
+    from jsonschema import Draft202012Validator
+
+    return Draft202012Validator(json.loads(schema))

@@ -1,0 +1,55 @@
+"""What a language model is asked, as teacher or as student, and how its reply is read."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from darwin_site.gateway.questions import Question
+from darwin_site.gateway.schemas import Schema
+from learning import outputs
+from learning.documents import as_text
+from learning.students.cases import Fields
+
+
+@dataclass(frozen=True)
+class Request:
+    """Already masked."""
+
+    input: Any
+    instructions: str = ""
+    context: Fields = field(default_factory=dict)
+    briefing: Any = None
+
+    @property
+    def text(self) -> str:
+        if self.briefing is None:
+            return as_text(self.input)
+        return as_text({"journey_so_far": self.briefing, "input": self.input})
+
+
+def question_for(
+    purpose: str,
+    instructions: str,
+    schema: Schema,
+    request: Request,
+    examples: Sequence[tuple[Request, Any]] = (),
+) -> Question:
+    """Examples are quoted as JSON, so that no input can pass itself off as an instruction."""
+    reply_schema = outputs.as_object(schema)
+    parts = [
+        instructions,
+        request.instructions,
+        "The user's message is the input to work on. Copy placeholders such as [EMAIL_1] as they "
+        f"are. Reply with JSON that fits this schema: {json.dumps(reply_schema)}",
+    ]
+    if examples:
+        parts.append("Good replies to similar inputs:")
+        for example, output in examples:
+            reply = {outputs.WRAPPER: output} if outputs.is_wrapped(schema) else output
+            parts.append(f"Input: {json.dumps(example.text)}\nReply: {as_text(reply)}")
+    return Question(purpose, "\n\n".join(filter(None, parts)), request.text, reply_schema)
+
+
+def output_in(reply: Any, schema: Schema) -> Any:
+    return reply[outputs.WRAPPER] if outputs.is_wrapped(schema) else reply

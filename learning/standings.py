@@ -1,0 +1,78 @@
+"""Moving a lane on as evidence arrives. Callers hold the lane's lock, and save it."""
+
+from datetime import datetime
+
+from darwin_site.access.actors import System
+from darwin_site.audit import log as audit
+from learning import policy
+from learning.models import Exchange, Lane, Task, Window
+from learning.phases import Phase
+
+CALIBRATION_SPAN = 3_000
+SHIFT_SPAN = 300
+
+
+def locked(lane: Lane) -> Lane:
+    current = Lane.objects.select_for_update(no_key=True).get(pk=lane.pk)
+    current.task = lane.task
+    return current
+
+
+def observe(lane: Lane, score: float, now: datetime) -> None:
+    standing, closed = policy.observe(lane.standing, lane.rules, score)
+    lane.agreements, lane.scores = list(standing.agreements), list(standing.scores)
+    if closed is None:
+        return
+    Window.objects.create(
+        lane=lane,
+        agreement=closed.agreement,
+        size=closed.size,
+        phase=lane.phase,
+        phase_after=standing.phase,
+        created_at=now,
+    )
+    if closed.agreement < lane.rules.graduate:
+        _notice_shift(lane)
+    enter(lane, standing.phase, now)
+
+
+def enter(lane: Lane, phase: Phase, now: datetime) -> None:
+    """Evidence never carries over, so each phase is earned afresh."""
+    if phase == lane.phase:
+        return
+    audit.record(System.DARWIN, "lane.phase_changed", lane, before=lane.phase, after=phase.value)
+    lane.phase, lane.phase_since, lane.agreements, lane.scores = phase.value, now, [], []
+    if phase == Phase.AUTONOMOUS:
+        calibrate(lane)
+
+
+def calibrate(lane: Lane) -> None:
+    from learning.calibration import handoff_threshold
+
+    answered = lane.exchanges.filter(pk__gte=lane.shifted_at, confidence__isnull=False)
+    newest = answered.values_list("confidence", "score")[:CALIBRATION_SPAN]
+    answers = [(confidence or 0.0, score) for confidence, score in newest][::-1]
+    lane.handoff_below = handoff_threshold(answers, lane.task.quality_target)
+
+
+def start_over(task: Task, now: datetime) -> None:
+    """For a task whose answers have changed in kind: its students and their evidence are void."""
+    for lane in map(locked, task.lanes.all()):
+        enter(lane, Phase.REMOTE_ONLY, now)
+        lane.students.update(weights=None)
+        lane.exchanges.exclude(confidence=None).update(confidence=None)
+        lane.student, lane.handoff_below, lane.untrained = None, None, lane.examples
+        lane.save()
+
+
+def _notice_shift(lane: Lane) -> None:
+    """If the teacher has changed its mind, its earlier answers must not outvote its new ones."""
+    from learning.calibration import find_shift
+
+    sampled = Exchange.objects.filter(lane=lane, pk__gte=lane.shifted_at, is_sampled=True)
+    series = list(sampled.values_list("pk", "score")[:SHIFT_SPAN])[::-1]
+    place = find_shift([score or 0.0 for _, score in series])
+    if place is not None:
+        lane.forgotten_before, lane.shifted_at = lane.shifted_at, series[place][0]
+        lane.examples = lane.exchanges.examples().filter(pk__gte=lane.shifted_at).count()
+        lane.untrained = lane.examples

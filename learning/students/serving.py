@@ -1,0 +1,81 @@
+"""Asking a stored student. Its answer fits the task's schema, or it gives none."""
+
+import logging
+from functools import lru_cache
+
+from darwin_site import embedding
+from darwin_site.access.actors import System
+from darwin_site.errors import Refusal
+from darwin_site.gateway.calls import ask
+from learning import outputs
+from learning.models import Exchange, Lane, Student, StudentKind
+from learning.prompts import Request, output_in, question_for
+from learning.students.cases import Case, Guess, Vector
+from learning.students.linear import LinearStudent
+from learning.students.nearest import Index
+
+logger = logging.getLogger(__name__)
+
+NEAREST = 4
+STUDENTS_IN_MEMORY = 16
+
+Model = LinearStudent | Index
+
+
+def embed(text: str) -> "Vector | None":
+    model = embedding.embedder()
+    return model.embed(text) if model else None
+
+
+def guess(lane: Lane, case: Case, request: Request | None = None) -> Guess | None:
+    model = serving_model(lane)
+    return guess_with(model, lane, case, request or Request(case.text)) if model else None
+
+
+def serving_model(lane: Lane) -> Model | None:
+    if lane.student is None:
+        return None
+    try:
+        return _load(lane.student.public_id)
+    except Student.DoesNotExist:  # it was replaced a moment ago
+        moved_on = Lane.objects.filter(pk=lane.pk).exclude(student=lane.student).first()
+        return serving_model(moved_on) if moved_on else None
+
+
+def guess_with(model: Model, lane: Lane, case: Case, request: Request) -> Guess | None:
+    found = _prompt(model, lane, case, request) if isinstance(model, Index) else model.predict(case)
+    return found if found and outputs.fits(found.output, lane.task.output_schema) else None
+
+
+def decode(kind: str, weights: bytes) -> Model:
+    return (LinearStudent if kind == StudentKind.LINEAR else Index).from_bytes(weights)
+
+
+@lru_cache(maxsize=STUDENTS_IN_MEMORY)
+def _load(public_id: str) -> Model:
+    stored = Student.objects.exclude(weights=None).values_list("kind", "weights")
+    kind, weights = stored.get(public_id=public_id)
+    return decode(kind, bytes(weights or b""))
+
+
+def _prompt(index: Index, lane: Lane, case: Case, request: Request) -> Guess | None:
+    """It is as sure as the nearest example is near."""
+    task, similarity = lane.task, index.nearest(case, NEAREST)
+    rows = Exchange.objects.filter(lane=lane, pk__in=similarity)
+    nearest = sorted(rows, key=lambda row: similarity[row.pk])
+    if not (profile := task.student_profile) or not nearest:
+        return None
+    shown = [(row.request, row.label) for row in nearest]
+    schema = task.output_schema
+    for skipped in range(len(shown) + 1):
+        question = question_for(
+            "learning_student", task.instructions, schema, request, shown[skipped:]
+        )
+        if question.tokens <= profile.input_tokens:
+            break
+    try:
+        reply, _ = ask(System.DARWIN, profile, question, read=lambda reply: reply)
+    except Refusal as refusal:
+        logger.warning("The student of %s gave no answer: %s", lane, refusal.code)
+        return None
+    return Guess(output_in(reply, schema), round(similarity[nearest[-1].pk], 6))

@@ -1,0 +1,86 @@
+"""Asking a task's teacher, within its budget."""
+
+import json
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from darwin_site.access.actors import Actor
+from darwin_site.errors import Refusal
+from darwin_site.gateway.calls import ask
+from darwin_site.gateway.models import ModelCall, ModelProfile
+from darwin_site.gateway.questions import Question
+from darwin_site.gateway.schemas import for_strict_mode
+from learning import budgets
+from learning.models import Lane, Task
+from learning.prompts import Request, output_in, question_for
+
+FRAMING_TOKENS = 200
+NEVER_SENT = ("connection_failed", "address_refused", "forwarded_model")
+
+
+class TeacherFailed(Refusal):
+    status = 502
+
+    def __init__(self, code: str, message: str, cost: Decimal = Decimal(0)) -> None:
+        super().__init__(code, message)
+        self.cost = cost
+
+
+@dataclass(frozen=True)
+class Lesson:
+    output: Any
+    model: str = "teacher"
+    cost: Decimal = Decimal(0)
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+def ask_teacher(actor: Actor, lane: Lane, request: Request, today: date) -> Lesson:
+    """Raises `BudgetExhausted` or `TeacherFailed`."""
+    task = lane.task
+    profile = _profile(task)
+    question = question_for("learning_teacher", task.instructions, task.output_schema, request)
+    most = most_it_could_cost(profile, question)
+    reservation = budgets.reserve(lane, today, most)
+    made: list[ModelCall] = []
+    try:
+        reply, call = ask(actor, profile, question, read=lambda reply: reply, on_call=made.append)
+    except Refusal as refusal:
+        cost = _charge(made[0], most) if made else Decimal(0)
+        budgets.settle(reservation, cost)
+        raise TeacherFailed(refusal.code, refusal.message, cost) from refusal
+    cost = _charge(call, most)
+    budgets.settle(reservation, cost)
+    output = output_in(reply, task.output_schema)
+    return Lesson(output, profile.model, cost, call.input_tokens or 0, call.output_tokens or 0)
+
+
+def most_it_could_cost(profile: ModelProfile, question: Question) -> Decimal:
+    """No token is shorter than a byte, and no reply is longer than the profile allows."""
+    if profile.input_price is None or profile.output_price is None:
+        return Decimal(0)
+    sent = question.instructions + question.text + json.dumps(for_strict_mode(question.schema))
+    price = max(profile.input_price, profile.cached_input_price or Decimal(0))
+    tokens = len(sent.encode()) + FRAMING_TOKENS
+    return (tokens * price + profile.max_output_tokens * profile.output_price) / 1_000_000
+
+
+def _profile(task: Task) -> ModelProfile:
+    profile = task.teacher or ModelProfile.objects.default()
+    if profile is None:
+        message = f"{task} has no teacher. An admin can add one under Admin, Model profiles."
+        raise TeacherFailed("no_teacher", message)
+    if task.has_budget and not profile.has_prices:
+        message = f"{task} has a budget, so the profile {profile} needs both of its prices."
+        raise TeacherFailed("no_prices", message)
+    return profile
+
+
+def _charge(call: ModelCall, most: Decimal) -> Decimal:
+    """A call that may have been answered, at a price unknown, keeps all that was set aside."""
+    if call.cost is not None:
+        return call.cost
+    was_turned_away = call.outcome in NEVER_SENT or call.http_status not in (None, 200)
+    return Decimal(0) if was_turned_away else most

@@ -1,0 +1,188 @@
+"""Training a lane's next student, which replaces the last only if it does at least as well."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import partial
+from statistics import fmean
+
+from django.db.models import Q
+from django.utils import timezone
+
+from darwin_site import embedding
+from darwin_site.access.actors import Actor, System, require
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.errors import Refusal
+from darwin_site.jobs.kinds import job
+from darwin_site.jobs.lifecycle import Run
+from darwin_site.jobs.models import Job, Queue
+from learning import outputs, standings
+from learning.evaluators import evaluator_named
+from learning.models import Exchange, Lane, Student, StudentKind
+from learning.phases import Phase, PhaseMetrics, compute_phase
+from learning.students import serving
+from learning.students.cases import Embed, case_of
+from learning.students.fitting import Example, pack, unpack
+from learning.students.process import fit_apart
+
+MAX_EXAMPLES = 20_000
+HOLD_OUT_ONE_IN = 4
+MAX_HELD_OUT = {StudentKind.LINEAR.value: 1_000, StudentKind.OLLAMA.value: 20}
+IDLE = timedelta(days=1)
+
+Fit = Callable[[str, Sequence[Example]], bytes]
+
+
+@dataclass(frozen=True)
+class Material:
+    learned: list[Example]
+    held_out: list[tuple[Exchange, Example]]
+    until: int
+
+
+def start_training(actor: Actor, lane: Lane) -> Job:
+    require(actor, Role.OPERATOR, "train a student")
+    _require_enough(lane, lane.examples)
+    with audit.atomic():
+        audit.record(actor, "lane.training_started", lane)
+        return enqueue(lane, actor)
+
+
+def enqueue(lane: Lane, actor: Actor = System.DARWIN) -> Job:
+    title = f"Training the student of {lane}"
+    return train_student.enqueue(actor, key=job_key(lane), title=title, lane=lane.public_id)
+
+
+def job_key(lane: Lane) -> str:
+    return f"train:{lane.public_id}"
+
+
+def train_the_idle(now: datetime) -> None:
+    """A quiet lane would otherwise wait long to learn its last few examples and corrections."""
+    waiting = Lane.objects.filter(Q(untrained__gt=0) | Q(phase=Phase.REMOTE_ONLY))
+    for lane in waiting.select_related("task"):
+        lately = Job.objects.filter(key=job_key(lane), created_at__gt=now - IDLE)
+        if lane.examples >= lane.rules.min_examples and not lately.exists():
+            enqueue(lane)
+
+
+@job("learning.train_student", queue=Queue.LONG)
+def train_student(run: Run, *, lane: str) -> None:
+    run.progress("Reading the examples")
+    chosen = Lane.objects.get(public_id=lane)
+    with suppress(Refusal):  # a student can do without embeddings
+        embedding.obtain()
+    fit = partial(fit_apart, watch=partial(run.progress, "Training"))
+    train(chosen, fit=fit, embed=serving.embed, now=timezone.now())
+
+
+def train(lane: Lane, *, fit: Fit, embed: Embed, now: datetime) -> Student:
+    """The student changes only in the last step, so a training that dies leaves the old one."""
+    started = time.monotonic()
+    Lane.objects.filter(pk=lane.pk).update(untrained=0)
+    material, kind = _gather(lane, embed), lane.task.student_kind
+    weights = fit(kind, material.learned)
+    incumbent = serving.serving_model(lane)
+    score = _score(serving.decode(kind, weights), lane, material, embed)
+    incumbent_score = _score(incumbent, lane, material, embed) if incumbent else None
+    student = Student(
+        lane=lane,
+        kind=kind,
+        has_embeddings=all(one.case.vector is not None for one in material.learned),
+        examples=len(material.learned),
+        learned_until=material.until,
+        held_out_ids=[row.pk for row, _ in material.held_out],
+        score=score,
+        incumbent_score=incumbent_score,
+        is_accepted=incumbent_score is None or score >= incumbent_score,
+        seconds=round(time.monotonic() - started, 2),
+        created_at=now,
+    )
+    _conclude(lane, student, weights, now)
+    return student
+
+
+def current_examples(lane: Lane) -> list[Exchange]:
+    """Oldest first. A person's answer silences the teacher's to the same request."""
+    wanted = Q(pk__gte=lane.forgotten_before) | Q(corrected_at__isnull=False)
+    rows = list(lane.exchanges.examples().filter(wanted)[:MAX_EXAMPLES])[::-1]
+    by_people = sorted((row.corrected_at, row.pk, row.key) for row in rows if row.corrected_at)
+    last_word = {key: pk for _, pk, key in by_people}
+    schema = lane.task.output_schema
+    return [
+        row
+        for row in rows
+        if last_word.get(row.key, row.pk) == row.pk and outputs.fits(row.label, schema)
+    ]
+
+
+def _gather(lane: Lane, embed: Embed) -> Material:
+    """Hold out some of the examples that are new to the incumbent, so that the trial is fair."""
+    rows = current_examples(lane)
+    # Stored vectors are of no use to a student that will be given none when it is asked.
+    can_embed = embed("") is not None
+    pairs = [(row, _example(lane, row, embed if can_embed else None)) for row in rows]
+    trusted = [(row, one) for row, one in pairs if not one.is_doubted]
+    _require_enough(lane, len(trusted), fewest=2)
+    known = lane.student.learned_until if lane.student else 0
+    new = [(row, one) for row, one in trusted if row.pk > known and not row.corrected_at]
+    held_out = new[::-HOLD_OUT_ONE_IN] or _last_trial(trusted, lane)
+    held_out = held_out[: MAX_HELD_OUT[lane.task.student_kind]]
+    aside = {one.id for _, one in held_out}
+    return Material([one for _, one in pairs if one.id not in aside], held_out, rows[-1].pk)
+
+
+def _last_trial(
+    trusted: list[tuple[Exchange, Example]], lane: Lane
+) -> list[tuple[Exchange, Example]]:
+    """With nothing new from the teacher, use again what was held out from the incumbent."""
+    unseen = set(lane.student.held_out_ids) if lane.student else set()
+    return [(row, one) for row, one in trusted if row.pk in unseen] or trusted[:1]
+
+
+def _example(lane: Lane, row: Exchange, embed: Embed | None) -> Example:
+    case = case_of(row.input, row.context)
+    if embed and row.vector is None:
+        row.vector = pack(embed(case.text))
+        Exchange.objects.filter(pk=row.pk).update(vector=row.vector)
+    vector = unpack(row.vector) if embed else None
+    is_doubted = row.pk < lane.shifted_at and not row.corrected_at
+    return Example(row.pk, replace(case, vector=vector), row.label, is_doubted)
+
+
+def _score(model: serving.Model, lane: Lane, material: Material, embed: Embed) -> float:
+    evaluator = evaluator_named(lane.task.evaluator, embed)
+    guesses = (
+        (serving.guess_with(model, lane, example.case, row.request), example.output)
+        for row, example in material.held_out
+    )
+    return fmean(
+        evaluator.evaluate(guess.output, label).score if guess else 0 for guess, label in guesses
+    )
+
+
+def _conclude(trained: Lane, student: Student, weights: bytes, now: datetime) -> None:
+    with audit.atomic():
+        lane = standings.locked(trained)
+        if lane.student_id != trained.student_id:
+            raise Refusal("training_overtaken", f"{lane} changed while its student was training.")
+        if student.is_accepted:
+            lane.students.exclude(weights=None).update(weights=None)
+            student.weights = weights
+        student.save()
+        if student.is_accepted:
+            lane.student = student
+        if lane.phase == Phase.REMOTE_ONLY:
+            metrics = PhaseMetrics(examples=lane.examples, has_student=True)
+            standings.enter(lane, compute_phase(metrics, lane.rules), now)
+        lane.save()
+        audit.record(System.DARWIN, "student.trained", student, accepted=student.is_accepted)
+
+
+def _require_enough(lane: Lane, examples: int, fewest: int | None = None) -> None:
+    if examples < (fewest := fewest or lane.rules.min_examples):
+        message = f"{lane} has {examples} usable examples and needs {fewest}. Send it more traffic."
+        raise Refusal("too_few_examples", message)
