@@ -5,7 +5,7 @@ Parts are named by dotted path, so that a process imports only those that it use
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from django.utils.module_loading import import_string
@@ -44,6 +44,12 @@ home_items = Hook()
 
 HOME_ROWS = 8
 """How many items one part of the home page shows, so no query for it needs more rows."""
+
+HOME_RECENT = timedelta(days=30)
+"""How long the home page offers something that nobody is bound to take up."""
+
+jobs_with_own_items: list[str] = []
+"""Prefixes of the jobs whose app shows their work on the home page itself."""
 
 
 @dataclass(frozen=True)
@@ -86,4 +92,4 @@ class Item:
     detail: str = ""
     at: datetime | None = None
     badge: str = ""
-    tone: Literal["neutral", "good", "warn", "bad", "info"] = "neutral"
+    tone: str = "neutral"

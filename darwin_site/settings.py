@@ -79,6 +79,8 @@ INSTALLED_APPS = [
     "mutations.guards",
     "mutations.genome",
     "mutations.genome.notices",
+    "mutations.memory",
+    "mutations.reading",
     "mutations.demo",
     "intake",
     "harness",

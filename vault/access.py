@@ -5,13 +5,13 @@ confidential document only the id, domain, topic and supersession are seen: its 
 and its dates would show that its text had changed.
 """
 
-from django.db.models import QuerySet
+from django.db.models import F, Q, QuerySet
 
 from darwin_site.access.actors import Actor, System, require
 from darwin_site.access.roles import Role
 from darwin_site.errors import Forbidden
 from vault.errors import Conflict, NotFound
-from vault.models import Document, Domain, Upload, Version
+from vault.models import RECORDS, Document, Domain, Grant, Upload, Version
 from vault.text import one_line
 
 
@@ -24,7 +24,14 @@ def domains(actor: Actor) -> QuerySet[Domain]:
         return Domain.objects.all()
     if not actor.has_role(Role.GUEST):
         return Domain.objects.none()
-    return Domain.objects.filter(grants__user=actor)
+    granted = Q(pk__in=Grant.objects.filter(user=actor).values("domain"))
+    if actor.has_role(Role.VIEWER):
+        granted |= Q(slug=RECORDS)
+    return Domain.objects.filter(granted)
+
+
+def writable_domains(actor: Actor) -> QuerySet[Domain]:
+    return domains(actor).exclude(slug=RECORDS)
 
 
 def documents(actor: Actor, *, with_deleted: bool = False) -> QuerySet[Document]:
@@ -43,6 +50,13 @@ def open_versions(document: Document) -> QuerySet[Version]:
     if document.confidential:
         return document.versions.none()
     return document.versions.filter(number__gte=document.open_from)
+
+
+def readable_versions(actor: Actor) -> QuerySet[Version]:
+    """Those whose text `actor` may read now, anywhere. A deleted document has none."""
+    return Version.objects.filter(
+        document__in=quotable(actor), number__gte=F("document__open_from")
+    )
 
 
 def is_sealed(document: Document, number: int) -> bool:
@@ -91,6 +105,15 @@ def require_reader(actor: Actor) -> None:
 def require_writer(actor: Actor, role: Role, to: str) -> None:
     """The role check of every write. Grants are checked by finding the domain or document."""
     require(actor, role, to)
+
+
+def require_writable(actor: Actor, domain: Domain) -> Domain:
+    if domain.is_darwins and actor is not System.DARWIN:
+        raise Forbidden(
+            "kept_by_darwin",
+            f"Darwin alone writes {domain}, which restates Genome. Use another domain.",
+        )
+    return domain
 
 
 def confidential(document: Document) -> Forbidden:

@@ -13,6 +13,7 @@ class VaultConfig(AppConfig):
         from vault import hooks
 
         registry.routes.extend(["vault.urls", "vault.api.urls"])
+        registry.home_items.add("vault.home.items")
         registry.navigation.add("vault.navigation.sections")
         domains_granted.add("vault.domains.grant")
         hooks.verbs.add("vault.management.adding.add_verb")

@@ -43,7 +43,7 @@ def add_document(
     access.require_writer(actor, Role.OPERATOR, "add documents")
     doc_id, topic, body = checked_id(doc_id), checked_topic(topic), _Body.of(text)
     with audit.atomic():
-        home = _lock(access.find_domain(actor, domain))
+        home = _lock(actor, access.find_domain(actor, domain))
         document = home.documents.filter(doc_id=doc_id).first()
         if document and not document.deleted_at:
             raise Conflict(
@@ -99,7 +99,7 @@ def store_document(
     """Add a file's text, or bring its document up to date. This never clears the flag."""
     access.require_writer(actor, Role.OPERATOR, "add documents")
     with audit.atomic():
-        home = _lock(access.find_domain(actor, domain))
+        home = _lock(actor, access.find_domain(actor, domain))
         known = home.documents.filter(doc_id=checked_id(doc_id), deleted_at=None).first()
         if not known:
             return add_document(actor, domain, doc_id, text, confidential=confidential), "added"
@@ -181,15 +181,18 @@ def read_on_page(actor: Actor, document: Document, number: int | None = None) ->
     return version
 
 
-def _lock(domain: Domain) -> Domain:
+def _lock(actor: Actor, domain: Domain) -> Domain:
     """Writers to one domain take turns, which keeps its ids unique and supersession acyclic."""
+    access.require_writable(actor, domain)
     return Domain.objects.select_for_update(no_key=True).get(pk=domain.pk)
 
 
 def _locked(
     actor: Actor, doc_id: str, domain: str | None, *, with_deleted: bool = False
 ) -> Document:
-    home = _lock(access.find_document(actor, doc_id, domain, with_deleted=with_deleted).domain)
+    home = _lock(
+        actor, access.find_document(actor, doc_id, domain, with_deleted=with_deleted).domain
+    )
     return access.find_document(actor, doc_id, home.slug, with_deleted=with_deleted)
 
 

@@ -17,20 +17,20 @@ from vault.text import one_line
 
 def add_domain(actor: Actor, slug: str, description: str = "") -> Domain:
     require(actor, Role.ADMIN, "add domains")
+    if taken := Domain.objects.filter(slug=_checked_slug(slug)).first():
+        raise Conflict("domain_taken", f"There is already a domain called {taken}.")
+    return ensure_domain(actor, slug, description)
+
+
+def ensure_domain(actor: Actor, slug: str, description: str = "") -> Domain:
+    require(actor, Role.ADMIN, "add domains")
     with audit.atomic():
         domain, is_new = Domain.objects.get_or_create(
             slug=_checked_slug(slug), defaults={"description": _checked_description(description)}
         )
-        if not is_new:
-            raise Conflict("domain_taken", f"There is already a domain called {domain}.")
-        audit.record(actor, "domain.added", domain, domain=domain.slug)
+        if is_new:
+            audit.record(actor, "domain.added", domain, domain=domain.slug)
     return domain
-
-
-def ensure_domain(actor: Actor, slug: str) -> Domain:
-    require(actor, Role.ADMIN, "add domains")
-    with audit.atomic():
-        return Domain.objects.filter(slug=_checked_slug(slug)).first() or add_domain(actor, slug)
 
 
 def change_domain(

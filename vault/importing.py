@@ -60,7 +60,7 @@ def add_files(
     progress: Progress | None,
 ) -> list[FileReport]:
     access.require_writer(actor, Role.OPERATOR, "add documents")
-    access.find_domain(actor, domain)
+    access.require_writable(actor, access.find_domain(actor, domain))
     reports: list[FileReport] = []
     taken: set[str] = set()
     with Reader() as reader:

@@ -7,6 +7,12 @@ from darwin_site.records import Record
 from vault.instructions import without
 from vault.limits import MAX_DOMAIN_LENGTH, MAX_ID_LENGTH, MAX_TOPIC_LENGTH
 
+RECORDS = "darwin-memory"
+"""The domain in which Darwin restates what its own pages show.
+
+So every viewer reads it without a grant, and nobody but Darwin writes it.
+"""
+
 
 class Domain(Record):
     """A part of the vault that is granted as a whole, such as `hr`."""
@@ -19,6 +25,10 @@ class Domain(Record):
 
     def __str__(self) -> str:
         return self.slug
+
+    @property
+    def is_darwins(self) -> bool:
+        return self.slug == RECORDS
 
 
 class Grant(Record):

@@ -35,7 +35,7 @@ def start_upload(
     if not wanted:
         raise Refusal("no_files", "Choose some files, a folder or a zip.")
     upload = Upload(
-        domain=access.find_domain(user, domain),
+        domain=access.require_writable(user, access.find_domain(user, domain)),
         uploader=user,
         confidential=confidential,
         names=[name for name, _ in wanted],

@@ -9,5 +9,7 @@ class CoreConfig(AppConfig):
     verbose_name = "Installation"
 
     def ready(self) -> None:
+        registry.routes.append("darwin_site.core.home")
+        registry.navigation.add("darwin_site.core.home.sections")
         registry.navigation.add("darwin_site.core.navigation.sections")
         registry.health_checks.add("darwin_site.core.health.check")

@@ -9,4 +9,5 @@ class JobsConfig(AppConfig):
 
     def ready(self) -> None:
         registry.routes.append("darwin_site.jobs.urls")
+        registry.home_items.add("darwin_site.jobs.home.items")
         registry.health_checks.add("darwin_site.jobs.health.check")

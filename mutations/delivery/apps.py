@@ -18,6 +18,8 @@ class DeliveryConfig(AppConfig):
         health.forge_checks.add("mutations.delivery.forges.checkup.check")
         deletion_blockers.add("mutations.delivery.executions.unfinished_work")
         registry.routes.append("mutations.delivery.urls")
+        registry.home_items.add("mutations.delivery.home.items")
+        registry.jobs_with_own_items.extend(["delivery.", "actions."])
         registry.health_checks.add("mutations.delivery.health.check")
         health.setup_sections.add("mutations.delivery.host_previews.setup_sections")
         workspaces.registered.append(workspaces.Workspace("Reviews", "delivery:list", "branch"))

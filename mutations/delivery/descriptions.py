@@ -19,13 +19,19 @@ def markdown(text: str) -> str:
 
 
 def title(execution: Execution) -> str:
-    return inert(" ".join(execution.title.split()))[:250]
+    words = execution.title
+    if _keeps_its_words(execution):
+        words = words.removesuffix(execution.manifest.title)
+        words += execution.manifest.contents.plain_title
+    return inert(" ".join(words.split()))[:250]
 
 
 def commit_message(execution: Execution) -> str:
     contents = execution.manifest.contents
     if execution.reverts:
         body = f"This undoes commit {execution.reverts.merged_sha}."
+    elif _keeps_its_words(execution):
+        body = "\n\n".join(inert(citation.summary) for citation in contents.citations)
     else:
         body = "\n\n".join(inert(mutation.hypothesis) for mutation in contents.mutations)
     evidence = f"Darwin-Evidence: {contents.evidence_hash} ({contents.evidence_class})"
@@ -34,19 +40,24 @@ def commit_message(execution: Execution) -> str:
 
 def pull_request_body(execution: Execution) -> str:
     contents = execution.manifest.contents
+    evidence = [
+        f"### The evidence ({contents.evidence_class})",
+        "\n".join(f"- {markdown(citation.summary)}" for citation in contents.citations),
+    ]
     parts = [
         f"[Review and release this in Darwin]({_page(execution)}). "
         "A commit to this branch is checked and reviewed afresh."
     ]
     if execution.reverts:
         parts.append(f"This undoes commit {execution.reverts.merged_sha}.")
+    elif _keeps_its_words(execution):
+        parts += ["The proposal draws on the team's records, so it stays in Darwin.", *evidence]
     else:
         for mutation in contents.mutations:
             parts += [f"### {markdown(mutation.title)}", markdown(mutation.change)]
             parts.append(f"Why: {markdown(mutation.hypothesis)}")
         parts += [
-            f"### The evidence ({contents.evidence_class})",
-            "\n".join(f"- {markdown(citation.summary)}" for citation in contents.citations),
+            *evidence,
             "### It is done when",
             "\n".join(f"- {markdown(criterion)}" for criterion in contents.acceptance_criteria),
         ]
@@ -57,6 +68,11 @@ def pull_request_body(execution: Execution) -> str:
 def closing_comment(execution: Execution) -> str:
     """The reason stays in Darwin, as the repository may be public."""
     return f"This change was {execution.state} [in Darwin]({_page(execution)})."
+
+
+def _keeps_its_words(execution: Execution) -> bool:
+    """A model may repeat what it was given from the vault, and a repository may be public."""
+    return execution.manifest.analysis.was_given_documents
 
 
 def _page(execution: Execution) -> str:

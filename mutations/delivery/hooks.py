@@ -15,6 +15,9 @@ review_sections = Hook()
 on_failed = Hook()
 """Given an execution, in the transaction in which a round fails. `problem` says why."""
 
+on_rejected = Hook()
+"""Given an execution, in the transaction in which a reviewer or the forge rejects it."""
+
 on_released = Hook()
 """Given an execution, in the transaction in which it (a change or a rollback) is `released`."""
 

@@ -10,4 +10,5 @@ class DemoConfig(AppConfig):
 
     def ready(self) -> None:
         registry.routes.append("mutations.demo.urls")
+        registry.home_items.add("mutations.demo.home.items")
         hooks.suggested_patch.add("mutations.demo.example.patch_for")

@@ -12,6 +12,7 @@ class GenomeConfig(AppConfig):
 
     def ready(self) -> None:
         registry.routes.append("mutations.genome.urls")
+        registry.home_items.add("mutations.genome.home.items")
         workspaces.registered.append(workspaces.Workspace("Genome", "genome:timeline", "helix"))
         hooks.on_released.add("mutations.genome.tasks.after_release")
         before_approval.add("mutations.genome.views.forecast_placeholder")

@@ -102,6 +102,13 @@ class Numbers:
         return enough and self.score.direction > 0 and self.completion_fell
 
     @property
+    def summary(self) -> str:
+        return (
+            f"Fitness went from {self.baseline.score} to {self.evolved.score}. The true change "
+            f"is likely {self.score.interval} points."
+        )
+
+    @property
     def explanation(self) -> str:
         if self.verdict == "improved":
             return "Fitness rose by more than chance and day-to-day drift explain."

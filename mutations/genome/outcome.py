@@ -11,6 +11,8 @@ from mutations.observations.evidence import Evidence, EvidenceClass
 
 FORMAT_VERSION = 1
 
+OTHER_RELEASES = "Darwin's other releases in the evolved period share in its effect"
+
 
 class _Part(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -79,3 +81,10 @@ class OutcomeDocument(_Part):
     @property
     def status(self) -> Literal["measured", "insufficient", "rolled_back"]:
         return "rolled_back" if self.invalidation else self.fitness.status
+
+    @property
+    def caveat(self) -> str:
+        """What must be said wherever the verdict is, so that the wrong change is not blamed."""
+        if any(note.startswith(OTHER_RELEASES) for note in self.fitness.limitations):
+            return "Other releases overlap its period, and may be the cause."
+        return "Other commits shipped with it, and may be the cause." if self.other_commits else ""

@@ -9,7 +9,7 @@ from darwin_site.errors import Refusal
 from mutations.delivery.models import Execution
 from mutations.delivery.states import State
 from mutations.genome import ancestry, gates, sides
-from mutations.genome.outcome import OtherCommit
+from mutations.genome.outcome import OTHER_RELEASES, OtherCommit
 from mutations.observations.cycles import release_of
 from mutations.observations.evidence import Release
 from mutations.observations.periods import Period
@@ -155,7 +155,7 @@ def _of_other_changes(execution: Execution, evolved: Period) -> Iterator[str]:
     )
     others = released.exclude(pk=execution.pk).order_by("pk").values_list("merged_sha", flat=True)
     if names := _some([sha[:12] for sha in others]):
-        yield f"Darwin's other releases in the evolved period share in its effect: {names}."
+        yield f"{OTHER_RELEASES}: {names}."
 
 
 def _of_gaps(left_out: tuple[Release, ...], lineage: sides.Lineage) -> Iterator[str]:

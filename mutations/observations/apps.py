@@ -12,6 +12,7 @@ class ObservationsConfig(AppConfig):
         from mutations.targets import health
 
         registry.routes.append("mutations.observations.urls")
+        registry.home_items.add("mutations.observations.home.items")
         health.extra_checks.add("mutations.observations.health.check_telemetry")
         health.setup_sections.add("mutations.observations.health.setup_sections")
         workspaces.registered.append(

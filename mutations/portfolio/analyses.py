@@ -1,7 +1,8 @@
 """Making an analysis: by asking a model, or from what a person wrote."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -13,14 +14,14 @@ from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from darwin_site.gateway.calls import ask
-from darwin_site.gateway.failures import rejection_of
+from darwin_site.gateway.failures import TurnedAway, rejection_of
 from darwin_site.gateway.models import ModelCall, ModelProfile
 from darwin_site.hashing import digest
 from darwin_site.records import sealed
 from mutations.observations.models import EvidencePack
 from mutations.portfolio import checks, instructions, scoring
 from mutations.portfolio.guidance import without_recitals
-from mutations.portfolio.material import gather
+from mutations.portfolio.material import gather, recalled
 from mutations.portfolio.models import Analysis, Origin
 from mutations.portfolio.proposals import (
     FORMAT_VERSION,
@@ -29,6 +30,7 @@ from mutations.portfolio.proposals import (
     Draft,
     Mutation,
     Portfolio,
+    Source,
 )
 from mutations.portfolio.request import Material, Request, assemble
 
@@ -43,10 +45,20 @@ class Plan:
     request: Request
 
     @property
+    def sources(self) -> list[Source]:
+        return [note.source for note in self.request.notes]
+
+    @property
+    def draws_on_team_documents(self) -> bool:
+        return any(source.kind == "team" for source in self.sources)
+
+    @property
     def versions(self) -> dict[str, Any]:
+        is_guided, has_documents = self.profile.is_guided, bool(self.sources)
+        prompt = instructions.prompt(is_guided=is_guided, has_documents=has_documents)
         return {
             "model": self.profile.model,
-            "prompt_version": instructions.prompt(is_guided=self.profile.is_guided).version,
+            "prompt_version": prompt.version,
             "context_version": instructions.context_version(self.material.contract),
             # A wider window makes a different request.
             "left_out": self.request.left_out,
@@ -56,7 +68,8 @@ class Plan:
     def key(self) -> str:
         snapshot = self.material.snapshot
         source = [snapshot.source_hash, snapshot.base_sha]
-        return digest([self.pack.hash, self.versions, source, self.material.labels])
+        documents = [[note.source.version, note.shown] for note in self.request.notes]
+        return digest([self.pack.hash, self.versions, source, self.material.labels, documents])
 
     @property
     def fingerprint(self) -> str:
@@ -67,8 +80,11 @@ class Plan:
         return self.pack.analyses.filter(key=self.key).first()
 
 
-def plan(pack: EvidencePack, profile: ModelProfile, *, now: datetime) -> Plan:
-    material = gather(pack, now=now)
+def plan(
+    pack: EvidencePack, profile: ModelProfile, *, now: datetime, actor: Actor | None = None
+) -> Plan:
+    """It holds the vault documents that `actor` may read, and none without an actor."""
+    material = replace(gather(pack, now=now), notes=recalled(actor, pack) if actor else ())
     guided_reply = profile.max_output_tokens if profile.is_guided else None
     request = assemble(material, room=profile.input_tokens, guided_reply=guided_reply)
     return Plan(pack, profile, material, request)
@@ -86,7 +102,8 @@ def analyse(actor: Actor, planned: Plan) -> Analysis:
         checks.check_portfolio(portfolio, planned.request.facts)
         return portfolio
 
-    portfolio, call = ask(actor, planned.profile, planned.request.question, read=read)
+    with _quoting_nothing(planned):
+        portfolio, call = ask(actor, planned.profile, planned.request.question, read=read)
     document = _document(
         planned.material,
         [portfolio.selected, *portfolio.alternatives],
@@ -96,6 +113,7 @@ def analyse(actor: Actor, planned: Plan) -> Analysis:
         assessment=portfolio.assessment,
         model_pick=portfolio.selected.id,
         rejected_ideas=portfolio.rejected_ideas,
+        documents=planned.sources,
         **planned.versions,
     )
     return _keep(actor, planned.pack, planned.key, document, call)
@@ -118,10 +136,32 @@ def write_mutation(
     except ValidationError as error:
         raise rejection_of(error, "invalid_mutation") from None
     material = gather(pack, now=now or timezone.now())
-    checks.check_draft(draft, checks.Facts.of(material.evidence, material.contract.application))
-    document = _document(material, [scoring.as_mutation(draft)], [], origin=str(origin))
+    notes = recalled(actor, pack) if draft.document_ids else []
+    citable = {note.source.id: note.source for note in notes}
+    application = material.contract.application
+    checks.check_draft(draft, checks.Facts.of(material.evidence, application, documents=[*citable]))
+    cited = [citable[name] for name in draft.document_ids]
+    mutations = [scoring.as_mutation(draft)]
+    document = _document(material, mutations, [], origin=str(origin), documents=cited)
     key = digest([pack.hash, document.origin, draft.model_dump(mode="json")])
     return _keep(actor, pack, key, document, None)
+
+
+@contextmanager
+def _quoting_nothing(planned: Plan) -> Iterator[None]:
+    """Every viewer sees why a job failed, and a failure may quote the request or the reply."""
+    try:
+        yield
+    except Refusal as refusal:
+        if not planned.draws_on_team_documents:
+            raise
+        message = (
+            f"{planned.profile.model} gave no usable answer: {refusal.code.replace('_', ' ')}. "
+            "The details are left out, as they could quote the team's documents."
+        )
+        if isinstance(refusal, TurnedAway):
+            raise TurnedAway(refusal.code, message, refusal.retry_after) from None
+        raise Refusal(refusal.code, message) from None
 
 
 def _document(
@@ -154,7 +194,7 @@ def _keep(
             defaults={
                 "pack": pack,
                 "origin": document.origin,
-                "title": document.mutations[0].title,
+                "title": document.title,
                 "evidence_class": document.evidence_class,
                 "call": call,
                 "created_by": person(actor),

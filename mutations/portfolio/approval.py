@@ -20,6 +20,12 @@ def create_manifest(
 ) -> Manifest:
     """On the present base and under its contract, which may be newer than the analysis."""
     require(actor, Role.OPERATOR, "create a manifest")
+    if analysis.contents.restricted_by:
+        raise Refusal(
+            "rests_on_documents",
+            "The model's words may repeat team documents, and a manifest goes to every viewer and "
+            "to the repository. Adopt the mutation in your own words, and approve that.",
+        )
     bundle = choose(analysis.contents, mutation_ids)
     material = gather(analysis.pack, now=now)
     for mutation in bundle:

@@ -11,6 +11,7 @@ class PortfolioConfig(AppConfig):
 
     def ready(self) -> None:
         registry.routes.append("mutations.portfolio.urls")
+        registry.home_items.add("mutations.portfolio.home.items")
         workspaces.registered.append(
-            workspaces.Workspace("Mutations", "portfolio:overview", "spark")
+            workspaces.Workspace("Mutations", "portfolio:overview", "spark", also=("memory",))
         )

@@ -21,11 +21,19 @@ class Facts:
     signals: Mapping[str, Signal]
     tasks: Sequence[str]
     application: Application
+    documents: Sequence[str] = ()
 
     @classmethod
-    def of(cls, evidence: Evidence, application: Application, *, top: int | None = None) -> Self:
+    def of(
+        cls,
+        evidence: Evidence,
+        application: Application,
+        *,
+        top: int | None = None,
+        documents: Sequence[str] = (),
+    ) -> Self:
         signals = {signal.id: signal for signal in evidence.signals[:top]}
-        return cls(signals, [task.id for task in evidence.tasks], application)
+        return cls(signals, [task.id for task in evidence.tasks], application, documents)
 
 
 def observed(signals: Iterable[Signal]) -> list[str]:
@@ -65,6 +73,13 @@ def check_draft(draft: Draft, facts: Facts, at: str = "") -> None:
         draft.targets, seen, f"{at}targets", "unobserved_target", "is in none of the cited signals"
     )
     check_areas(draft.areas, facts.application, f"{at}areas")
+    _check_names(
+        draft.document_ids,
+        facts.documents,
+        f"{at}documentIds",
+        "unknown_document",
+        "is not among the documents given",
+    )
     if draft.task is not None and draft.task not in facts.tasks:
         problem = f"“{quoted(draft.task)}” is not a task in the evidence"
         raise Rejection("unknown_task", f"{at}task", problem)

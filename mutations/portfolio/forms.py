@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django import forms
@@ -7,7 +7,8 @@ from pydantic.alias_generators import to_snake
 from darwin_site.gateway.failures import Rejection
 from mutations.observations.rules import behaviour, cost
 from mutations.portfolio.checks import Facts, observed
-from mutations.portfolio.proposals import MAX_CITATIONS, MAX_POINTS, MAX_SCOPE, Estimates
+from mutations.portfolio.proposals import MAX_CITATIONS, MAX_POINTS, MAX_SCOPE, Draft, Estimates
+from mutations.portfolio.request import Note
 
 
 def _text(rows: int, help_text: str, max_length: int = 1_500) -> forms.CharField:
@@ -32,6 +33,12 @@ class MutationForm(forms.Form):
         label="Areas that it changes", widget=forms.CheckboxSelectMultiple
     )
     task = forms.ChoiceField(label="Task that it should help", required=False)
+    document_ids = forms.MultipleChoiceField(
+        label="Vault documents that it rests on",
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+        help_text="Only people who can read a document see its name. Every viewer sees your words.",
+    )
     tradeoffs = _text(2, "What might get worse.")
     acceptance_criteria = _text(3, f"One a line, up to {MAX_POINTS}.", 4_000)
     validation_plan = _text(3, f"How to tell that it works. One a line, up to {MAX_POINTS}.", 4_000)
@@ -39,8 +46,18 @@ class MutationForm(forms.Form):
     feasibility = _score("Feasibility")
     validation_clarity = _score("Validation clarity")
 
-    def __init__(self, data: Any, facts: Facts, labels: Mapping[str, str]) -> None:
-        super().__init__(data)
+    def __init__(
+        self,
+        data: Any,
+        facts: Facts,
+        labels: Mapping[str, str],
+        notes: Sequence[Note] = (),
+        adopted: Draft | None = None,
+    ) -> None:
+        """Of an `adopted` mutation it takes everything but the words."""
+        kept = ("evidence_ids", "areas", "task", "document_ids")
+        taken = {name: getattr(adopted, name) for name in kept} if adopted else {}
+        super().__init__(data, initial=taken | dict(adopted.scores if adopted else ()))
         self.facts = facts
         choices = {
             "evidence_ids": [
@@ -49,11 +66,12 @@ class MutationForm(forms.Form):
             ],
             "areas": [(area, area) for area in facts.application.mutable_areas],
             "task": [("", "That of the first ticked signal"), *((t, t) for t in facts.tasks)],
+            "document_ids": [(note.source.id, note.topic) for note in notes],
         }
         for name, options in choices.items():
             self.fields[name].choices = options  # type: ignore[attr-defined]
-        if not choices["areas"]:
-            del self.fields["areas"]
+            if not options and name in ("areas", "document_ids"):
+                del self.fields[name]
 
     def draft(self) -> dict[str, Any]:
         """The controls and routes that it touches are those of the signals that it cites."""

@@ -87,6 +87,7 @@ class Guidance:
             *(_ids(self.clusters[lead.route]) for lead in self.leads),
             *([lead.task, lead.target, lead.route] for lead in self.leads),
             [max(self.facts.application.mutable_areas, key=len, default="")] * mutations,
+            *([self.facts.documents[0]] * mutations if self.facts.documents else []),
         ]
         frame = REPLY_TOKENS + clusters * CLUSTER_TOKENS + mutations * MUTATION_TOKENS
         ids = len(json.dumps(names, ensure_ascii=False).encode())
@@ -141,6 +142,7 @@ class Guidance:
         areas = _nameable(area for area in mutable if area.casefold() not in protected)
         tasks = _nameable(task for task in self.facts.tasks if task == lead.task)
         scores = ["userImpact", "feasibility", "validationClarity", "evidenceStrength"]
+        citable = [[], *([document] for document in self.facts.documents)]
         return _object(
             evidenceIds={"enum": [_ids([lead, *more]) for more in support]},
             id={"const": name},
@@ -152,6 +154,7 @@ class Guidance:
             change=_ref("Passage"),
             title=_ref("Title"),
             areas={"enum": [[area] for area in areas] or [[]]},
+            **({"documentIds": {"enum": citable}} if self.facts.documents else {}),
             tradeoffs=_ref("Sentence"),
             acceptanceCriteria=_list(_ref("Sentence"), 1, self.size.points),
             validationPlan=_list(_ref("Sentence"), 1, 1),

@@ -61,6 +61,12 @@ class ManifestDocument(Part):
         first, *others = self.mutations
         return f"{first.title}, and {len(others)} more" if others else first.title
 
+    @property
+    def plain_title(self) -> str:
+        """Made of the evidence alone, with none of the author's words."""
+        first = self.citations[0]
+        return f"Reduce friction {f'at {first.target} ' if first.target else ''}on {first.route}"
+
 
 def choose(analysis: AnalysisDocument, ids: Collection[str]) -> list[Candidate]:
     """The ticked mutations in rank order, whatever the order of ticking."""

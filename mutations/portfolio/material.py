@@ -2,11 +2,14 @@
 
 from datetime import datetime
 
+from darwin_site.access.actors import Actor
 from darwin_site.errors import Refusal
 from mutations.observations.labels.services import Labels
 from mutations.observations.models import EvidencePack
 from mutations.observations.quality import judge_quality
-from mutations.portfolio.request import Material
+from mutations.portfolio import hooks, repeats
+from mutations.portfolio.models import Analysis
+from mutations.portfolio.request import Material, Note
 from mutations.targets.contract import Contract, current_base
 from mutations.targets.locating import Clue
 from mutations.targets.snapshot import take_snapshot
@@ -40,6 +43,18 @@ def gather(pack: EvidencePack, *, now: datetime) -> Material:
     ]
     snapshot = take_snapshot(pack.target.open_repository(), sha, contract, clues=clues)
     return Material(evidence, pack.hash, judge_quality(evidence, now), contract, snapshot, labels)
+
+
+def recalled(actor: Actor, pack: EvidencePack) -> list[Note]:
+    """What the vault holds on this pack's frictions, of all that `actor` may read."""
+    labels = signal_labels(pack)
+    return [note for recall in hooks.recall for note in recall(actor, pack, labels)]
+
+
+def repeats_in(analysis: Analysis) -> dict[str, list[repeats.Repeat]]:
+    """By mutation id. Worked out on reading, so that a later rollback flags an earlier proposal."""
+    history = [undone for ask in hooks.rolled_back for undone in ask(analysis.target)]
+    return {each.id: repeats.find(each, history) for each in analysis.contents.mutations}
 
 
 def signal_labels(pack: EvidencePack) -> dict[str, str]:

@@ -54,6 +54,11 @@ class Analysis(HashedRecord):
     def contents(self) -> AnalysisDocument:
         return AnalysisDocument.model_validate_json(self.canonical)
 
+    @property
+    def was_given_documents(self) -> bool:
+        """Its words may then repeat the vault, and are kept out of commits and pull requests."""
+        return self.origin == Origin.MODEL and bool(self.contents.documents)
+
 
 class Manifest(HashedRecord):
     """A bundle of one analysis's mutations, approved for one base commit."""

@@ -73,6 +73,7 @@ class Draft(Part):
     acceptance_criteria: Points
     validation_plan: Points
     scores: Estimates
+    document_ids: Scope = []
 
 
 class Mutation(Draft):
@@ -120,6 +121,16 @@ class Citation(Part):
     summary: str
 
 
+class Source(Part):
+    """Points to the parts of one version of a vault document. It holds none of their words."""
+
+    id: str
+    kind: Literal["record", "team"]
+    """A record is Darwin's own account of a change, which every viewer can always read."""
+    version: str
+    spans: list[tuple[int, int]]
+
+
 class AnalysisDocument(Part):
     format_version: int = FORMAT_VERSION
     origin: OriginName
@@ -143,3 +154,17 @@ class AnalysisDocument(Part):
     clusters: list[Cluster] = []
     model_pick: str | None = None
     rejected_ideas: list[RejectedIdea] = []
+    documents: list[Source] = []
+    """All that the model was given, or those that a person cited."""
+
+    @property
+    def restricted_by(self) -> list[Source]:
+        """The documents that somebody must be able to read before they read these words."""
+        return [each for each in self.documents if each.kind == "team" and self.origin == "model"]
+
+    @property
+    def title(self) -> str:
+        """Every viewer sees this."""
+        if self.restricted_by:
+            return f"{len(self.mutations)} proposed changes, drawing on team documents"
+        return self.mutations[0].title

@@ -25,6 +25,10 @@ def reply_schema(facts: Facts, *, is_guided: bool = False) -> Schema:
     mutation["task"] = {"anyOf": [_one_of(list(facts.tasks)), null]} if facts.tasks else null
     if areas := facts.application.mutable_areas:
         mutation["areas"] |= {"items": _one_of(areas), "minItems": 1}
+    if facts.documents:
+        mutation["documentIds"]["items"] = _one_of(list(facts.documents))
+    else:
+        mutation.pop("documentIds")
     if is_guided:
         mutation["problem"] = {"type": "string"}
 

@@ -2,6 +2,7 @@
 
 import json
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ from mutations.observations.rules import behaviour, cost
 from mutations.portfolio import instructions
 from mutations.portfolio.checks import Facts
 from mutations.portfolio.guidance import guide
+from mutations.portfolio.proposals import Source
 from mutations.portfolio.reply_schema import reply_schema
 from mutations.targets.contract import Contract
 from mutations.targets.locating import Place
@@ -29,17 +31,34 @@ DROP_ORDER = [
     ("journeys", 3),
     ("signals", 15),
     ("file names", 100),
+    ("documents", 4),
     ("source files", 3),
     ("journeys", 0),
     ("signals", 5),
     ("file names", 0),
     ("funnels", 0),
+    ("documents", 1),
     ("source files", 0),
     ("tasks", 0),
+    ("documents", 0),
     ("signals", 1),
 ]
 
 Counts = dict[str, int]
+
+
+@dataclass(frozen=True)
+class Note:
+    """What a model is given of one vault document."""
+
+    source: Source
+    topic: str
+    text: str
+
+    @property
+    def shown(self) -> dict[str, str]:
+        source = self.source
+        return {"id": source.id, "kind": source.kind, "topic": self.topic, "text": self.text}
 
 
 @dataclass(frozen=True)
@@ -54,6 +73,7 @@ class Material:
     """Its clues are the leading signals."""
     labels: dict[str, str] = field(default_factory=dict)
     """By signal id."""
+    notes: Sequence[Note] = ()
 
     @property
     def places(self) -> dict[str, list[Place]]:
@@ -67,6 +87,7 @@ class Request:
     facts: Facts
     sent: Counts
     left_out: list[str]
+    notes: Sequence[Note]
 
 
 def assemble(material: Material, *, room: int, guided_reply: int | None = None) -> Request:
@@ -83,6 +104,7 @@ def assemble(material: Material, *, room: int, guided_reply: int | None = None) 
         "file names": len(material.snapshot.mutable_files),
         "tasks": len(material.evidence.tasks),
         "funnels": len(material.evidence.tasks),
+        "documents": len(material.notes),
     }
 
     def build(changes: Counts) -> Request:
@@ -112,7 +134,9 @@ def _request(
     material: Material, journeys: list[dict[str, Any]], counts: Counts, guided_reply: int | None
 ) -> Request:
     evidence, contract, snapshot = material.evidence, material.contract, material.snapshot
-    facts = Facts.of(evidence, contract.application, top=counts["signals"])
+    notes = material.notes[: counts["documents"]]
+    citable = [note.source.id for note in notes]
+    facts = Facts.of(evidence, contract.application, top=counts["signals"], documents=citable)
     left_out = _left_out(material, counts)
     sections = {
         "project": contract.model_dump(
@@ -139,6 +163,8 @@ def _request(
         "application": contract.application.model_dump(mode="json"),
     }
     lines = [_data(name, value) for name, value in sections.items()]
+    if notes:
+        lines.append(_data("documents", [note.shown for note in notes]))
     if counts["journeys"]:
         lines.append("A journey's step is [milliseconds, type, route, control, task, details].")
     if left_out:
@@ -148,13 +174,13 @@ def _request(
         lines.append(_data("assignment", guidance.assignment(material.labels)))
     question = Question(
         purpose="portfolio",
-        instructions=instructions.prompt(is_guided=bool(guidance)).text,
+        instructions=instructions.prompt(is_guided=bool(guidance), has_documents=bool(notes)).text,
         text="\n".join(lines),
         schema=reply_schema(facts, is_guided=bool(guidance)),
         cache_key=digest([instructions.context_version(contract), snapshot.source_hash]),
         grammar=guidance.schema if guidance else None,
     )
-    return Request(question, facts, dict(counts), left_out)
+    return Request(question, facts, dict(counts), left_out, notes)
 
 
 def _left_out(material: Material, counts: Counts) -> list[str]:
@@ -166,6 +192,7 @@ def _left_out(material: Material, counts: Counts) -> list[str]:
         "file names": snapshot.mutable_file_count,
         "tasks": len(material.evidence.tasks),
         "funnels": len(material.evidence.tasks),
+        "documents": len(material.notes),
     }
     return [
         f"{whole - counts[kind]:,} of {whole:,} {kind}"

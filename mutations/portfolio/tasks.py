@@ -36,7 +36,7 @@ def start_analysis(
     `shown` is the fingerprint of the plan that the person saw.
     """
     require(actor, Role.OPERATOR, "analyse evidence")
-    planned = analyses.plan(pack, default_profile(), now=now)
+    planned = analyses.plan(pack, default_profile(), now=now, actor=actor)
     if shown and shown != planned.fingerprint:
         raise Refusal(
             "request_changed",
@@ -62,6 +62,7 @@ def analyse(run: Run, *, pack: str, profile: str) -> str:
         EvidencePack.objects.light().get(public_id=pack),
         ModelProfile.objects.get(public_id=profile),
         now=timezone.now(),
+        actor=run.actor,
     )
     run.progress(f"Waiting for {planned.profile.model}")
     try:

@@ -20,11 +20,13 @@ from darwin_site.gateway.models import ModelProfile
 from darwin_site.jobs.models import Job
 from mutations.observations.models import EvidencePack
 from mutations.observations.rules import behaviour
-from mutations.portfolio import analyses, approval, hooks, tasks
+from mutations.portfolio import analyses, approval, citing, hooks, tasks
 from mutations.portfolio.checks import Facts
 from mutations.portfolio.forms import MutationForm
-from mutations.portfolio.material import signal_labels, usable_base
+from mutations.portfolio.manifest import choose
+from mutations.portfolio.material import recalled, repeats_in, signal_labels, usable_base
 from mutations.portfolio.models import Analysis
+from mutations.portfolio.proposals import Candidate
 from mutations.targets.views import get_target
 
 PACKS_OFFERED = 30
@@ -58,12 +60,13 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
 
 def show_request(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
     pack = _get_pack(slug, pack_id)
-    plan = analyses.plan(pack, default_profile(), now=timezone.now())
+    plan = analyses.plan(pack, default_profile(), now=timezone.now(), actor=request.user)
     question, material = plan.request.question, plan.material
     context = {
         "target": pack.target,
         "pack": pack,
         "plan": plan,
+        "references": citing.references(request.user, plan.sources),
         "schema": json.dumps(question.grammar or question.schema, ensure_ascii=False),
         "located": [
             (behaviour(signal, material.labels.get(signal.id)), places)
@@ -88,7 +91,8 @@ def write(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
     pack = _get_pack(slug, pack_id)
     _, contract = usable_base(pack)
     facts = Facts.of(pack.outline, contract.application)
-    form = MutationForm(request.POST or None, facts, signal_labels(pack))
+    adopted, notes = _adopted(request, pack), recalled(request.user, pack)
+    form = MutationForm(request.POST or None, facts, signal_labels(pack), notes, adopted)
     if form.is_valid():
         with refusals_on(form, request):
             try:
@@ -96,13 +100,17 @@ def write(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
             except Rejection as rejection:
                 record_refusal(request, rejection)
                 form.show(rejection)
-    context = {"target": pack.target, "pack": pack, "form": form}
+    context = {"target": pack.target, "pack": pack, "form": form, "adopted": adopted}
     return render(request, "portfolio/write.html", context)
 
 
 def analysis_detail(request: SignedInRequest, slug: str, analysis_id: str) -> HttpResponse:
     analysis = _get_analysis(slug, analysis_id)
+    citing.require_open(request.user, analysis)
+    repeats = repeats_in(analysis)
     context = {
+        "candidates": [(each, repeats[each.id]) for each in analysis.contents.mutations],
+        "references": citing.references(request.user, analysis.contents.documents),
         "target": analysis.target,
         "analysis": analysis,
         "document": analysis.contents,
@@ -121,7 +129,9 @@ def create_manifest(request: SignedInRequest, slug: str, analysis_id: str) -> Ht
 
 def manifest_detail(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse:
     manifest = get_object_or_404(get_target(slug).manifests, public_id=manifest_id)
+    repeats = repeats_in(manifest.analysis)
     context = {
+        "candidates": [(each, repeats[each.id]) for each in manifest.contents.mutations],
         "target": manifest.target,
         "manifest": manifest,
         "document": manifest.contents,
@@ -141,6 +151,16 @@ def _get_analysis(slug: str, analysis_id: str) -> Analysis:
     return get_object_or_404(found, public_id=analysis_id)
 
 
+def _adopted(request: SignedInRequest, pack: EvidencePack) -> Candidate | None:
+    """The model's mutation that a person is putting into their own words."""
+    analysis_id, _, mutation_id = request.GET.get("adopt", "").replace("\0", "").partition(".")
+    if not analysis_id:
+        return None
+    analysis = get_object_or_404(pack.analyses, public_id=analysis_id)
+    citing.require_open(request.user, analysis)
+    return choose(analysis.contents, [mutation_id])[0]
+
+
 def _prospects(request: SignedInRequest, pack: EvidencePack) -> dict[str, Any]:
     """What Analyse would do with this pack, or what stands in its way."""
     context: dict[str, Any] = {"job": Job.objects.newest(tasks.job_key(pack))}
@@ -148,7 +168,7 @@ def _prospects(request: SignedInRequest, pack: EvidencePack) -> dict[str, Any]:
         usable_base(pack)
         context["is_usable"] = True
         if profile := ModelProfile.objects.default():
-            context["plan"] = analyses.plan(pack, profile, now=timezone.now())
+            context["plan"] = analyses.plan(pack, profile, now=timezone.now(), actor=request.user)
         elif request.user.has_role(Role.ADMIN):
             context["offers"] = offers.notice()
     except Refusal as refusal:

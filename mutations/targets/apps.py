@@ -9,6 +9,6 @@ class TargetsConfig(AppConfig):
 
     def ready(self) -> None:
         registry.routes.append("mutations.targets.urls")
-        registry.api_routers.append("mutations.targets.api.router")
+        registry.home_items.add("mutations.targets.home.items")
         registry.navigation.add("mutations.targets.navigation.sections")
         registry.health_checks.add("mutations.targets.health.check")

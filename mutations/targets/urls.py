@@ -4,7 +4,6 @@ from mutations.targets import views
 
 app_name = "targets"
 urlpatterns = [
-    path("", views.home, name="home"),
     path("targets/", views.target_list, name="list"),
     path("targets/new/", views.add, name="add"),
     path("t/<slug:slug>/", views.open_target, name="open"),

@@ -22,14 +22,6 @@ def get_target(slug: str) -> Target:
     return get_object_or_404(Target, slug=slug)
 
 
-@role_required(Role.GUEST)
-def home(request: SignedInRequest) -> HttpResponse:
-    if not request.user.has_role(Role.VIEWER):
-        return redirect("access:account")
-    targets = Target.objects.all()[:2]
-    return redirect(targets[0]) if len(targets) == 1 else redirect("targets:list")
-
-
 def target_list(request: SignedInRequest) -> HttpResponse:
     version = Deployment.objects.filter(target=OuterRef("pk")).values("app_version")[:1]
     targets = Target.objects.annotate(version=Subquery(version))

@@ -11,6 +11,7 @@ def test_the_guide_leads_round_the_loop_with_no_model(page, installation):
     you = Dashboard(page)
     with installation.serving("demo") as darwin:
         you.create_admin(darwin.setup_link())
+        you.follow("Take the sample round the loop")
         you.sees("project-key")
         you.sees("Synthetic")
         sample = you.open_in_new_tab("Try Taskboard yourself")

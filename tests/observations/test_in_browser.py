@@ -19,6 +19,7 @@ def test_a_task_defined_in_the_browser_applies_to_history(page, installation, tm
     you = Dashboard(page)
     with installation.serving() as darwin:
         you.create_admin(darwin.setup_link())
+        you.follow("See where people struggle")
         you.sees("outside any task")
         you.follow("Define a task")
         page.get_by_label("Name").fill("check out")

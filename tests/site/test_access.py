@@ -135,7 +135,7 @@ def test_the_api_applies_the_same_roles_as_the_pages(client, guest, viewer, targ
         return client.get("/api/targets", headers=bearer(secret))
 
     assert targets_for(guest).status_code == 403
-    assert targets_for(viewer).json()[0]["slug"] == "shop"
+    assert targets_for(viewer).json()["items"][0]["slug"] == "shop"
     assert signed_in(viewer).get("/api/targets").status_code == 401
     assert "/api/targets" in client.get("/api/openapi.json").json()["paths"]
 

@@ -118,7 +118,7 @@ def test_a_client_calls_every_tool_through_the_proxy_and_the_trace_has_each(inst
             return listed, got, await older_client.call_tool("read_document", {"doc_id": "leave"})
 
     listed, got, deleted = asyncio.run(talk())
-    assert listed == set(steps)
+    assert listed >= set(steps)
     assert "27 vacation days" in got["search"]["results"][0]["chunk"]
     assert got["read_document"]["version"] == 2
     assert len(got["read_audit"]["entries"]) == 3

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from django.conf import settings
+from django.db.models import QuerySet
 from pydantic import BaseModel
 
 from darwin_site.access.actors import Actor, System, require
@@ -13,7 +14,7 @@ from darwin_site.errors import Forbidden
 from vault import documents, domains, hooks
 from vault.evaluation import scenarios
 from vault.evaluation.models import SampleStore
-from vault.models import Document
+from vault.models import RECORDS, Document
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -45,7 +46,7 @@ def samples() -> list[Sample]:
 def install(*, scratch: bool = False) -> None:
     """Load the samples into a vault that has never held a document. Any other is left alone."""
     with audit.atomic():
-        if SampleStore.objects.exists() or Document.objects.exists():
+        if SampleStore.objects.exists() or _teams().exists():
             return
         store = SampleStore.objects.create(is_scratch=scratch)
         for sample in samples():
@@ -62,9 +63,7 @@ def reset(actor: Actor) -> int:
     wanted = {(sample.domain, sample.doc_id): sample for sample in samples()}
     with audit.atomic():
         store = SampleStore.objects.select_for_update().first()
-        present = list(
-            Document.objects.filter(deleted_at=None).values_list("domain__slug", "doc_id")
-        )
+        present = list(_teams().filter(deleted_at=None).values_list("domain__slug", "doc_id"))
         if store is None or not (store.is_scratch or wanted.keys() >= set(present)):
             raise Forbidden(
                 "not_a_sample_store",
@@ -77,6 +76,10 @@ def reset(actor: Actor) -> int:
         audit.record(actor, "vault.reset", None)
     _finish_indexing(store)
     return len(wanted)
+
+
+def _teams() -> QuerySet[Document]:
+    return Document.objects.exclude(domain__slug=RECORDS)
 
 
 def _add(actor: Actor, sample: Sample) -> None:

@@ -58,7 +58,7 @@ def upload(request: SignedInRequest) -> HttpResponse:
 
 @csrf_protect
 def _upload(request: SignedInRequest, files: list[tuple[str, Path]]) -> HttpResponse:
-    granted = access.domains(request.user)
+    granted = access.writable_domains(request.user)
     initial = {"domain": request.GET.get("domain")}
     form = UploadForm(request.POST or None, initial=initial, domains=granted)
     if form.is_valid():

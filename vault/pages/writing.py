@@ -17,7 +17,7 @@ from vault.pages.reading import load
 @role_required(Role.OPERATOR)
 def write(request: SignedInRequest) -> HttpResponse:
     initial = {name: request.GET.get(name) for name in ("domain", "supersedes")}
-    granted = access.domains(request.user)
+    granted = access.writable_domains(request.user)
     form = NewDocumentForm(request.POST or None, initial=initial, domains=granted)
     if form.is_valid():
         with refusals_on(form, request):

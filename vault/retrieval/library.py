@@ -50,6 +50,11 @@ class Library:
 
     def find(self, query: Query, *, version: int | None = None) -> list[Hit]:
         """The likeliest passages, best first: of one version, if it is given."""
+        own = Passage.objects.filter(version=version) if version else None
+        return self.find_among(query, own)
+
+    def find_among(self, query: Query, passages: QuerySet[Passage] | None) -> list[Hit]:
+        """Of `passages`, only those that the caller may see are ranked."""
         shelf = self._shelf
         if not len(shelf.keys):
             return []
@@ -57,9 +62,8 @@ class Library:
         holding = {term: len(found) for term, found in places.items()}
         statistics = Statistics(len(shelf.keys), shelf.mean_length, holding)
         among = None
-        if version:
-            own = Passage.objects.filter(version=version).values_list("pk", flat=True)
-            among = shelf.places(np.array(list(own), np.int64))
+        if passages is not None:
+            among = shelf.places(np.array(list(passages.values_list("pk", flat=True)), np.int64))
         keys = shelf.by_words(places, query.weights(statistics), among)
         keys += [] if query.vector is None else shelf.by_meaning(query.vector, among)
         return rank(query, self._candidates(Passage.objects.filter(pk__in=keys)), statistics)

@@ -14,6 +14,7 @@ class NoticesConfig(AppConfig):
         from mutations.targets import health
 
         registry.routes.append(f"{self.name}.urls")
+        registry.home_items.add("mutations.genome.notices.home.items")
         registry.health_checks.add(f"{self.name}.health.check")
         health.setup_sections.add(f"{self.name}.health.setup_sections")
         workspaces.banners.add(f"{self.name}.views.regression_banner")

@@ -36,10 +36,7 @@ def outcome_stored(outcome: Outcome) -> None:
     if numbers is None or numbers.verdict == "inconclusive":
         return
     target = execution.target
-    figures = (
-        f"Fitness went from {numbers.baseline.score} to {numbers.evolved.score}. The true change "
-        f"is likely {numbers.score.interval} points."
-    )
+    figures = f"{numbers.summary} {outcome.contents.caveat}".rstrip()
     if numbers.verdict == "regressed":
         announce(
             target,

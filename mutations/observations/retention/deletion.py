@@ -70,6 +70,8 @@ def run_deletion(run: Run, *, target_id: str) -> None:
         if reason := deletion_blocker(target):
             raise Refusal("target_busy", reason)
         audit.record(run.actor, "target.deleted", target, slug=target.slug)
+        for hook in hooks.before_deletion:
+            hook(target)
         target.delete()
 
 

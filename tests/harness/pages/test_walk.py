@@ -12,6 +12,7 @@ def test_a_newcomer_turns_a_sample_contract_into_a_healthy_skill(page, installat
     you = Dashboard(page)
     with installation.serving("demo") as darwin:
         you.create_admin(darwin.setup_link())
+        you.follow("Take the sample round the loop")
         you.follow("Have a browser prove it")
         you.follow("taskboard-create-project")
 

@@ -1,0 +1,56 @@
+from collections.abc import Iterator
+
+from django.db.models import OuterRef, Subquery
+from django.utils import timezone
+
+from darwin_site.access.models import User
+from darwin_site.access.roles import Role
+from darwin_site.registry import HOME_RECENT, HOME_ROWS, Item
+from harness.models import ACTIVE, Approval, Health, Replay, Run, Skill, SkillStatus
+
+PLACE = "Harness"
+
+
+def items(user: User) -> Iterator[Item]:
+    if user.has_role(Role.REVIEWER):
+        yield from _decisions()
+    for run in Run.objects.filter(status__in=ACTIVE).select_related("contract")[:HOME_ROWS]:
+        title, url = f"Proving {run.contract}", run.get_absolute_url()
+        yield Item("running", title, url, PLACE, run.contract.goal, run.created_at, "Run", "info")
+    replays = Replay.objects.select_related("skill")
+    for replay in replays.filter(status=Health.PENDING)[:HOME_ROWS]:
+        title, url = f"Replaying {replay.skill}", replay.get_absolute_url()
+        at = replay.created_at
+        yield Item("running", title, url, PLACE, replay.base_url, at, "Replay", "info")
+    yield from _broken()
+
+
+def _decisions() -> Iterator[Item]:
+    for approval in Approval.objects.waiting().select_related("contract")[:HOME_ROWS]:
+        title, url = f"A live run of {approval.contract}", approval.get_absolute_url()
+        detail = f"Approve or decline a browser's visit to {', '.join(approval.origins)}."
+        yield Item("waiting", title, url, PLACE, detail, approval.created_at, "Approval", "warn")
+    candidates = Skill.objects.filter(
+        status=SkillStatus.STAGED, simulated=False, created_at__gt=timezone.now() - HOME_RECENT
+    )
+    for skill in candidates[:HOME_ROWS]:
+        url, detail = skill.get_absolute_url(), "Read the skill, then promote it."
+        yield Item("waiting", skill.slug, url, PLACE, detail, skill.created_at, "Candidate")
+    for replay in Replay.objects.with_heals_to_review().select_related("skill")[:HOME_ROWS]:
+        url, detail = replay.get_absolute_url(), "The site has changed. Accept or dismiss the heal."
+        title = replay.skill.slug
+        yield Item("waiting", title, url, PLACE, detail, replay.created_at, "Healed", "warn")
+
+
+def _broken() -> Iterator[Item]:
+    """The promoted skills whose `latest_check` failed."""
+    checks = Replay.objects.exclude(status=Health.PENDING).filter(
+        skill=OuterRef("pk"), base_url=OuterRef("base_url"), inputs={}
+    )
+    promoted = Skill.objects.filter(status=SkillStatus.PROMOTED)
+    latest = promoted.annotate(latest=Subquery(checks.values("pk")[:1])).values("latest")
+    broken = Replay.objects.filter(pk__in=latest, status=Health.BROKEN)
+    for replay in broken.select_related("skill")[:HOME_ROWS]:
+        title, url = replay.skill.slug, replay.get_absolute_url()
+        at = replay.created_at
+        yield Item("regressed", title, url, PLACE, replay.reason, at, "Skill broken", "bad")

@@ -1,0 +1,13 @@
+from collections.abc import Iterator
+
+from darwin_site.access.models import User
+from darwin_site.registry import Item
+from mutations.demo.guide import next_step
+from mutations.targets.models import Target
+
+
+def items(user: User) -> Iterator[Item]:
+    sample = Target.objects.filter(is_sample=True).first()
+    if sample and (step := next_step(sample)).stage:
+        title = "Take the sample round the loop"
+        yield Item("start", title, step.url, sample.name, step.advice, badge=step.stage)

@@ -1,0 +1,70 @@
+from django import forms
+from django.core.paginator import Paginator
+from django.db.models import Exists, OuterRef, Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest
+from darwin_site.access.refusals import refusals_on
+from mutations.memory import allowances
+from mutations.memory.excerpts import sendable
+from mutations.memory.models import Memory, Pause
+from mutations.targets.models import Target
+from mutations.targets.views import get_target
+from vault import access
+from vault.limits import MAX_ID_LENGTH
+from vault.pages.forms import InDomainForm
+
+PAGE_SIZE = 20
+
+
+class AllowanceForm(InDomainForm):
+    doc_id = forms.CharField(
+        label="Document's id",
+        max_length=MAX_ID_LENGTH,
+        required=False,
+        help_text="Left empty, the domain is searched for each analysis.",
+    )
+
+
+def overview(request: SignedInRequest, slug: str) -> HttpResponse:
+    target, user = get_target(slug), request.user
+    domains = access.writable_domains(user)
+    form = AllowanceForm(request.POST or None, domains=domains)
+    form.fields["domain"].help_text = ""
+    if form.is_valid():
+        with refusals_on(form, request):
+            allowances.allow(user, target, **form.cleaned_data)
+            return redirect("memory:overview", slug)
+    records = Memory.objects.filter(execution__target=target)
+    records = records.select_related("document", "execution__manifest")
+    visible = target.allowances.filter(Q(domain__in=domains) | Q(document__domain__in=domains))
+    context = {
+        "target": target,
+        "page": Paginator(records, PAGE_SIZE).get_page(request.GET.get("page")),
+        "is_paused": Pause.objects.filter(target=target).exists(),
+        "allowances": visible.select_related("domain", "document__domain").annotate(
+            is_sent=Exists(sendable(user).filter(pk=OuterRef("document")))
+        ),
+        "form": form if domains else None,
+    }
+    return render(request, "memory/overview.html", context)
+
+
+@require_POST
+def withdraw(request: SignedInRequest, slug: str, allowance_id: str) -> HttpResponse:
+    allowance = get_object_or_404(get_target(slug).allowances, public_id=allowance_id)
+    allowances.withdraw(request.user, allowance)
+    return redirect("memory:overview", slug)
+
+
+@require_POST
+def give_records(request: SignedInRequest, slug: str) -> HttpResponse:
+    given = request.POST.get("given") == "yes"
+    allowances.give_records(request.user, get_target(slug), given=given)
+    return redirect("memory:overview", slug)
+
+
+def setup_sections(target: Target) -> list[str]:
+    return ["memory/_setup.html"]

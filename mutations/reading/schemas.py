@@ -1,0 +1,189 @@
+"""What the API and MCP give out. Every field here is a promise, so none is copied wholesale."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from mutations.delivery.states import State
+from mutations.genome.fitness import Verdict
+from mutations.genome.signals import Fate
+from mutations.observations.evidence import EvidenceClass
+from mutations.portfolio.proposals import OriginName
+from mutations.portfolio.repeats import Likeness
+from mutations.reading.paging import Page
+
+# Whole seconds, as the API's and MCP's encoders keep different parts of one.
+Moment = Annotated[datetime, AfterValidator(lambda moment: moment.replace(microsecond=0))]
+
+
+class _Read(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class TargetSummary(_Read):
+    slug: str
+    name: str
+    production_url: str
+    url: str
+
+
+class Friction(_Read):
+    id: str
+    rule: str
+    summary: str
+    task: str | None
+    route: str
+    control: str | None
+    symptom: bool
+    attempts: int
+    sessions: int
+    participants: int
+    lost_completions: float | None = Field(description="An association, not a proof.")
+    interval: tuple[float, float] | None
+
+
+class Frictions(Page[Friction]):
+    evidence_class: EvidenceClass | None
+    app_version: str | None
+    is_current: bool = Field(description="False while newer events are still being summarised.")
+
+
+class PackSummary(_Read):
+    id: str
+    hash: str
+    evidence_class: EvidenceClass
+    app_version: str
+    events: int
+    sessions: int
+    participants: int
+    created_at: Moment
+    url: str
+
+
+class TaskFigures(_Read):
+    id: str
+    attempts: int
+    successes: int
+    failed: int
+    abandoned: int
+    median_interactions: float | None
+    median_duration_ms: int | None
+
+
+class Pack(PackSummary):
+    quality: str
+    limitations: list[str]
+    tasks: list[TaskFigures]
+
+
+class PortfolioSummary(_Read):
+    id: str
+    hash: str
+    title: str
+    origin: OriginName
+    evidence_class: EvidenceClass
+    pack_id: str
+    created_at: Moment
+    url: str
+
+
+class MutationScores(_Read):
+    evidence_strength: int
+    user_impact: int
+    feasibility: int
+    validation_clarity: int
+
+
+class Repeated(_Read):
+    execution_id: str
+    likeness: Likeness
+
+
+class RankedMutation(_Read):
+    id: str
+    title: str
+    hypothesis: str
+    change: str
+    task: str | None
+    tradeoffs: str
+    acceptance_criteria: list[str]
+    validation_plan: list[str]
+    evidence_ids: list[str] = Field(description="Ids of the pack's frictions.")
+    document_ids: list[str]
+    scores: MutationScores
+    total: int
+    repeats: list[Repeated] = Field(description="The rolled-back changes that it resembles.")
+
+
+class CitedDocument(_Read):
+    id: str
+    kind: Literal["record", "team"]
+    topic: str | None = Field(description="Null, like `url`, if you cannot read the document.")
+    url: str | None
+
+
+class Portfolio(PortfolioSummary):
+    model: str | None
+    assessment: str
+    model_pick: str | None
+    mutations: list[RankedMutation]
+    documents: list[CitedDocument]
+
+
+class ExecutionSummary(_Read):
+    id: str
+    title: str
+    state: State
+    reverts: str | None = Field(description="For a rollback, the execution that it undoes.")
+    portfolio_id: str
+    manifest_hash: str
+    merged_commit: str | None
+    app_version: str | None = Field(description="Once production has reported it.")
+    created_at: Moment
+    url: str = Field(description="Where a reviewer releases it.")
+
+
+class ChangedFile(_Read):
+    path: str
+    added: int
+    removed: int
+
+
+class CheckResult(_Read):
+    command: str
+    passed: bool
+    output: str = Field(description="Its end.")
+
+
+class Execution(ExecutionSummary):
+    mutation_ids: list[str]
+    problem: str | None
+    pull_request_url: str | None
+    round: int
+    files: list[ChangedFile]
+    checks: list[CheckResult]
+    patch: str
+    patch_is_cut: bool
+
+
+class FrictionFate(_Read):
+    id: str
+    fate: Fate
+
+
+class Outcome(_Read):
+    execution_id: str
+    title: str
+    hash: str
+    status: Literal["measured", "insufficient", "rolled_back"]
+    verdict: Verdict | None = None
+    baseline_score: int | None = None
+    evolved_score: int | None = None
+    delta: int | None = None
+    interval: tuple[float, float] | None = None
+    frictions: list[FrictionFate]
+    failures: list[str] = Field(description="Why the evidence is insufficient.")
+    limitations: list[str]
+    measured_at: Moment
+    url: str
