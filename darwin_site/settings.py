@@ -1,6 +1,7 @@
 """Every setting that people may change comes from the environment; docs/operating.md lists them."""
 
 import re
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from darwin_site import home
+from darwin_site.access.sso.configuration import read_provider
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -39,6 +41,7 @@ DARWIN_HOME = home.locate()
 DARWIN_KEYS = home.load_keys(DARWIN_HOME)
 DARWIN_PUBLIC_URL = _address("DARWIN_PUBLIC_URL")
 DARWIN_INGEST_URL = _address("DARWIN_INGEST_URL")
+DARWIN_OIDC = read_provider(env.ENVIRON)
 DARWIN_EMBEDDING_MODEL: str = env.str("DARWIN_EMBEDDING_MODEL", default="")
 DARWIN_VAULT_FOLDER = Path(env.str("DARWIN_VAULT_FOLDER", default="") or DARWIN_HOME / "documents")
 
@@ -99,6 +102,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.forms",
     "django_htmx",
+    "axes",
 ]
 
 MIDDLEWARE = [
@@ -114,6 +118,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "darwin_site.access.middleware.AccessMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 
 ROOT_URLCONF = "darwin_site.urls"
@@ -168,6 +173,21 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+# By name and address together, so that nobody can lock a colleague out from somewhere else.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_CLIENT_IP_CALLABLE = "darwin_site.access.throttling.client_of"
+AXES_LOCKOUT_CALLABLE = "darwin_site.access.views.locked_out"
+AXES_USERNAME_FORM_FIELD = "username"
+AXES_DISABLE_ACCESS_LOG = True  # sign-ins are in the audit log
+AXES_ENABLE_ADMIN = AXES_VERBOSE = False
 LOGIN_URL = "access:login"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "access:login"
@@ -216,5 +236,5 @@ LOGGING = {
     "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "axes": {"level": "ERROR"}},
 }

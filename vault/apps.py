@@ -1,6 +1,7 @@
 from django.apps import AppConfig
 
 from darwin_site import registry
+from darwin_site.core import workspace
 
 
 class VaultConfig(AppConfig):
@@ -8,7 +9,7 @@ class VaultConfig(AppConfig):
     label = "vault"
 
     def ready(self) -> None:
-        from darwin_site.access.hooks import domains_granted
+        from darwin_site.access.hooks import domains_granted, person_panels
         from darwin_site.access.roles import Role
         from vault import hooks
 
@@ -16,6 +17,8 @@ class VaultConfig(AppConfig):
         registry.home_items.add("vault.home.items")
         registry.navigation.add("vault.navigation.sections")
         domains_granted.add("vault.domains.grant")
+        person_panels.add("vault.pages.grants.panel")
+        workspace.tabs.append(workspace.Tab("Vault grants", "vault:grants", order=30))
         hooks.verbs.add("vault.management.adding.add_verb")
         hooks.api_routers.extend(
             f"vault.api.{name}.router" for name in ("documents", "domains", "audit")

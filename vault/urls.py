@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from vault.pages import granting, reading, uploading, writing
+from vault.pages import granting, grants, reading, uploading, writing
 
 _documents = [
     path("", reading.document_list, name="documents"),
@@ -25,4 +25,6 @@ app_name = "vault"
 urlpatterns = [
     path("vault/documents/", include(_documents)),
     path("vault/domains/", include(_domains)),
+    path("admin/grants/", grants.grant_list, name="grants"),
+    path("admin/grants/<slug:user_id>/", grants.set_grants, name="set_grants"),
 ]

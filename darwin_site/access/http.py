@@ -1,12 +1,14 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from django.contrib import auth
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponseBase
 from django_htmx.middleware import HtmxDetails
 
 from darwin_site.access.models import User
 from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
 
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
@@ -16,6 +18,12 @@ class SignedInRequest(HttpRequest):
 
     user: User
     htmx: HtmxDetails
+
+
+def sign_in(request: HttpRequest, user: User, *, by: str = "password") -> None:
+    with audit.atomic():
+        auth.login(request, user, backend="django.contrib.auth.backends.ModelBackend")
+        audit.record(user, "user.signed_in", user, by=by)
 
 
 def role_required(role: Role) -> Callable[[View], View]:

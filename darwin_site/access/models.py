@@ -1,10 +1,13 @@
 from functools import cached_property
 
+from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.models import Group
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
 from django.db.models.functions import Lower
+from django.urls import reverse
+from django.utils.crypto import salted_hmac
 
 from darwin_site.access.roles import Role
 from darwin_site.records import Record
@@ -19,6 +22,12 @@ class User(Record, AbstractBaseUser):
     email = models.EmailField(blank=True)
     is_active = models.BooleanField("active", default=True)
     groups = models.ManyToManyField(Group, related_name="users", blank=True)
+    login_epoch = models.PositiveIntegerField(
+        default=0, editable=False, help_text="Raising it ends every login."
+    )
+    link_epoch = models.PositiveIntegerField(
+        default=0, editable=False, help_text="Raising it ends every one-time link."
+    )
 
     objects = BaseUserManager["User"]()
 
@@ -35,6 +44,21 @@ class User(Record, AbstractBaseUser):
                 violation_error_message="Somebody already has that name.",
             )
         ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("people:person", args=[self.public_id])
+
+    def get_session_auth_hash(self) -> str:
+        state = f"{super().get_session_auth_hash()}:{self.login_epoch}"
+        return salted_hmac("darwin.login", state, algorithm="sha256").hexdigest()
+
+    @property
+    def uses_sso(self) -> bool:
+        """The provider then decides their role, and they have no password."""
+        provider = settings.DARWIN_OIDC
+        return bool(
+            provider and hasattr(self, "identity") and self.identity.issuer == provider.issuer
+        )
 
     @cached_property
     def role(self) -> Role | None:
@@ -55,6 +79,23 @@ class User(Record, AbstractBaseUser):
 
     def has_module_perms(self, app_label: str) -> bool:
         return self.is_staff
+
+
+class Identity(Record):
+    """Who a person is at an OpenID provider. Unlike a name, a subject is never reassigned."""
+
+    user = models.OneToOneField(User, on_delete=models.PROTECT, related_name="identity")
+    issuer = models.CharField(max_length=500)
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        verbose_name_plural = "identities"
+        constraints = [
+            models.UniqueConstraint(fields=["issuer", "subject"], name="one_person_per_subject")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
 
 
 class ApiToken(Record):

@@ -1,23 +1,18 @@
-"""Adding people, changing what they may do, and the links that let them choose a password."""
+"""Adding people, changing what they may do, and ending their access."""
 
-from datetime import timedelta
+from collections.abc import Sequence
 
 from django.contrib.auth.models import Group
-from django.contrib.auth.tokens import default_token_generator
-from django.core import signing
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
-from django.urls import reverse
+from django.db.models import F, QuerySet
 
-from darwin_site.access.actors import Actor, System, require
+from darwin_site.access import tokens
+from darwin_site.access.actors import Actor, require
+from darwin_site.access.hooks import domains_granted
 from darwin_site.access.models import User
 from darwin_site.access.roles import Role
-from darwin_site.addresses import dashboard_url
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
-
-SETUP_LINK_LIFE = timedelta(days=1)
-_SETUP_SALT = "darwin.first-admin"
 
 
 def find_user(username: str) -> User:
@@ -30,84 +25,117 @@ def find_user(username: str) -> User:
 
 
 def add_user(
-    actor: Actor, username: str, role: Role, *, email: str = "", password: str | None = None
+    actor: Actor,
+    username: str,
+    role: Role,
+    *,
+    email: str = "",
+    password: str | None = None,
+    domains: Sequence[str] = (),
 ) -> User:
     require(actor, Role.ADMIN, "add people")
     user = User(username=username, email=email)
     user.set_password(password)
-    try:
-        user.full_clean()
-    except ValidationError as error:
-        raise Refusal("invalid_user", f"Cannot add {username!r}. {error.messages[0]}") from None
     with audit.atomic():
+        take_turn()
+        try:
+            user.full_clean()
+        except ValidationError as error:
+            raise Refusal("invalid_user", f"Cannot add {username!r}. {error.messages[0]}") from None
         user.save()
         user.groups.add(_group(role))
         audit.record(actor, "user.added", user, role=role.value)
+        for grant in domains_granted:
+            grant(actor, user, domains)
     return user
 
 
-def change_user(actor: Actor, user: User, *, role: Role, active: bool, email: str) -> None:
+def change_user(actor: Actor, user: User, *, role: Role | None, email: str) -> None:
+    """With no role they can do nothing. Only a provider's answer leaves somebody so."""
     require(actor, Role.ADMIN, "change people")
     with audit.atomic():
-        _lock_admins()
-        if not (active and role is Role.ADMIN) and is_last_admin(user):
-            raise Refusal("last_admin", "Darwin needs one active admin. Appoint another first.")
-        User.objects.filter(pk=user.pk).update(is_active=active, email=email)
-        user.groups.set([_group(role)])
-        audit.record(actor, "user.changed", user, role=role.value, active=active)
+        take_turn()
+        user = User.objects.get(pk=user.pk)
+        if (role, email) == (user.role, user.email):
+            return
+        if user.uses_sso and isinstance(actor, User):
+            raise Refusal("uses_sso", f"{user} uses single sign-on. Change them at the provider.")
+        if role is not Role.ADMIN:
+            _keep_an_admin(user)
+        User.objects.filter(pk=user.pk).update(email=email)
+        if email != user.email:
+            end_links(user)  # one may have gone to the old address
+        user.groups.set([_group(role)] if role else [])
+        audit.record(actor, "user.changed", user, role=role and role.value)
 
 
-def is_last_admin(user: User) -> bool:
-    return list(_admins().filter(is_active=True)[:2]) == [user]
+def deactivate(actor: Actor, user: User) -> None:
+    """Their logins, links and tokens end for good: reactivating brings none of them back."""
+    require(actor, Role.ADMIN, "deactivate people")
+    with audit.atomic():
+        take_turn()
+        _keep_an_admin(user)
+        if User.objects.filter(pk=user.pk, is_active=True).update(is_active=False):
+            audit.record(actor, "user.deactivated", user)
+            cut_off(actor, user)
+
+
+def reactivate(actor: Actor, user: User) -> None:
+    require(actor, Role.ADMIN, "reactivate people")
+    with audit.atomic():
+        if User.objects.filter(pk=user.pk, is_active=False).update(is_active=True):
+            audit.record(actor, "user.reactivated", user)
+
+
+def reset(actor: Actor, user: User) -> None:
+    """For an account that may be in other hands: nothing that opened it before does so again."""
+    require(actor, Role.ADMIN, "reset people")
+    if actor == user:
+        raise Refusal("own_account", "Change your own password on your account page.")
+    with audit.atomic():
+        user.set_unusable_password()
+        user.save(update_fields=["password"])
+        audit.record(actor, "user.reset", user)
+        cut_off(actor, user)
 
 
 def set_password(user: User, password: str) -> None:
     user.set_password(password)
     with audit.atomic():
         user.save(update_fields=["password"])
+        end_links(user)
         audit.record(user, "user.password_set", user)
 
 
-def password_link(actor: Actor, user: User) -> str:
-    """A link that lets `user` choose a password. It ends when used, or after three days."""
-    require(actor, Role.ADMIN, "make a sign-in link")
-    with audit.atomic():
-        audit.record(actor, "user.link_made", user)
-    token = default_token_generator.make_token(user)
-    return dashboard_url(reverse("access:welcome", args=[user.public_id, token]))
+def cut_off(actor: Actor, user: User) -> None:
+    """End every login, link and token, inside the caller's transaction."""
+    User.objects.filter(pk=user.pk).update(login_epoch=F("login_epoch") + 1)
+    end_links(user)
+    tokens.revoke_tokens_of(actor, user)
 
 
-def first_admin_link() -> str | None:
-    if _admins().exists():
-        return None
-    return dashboard_url(reverse("access:setup", args=[signing.dumps("", salt=_SETUP_SALT)]))
+def end_links(user: User) -> None:
+    User.objects.filter(pk=user.pk).update(link_epoch=F("link_epoch") + 1)
+    user.refresh_from_db(fields=["link_epoch"])
 
 
-def check_setup_token(token: str) -> None:
-    if _admins().exists():
-        raise Refusal("link_used", "This link has been used: Darwin has its admin. Sign in.")
-    try:
-        signing.loads(token, salt=_SETUP_SALT, max_age=SETUP_LINK_LIFE)
-    except signing.BadSignature:
-        raise Refusal(
-            "link_invalid", "This link is not valid any more. Start Darwin again for a new one."
-        ) from None
+def admins() -> QuerySet[User]:
+    return User.objects.filter(groups__name=Role.ADMIN)
 
 
-def create_first_admin(token: str, username: str, password: str) -> User:
-    with audit.atomic():
-        _lock_admins()
-        check_setup_token(token)
-        return add_user(System.DARWIN, username, Role.ADMIN, password=password)
+def is_last_admin(user: User) -> bool:
+    return list(admins().filter(is_active=True)[:2]) == [user]
+
+
+def take_turn() -> None:
+    """Changes to people go one at a time, or two admins could each remove the other."""
+    Group.objects.select_for_update().get(pk=_group(Role.ADMIN).pk)
+
+
+def _keep_an_admin(user: User) -> None:
+    if is_last_admin(user):
+        raise Refusal("last_admin", "Darwin needs one active admin. Appoint another first.")
 
 
 def _group(role: Role) -> Group:
     return Group.objects.get_or_create(name=role.value)[0]
-
-
-def _admins() -> QuerySet[User]:
-    return User.objects.filter(groups__name=Role.ADMIN)
-
-
-def _lock_admins() -> None:
-    Group.objects.select_for_update().get(pk=_group(Role.ADMIN).pk)

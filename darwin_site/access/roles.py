@@ -13,3 +13,20 @@ class Role(models.TextChoices):
     @property
     def rank(self) -> int:
         return list(Role).index(self)
+
+    @property
+    def summary(self) -> str:
+        """What it adds to the role before it."""
+        return _SUMMARIES[self]
+
+
+_SUMMARIES = {
+    Role.GUEST: "Ask the vault, in the domains that they are granted.",
+    Role.VIEWER: "Browse every workspace.",
+    Role.OPERATOR: "Import, build evidence, analyse, start executions, answer intake, run the "
+    "harness and write documents.",
+    Role.REVIEWER: "Release and roll back, promote skills, approve live browser runs, and delete "
+    "and revert documents.",
+    Role.ADMIN: "Manage people, grants, tokens, targets, models, jobs and retention, and read the "
+    "audit log.",
+}

@@ -19,12 +19,13 @@ _USE_PRECISION = timedelta(minutes=1)  # so that busy scripts do not write on ev
 def create_token(actor: Actor, user: User, label: str) -> str:
     if actor != user:
         require(actor, Role.ADMIN, "make a token for somebody else")
-    if not user.is_active:
-        raise Refusal("inactive_user", f"{user} is deactivated, so cannot have a token.")
-    if user.tokens.filter(revoked_at=None).count() >= MAX_TOKENS:
-        raise Refusal("too_many_tokens", f"A person may have {MAX_TOKENS} tokens. Revoke one.")
     secret = f"dwn_{secrets.token_urlsafe(32)}"
     with audit.atomic():
+        # Locked, so that a deactivation either refuses this token or finds it to revoke.
+        if not User.objects.select_for_update(no_key=True).get(pk=user.pk).is_active:
+            raise Refusal("inactive_user", f"{user} is deactivated, so cannot have a token.")
+        if user.tokens.filter(revoked_at=None).count() >= MAX_TOKENS:
+            raise Refusal("too_many_tokens", f"A person may have {MAX_TOKENS} tokens. Revoke one.")
         token = ApiToken.objects.create(user=user, label=label, secret_hash=sha256(secret))
         audit.record(actor, "token.created", token, owner=user.public_id)
     return secret
@@ -36,6 +37,11 @@ def revoke_token(actor: Actor, token: ApiToken) -> None:
     with audit.atomic():
         if ApiToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
             audit.record(actor, "token.revoked", token)
+
+
+def revoke_tokens_of(actor: Actor, user: User) -> None:
+    for token in user.tokens.filter(revoked_at=None):
+        revoke_token(actor, token)
 
 
 def authenticate_token(secret: str) -> User | None:

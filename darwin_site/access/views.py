@@ -1,36 +1,46 @@
+from typing import Any
+
+from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth import views as auth_views
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
-from django.contrib.auth.tokens import default_token_generator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from darwin_site.access import people, tokens
+from darwin_site.access import links, people, throttling, tokens
 from darwin_site.access.forms import FirstAdminForm, NewPasswordForm, TokenForm
-from darwin_site.access.http import SignedInRequest, role_required
-from darwin_site.access.models import User
+from darwin_site.access.http import SignedInRequest, role_required, sign_in
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
-from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
-
-
-def _sign_in(request: HttpRequest, user: User) -> None:
-    with audit.atomic():
-        auth.login(request, user)
-        audit.record(user, "user.signed_in", user)
 
 
 class LoginView(auth_views.LoginView):
     template_name = "access/login.html"
 
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(**kwargs, provider=settings.DARWIN_OIDC)
+
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
-        _sign_in(self.request, form.get_user())
+        sign_in(self.request, form.get_user())
         return redirect(self.get_success_url())
+
+
+def locked_out(request: Any, response: HttpResponse, credentials: Any) -> HttpResponse:
+    """django-axes answers with this in place of the sign-in page."""
+    throttling.record_lock(credentials["username"], at=request.axes_attempt_time)
+    seconds = int(settings.AXES_COOLOFF_TIME.total_seconds())
+    message = (
+        f"Too many wrong passwords. Try again in {seconds // 60} minutes, or ask an admin to "
+        "unlock you."
+    )
+    refused = render(request, "refused.html", {"message": message, "code": "locked"}, status=429)
+    refused["Retry-After"] = seconds
+    return refused
 
 
 logout = login_not_required(auth_views.LogoutView.as_view())
@@ -40,11 +50,11 @@ logout = login_not_required(auth_views.LogoutView.as_view())
 @never_cache
 @sensitive_post_parameters()
 def setup(request: HttpRequest, token: str) -> HttpResponse:
-    people.check_setup_token(token)
+    links.check_setup_token(token)
     form = FirstAdminForm(request.POST or None)
     if form.is_valid():
         with refusals_on(form, request):
-            _sign_in(request, people.create_first_admin(token, **form.cleaned_data))
+            sign_in(request, links.create_first_admin(token, **form.cleaned_data))
             return redirect("/")
     return render(request, "access/setup.html", {"form": form})
 
@@ -53,13 +63,10 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
 @never_cache
 @sensitive_post_parameters()
 def welcome(request: HttpRequest, user_id: str, token: str) -> HttpResponse:
-    user = User.objects.filter(public_id=user_id, is_active=True).first()
-    if user is None or not default_token_generator.check_token(user, token):
-        raise Refusal("link_invalid", "This link is used or too old. Ask an admin for a new one.")
+    user = links.owner_of(user_id, token)
     form = NewPasswordForm(request.POST or None)
     if form.is_valid():
-        people.set_password(user, form.cleaned_data["password"])
-        _sign_in(request, user)
+        sign_in(request, links.choose_password(user_id, token, form.cleaned_data["password"]))
         return redirect("/")
     return render(request, "access/welcome.html", {"form": form, "person": user})
 
@@ -73,7 +80,8 @@ def account(request: SignedInRequest) -> HttpResponse:
             secret = tokens.create_token(request.user, request.user, form.cleaned_data["label"])
             form = TokenForm()
     live = request.user.tokens.filter(revoked_at=None)
-    return render(request, "access/account.html", {"form": form, "secret": secret, "tokens": live})
+    context = {"form": form, "secret": secret, "tokens": live, "provider": settings.DARWIN_OIDC}
+    return render(request, "access/account.html", context)
 
 
 @role_required(Role.GUEST)
@@ -87,6 +95,8 @@ def revoke_token(request: SignedInRequest, token_id: str) -> HttpResponse:
 @role_required(Role.GUEST)
 @sensitive_post_parameters()
 def change_password(request: SignedInRequest) -> HttpResponse:
+    if request.user.uses_sso:
+        raise Refusal("uses_sso", "You use single sign-on, so Darwin keeps no password for you.")
     form = PasswordChangeForm(request.user, request.POST or None)
     if form.is_valid():
         people.set_password(request.user, form.cleaned_data["new_password1"])

@@ -3,8 +3,7 @@
 from typing import Any, TypeVar, cast
 
 from django.contrib import admin
-from django.db.models import Model, OuterRef, QuerySet, Subquery
-from django.db.models.functions import Coalesce
+from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 
 from darwin_site.access.models import User
@@ -52,18 +51,8 @@ class AuditedAdmin(admin.ModelAdmin[M]):
 
 @admin.register(Entry)
 class EntryAdmin(ReadOnlyAdmin[Entry]):
-    list_display = ["number", "at", "who", "action", "object_type", "object_id"]
-    list_filter = ["action"]
-    search_fields = ["=object_id", "=actor", "action"]
-    date_hierarchy = "at"
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Entry]:
-        name = User.objects.filter(public_id=OuterRef("actor")).values("username")
-        return super().get_queryset(request).annotate(actor_name=Coalesce(Subquery(name), "actor"))
-
-    @admin.display(ordering="actor_name")
-    def who(self, entry: Any) -> str:
-        return str(entry.actor_name)
+    list_display = ["number", "at", "action", "hash"]
+    search_fields = ["=hash", "=object_id"]
 
 
 @admin.register(ChainHead)

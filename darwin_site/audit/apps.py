@@ -1,7 +1,15 @@
 from django.apps import AppConfig
 
+from darwin_site import registry
+from darwin_site.core import workspace
+
 
 class AuditConfig(AppConfig):
     name = "darwin_site.audit"
     label = "audit"
     verbose_name = "Audit log"
+
+    def ready(self) -> None:
+        registry.routes.append("darwin_site.audit.urls")
+        registry.health_checks.add("darwin_site.audit.health.check")
+        workspace.tabs.append(workspace.Tab("Audit log", "audit:list", order=80))

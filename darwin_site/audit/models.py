@@ -1,3 +1,4 @@
+import json
 from typing import Any, NoReturn
 
 from django.db import models
@@ -17,8 +18,10 @@ class Entry(models.Model):
     """`canonical` is the record. The other columns repeat parts of it, for searching."""
 
     number = models.PositiveBigIntegerField(unique=True)
-    at = models.DateTimeField()
-    actor = models.CharField(max_length=150, help_text="A person's id, or a system actor.")
+    at = models.DateTimeField(db_index=True)
+    actor = models.CharField(
+        max_length=150, db_index=True, help_text="A person's id, or a system actor."
+    )
     action = models.CharField(max_length=80, db_index=True)
     object_type = models.CharField(max_length=80, blank=True)
     object_id = models.CharField(max_length=80, blank=True, db_index=True)
@@ -34,6 +37,23 @@ class Entry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.number}: {self.action}"
+
+    @property
+    def details(self) -> Any:
+        """Empty for a damaged entry, so that the log can still be read round it."""
+        try:
+            return dict(json.loads(self.canonical)["details"])
+        except (ValueError, KeyError, TypeError):
+            return {}
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """The details that say something, as text."""
+        return [
+            (name, ", ".join(map(str, value)) if isinstance(value, list) else str(value))
+            for name, value in self.details.items()
+            if value not in (None, "", [])
+        ]
 
 
 class ChainHead(models.Model):

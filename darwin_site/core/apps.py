@@ -1,6 +1,7 @@
 from django.apps import AppConfig
 
 from darwin_site import registry
+from darwin_site.core import workspace
 
 
 class CoreConfig(AppConfig):
@@ -13,3 +14,4 @@ class CoreConfig(AppConfig):
         registry.navigation.add("darwin_site.core.home.sections")
         registry.navigation.add("darwin_site.core.navigation.sections")
         registry.health_checks.add("darwin_site.core.health.check")
+        workspace.tabs.append(workspace.Tab("Records", "admin:index", order=100))

@@ -12,6 +12,7 @@ from django.utils.safestring import SafeString
 
 from darwin_site import registry
 from darwin_site.access.roles import Role
+from darwin_site.core import workspace
 
 register = template.Library()
 
@@ -21,6 +22,12 @@ def sidebar(context: RequestContext) -> dict[str, Any]:
     request = context.request
     sections = [section for provide in registry.navigation for section in provide(request)]
     return {"sections": sorted(sections, key=lambda section: section.order), "user": request.user}
+
+
+@register.inclusion_tag("admin/_tabs.html", takes_context=True)
+def admin_tabs(context: RequestContext) -> dict[str, Any]:
+    request = context.request
+    return {"links": workspace.links(request.path) if has_role(request.user, "admin") else []}
 
 
 @register.simple_tag

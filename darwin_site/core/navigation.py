@@ -9,12 +9,12 @@ from darwin_site.registry import Link, Section
 
 def sections(request: SignedInRequest) -> Iterator[Section]:
     pages = [
-        (Role.VIEWER, "Jobs", "jobs:list", "clock"),
-        (Role.ADMIN, "Admin", "admin:index", "shield"),
+        (Role.VIEWER, "Jobs", "jobs:list", "clock", "/jobs/"),
+        (Role.ADMIN, "Admin", "people:list", "shield", "/admin/"),
     ]
     links = [
-        Link(label, url := reverse(name), icon, current=request.path.startswith(url))
-        for role, label, name, icon in pages
+        Link(label, reverse(name), icon, current=request.path.startswith(area))
+        for role, label, name, icon, area in pages
         if request.user.has_role(role)
     ]
     if links:

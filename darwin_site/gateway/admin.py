@@ -3,10 +3,11 @@ from typing import Any, cast
 from django.contrib import admin
 from django.db.models import Count, OuterRef, QuerySet, Subquery, Sum
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 
 from darwin_site.access.models import User
 from darwin_site.audit.admin import AuditedAdmin, ReadOnlyAdmin
-from darwin_site.gateway import offers
+from darwin_site.gateway import spend
 from darwin_site.gateway.forms import ProfileForm
 from darwin_site.gateway.keys import environment_key
 from darwin_site.gateway.models import ModelCall, ModelProfile
@@ -47,10 +48,15 @@ class ModelProfileAdmin(AuditedAdmin[ModelProfile]):
         )
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        from darwin_site.gateway import offers  # it loads the HTTP client
+
         found = [] if ModelProfile.objects.default() else offers.notice()
-        return super().changelist_view(request, {"offers": found})
+        context = {"offers": found, "spend": spend.by_month(timezone.now())}
+        return super().changelist_view(request, context)
 
     def save_model(self, request: HttpRequest, obj: ModelProfile, form: Any, change: bool) -> None:
+        from darwin_site.gateway import offers
+
         wanted = form.cleaned_data["use_by_default"]
         obj.is_default = obj.is_default and wanted
         super().save_model(request, obj, form, change)

@@ -1,6 +1,7 @@
 from django.apps import AppConfig
 
 from darwin_site import registry
+from darwin_site.core import workspace
 
 
 class GatewayConfig(AppConfig):
@@ -11,3 +12,5 @@ class GatewayConfig(AppConfig):
     def ready(self) -> None:
         registry.routes.append("darwin_site.gateway.urls")
         registry.health_checks.add("darwin_site.gateway.health.check")
+        profiles = "admin:gateway_modelprofile_changelist"
+        workspace.tabs.append(workspace.Tab("Models", profiles, order=50))

@@ -1,6 +1,7 @@
 from django.apps import AppConfig
 
 from darwin_site import registry
+from darwin_site.core import workspace
 
 
 class JobsConfig(AppConfig):
@@ -11,3 +12,4 @@ class JobsConfig(AppConfig):
         registry.routes.append("darwin_site.jobs.urls")
         registry.home_items.add("darwin_site.jobs.home.items")
         registry.health_checks.add("darwin_site.jobs.health.check")
+        workspace.tabs.append(workspace.Tab("Jobs", "jobs:list", order=60))

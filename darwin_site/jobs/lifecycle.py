@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import DatabaseError, connection
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
@@ -24,6 +24,8 @@ logger = logging.getLogger(__name__)
 LEASE = timedelta(seconds=60)
 RESEND_AFTER = timedelta(seconds=60)
 MAX_WORKERS_LOST = 3
+KEEP_FINISHED = timedelta(days=90)
+FORGET_AT_ONCE = 5_000
 
 Handler = Callable[..., str | None]
 
@@ -96,13 +98,13 @@ def execute(job_id: str) -> None:
     except LeaseLost:
         logger.warning("Job %s was taken from this worker", job.public_id)
     except Refusal as refusal:
-        _fail(job, _held(job), refusal)
+        fail(job, _held(job), refusal)
     except ObjectDoesNotExist:
-        _fail(job, _held(job), Refusal("deleted", "What this job worked on has been deleted."))
+        fail(job, _held(job), Refusal("deleted", "What this job worked on has been deleted."))
     except Exception:
         logger.exception("Job %s failed unexpectedly", job.public_id)
         message = f"Darwin met an unexpected error. The worker's log has it under {job.public_id}."
-        _fail(job, _held(job), Refusal("internal_error", message))
+        fail(job, _held(job), Refusal("internal_error", message))
     else:
         _held(job).update(
             status=Status.SUCCEEDED,
@@ -122,11 +124,18 @@ def sweep(now: datetime) -> None:
             expired.update(status=Status.QUEUED, sent_at=None, workers_lost=F("workers_lost") + 1)
         else:
             message = "The worker stopped during this job. Start it again when you are ready."
-            _fail(job, expired, Refusal("worker_lost", message))
+            fail(job, expired, Refusal("worker_lost", message))
 
     unheard = Q(sent_at=None) | Q(sent_at__lt=now - RESEND_AFTER)
     for job in known.filter(unheard, status=Status.QUEUED, run_after__lte=now).order_by("pk"):
         send(job)
+
+
+def forget_old(now: datetime) -> None:
+    """The newest job of each key stays, since pages read their state from it."""
+    newer = Job.objects.filter(key=OuterRef("key"), pk__gt=OuterRef("pk"))
+    old = Job.objects.filter(Exists(newer), finished_at__lt=now - KEEP_FINISHED)
+    Job.objects.filter(pk__in=list(old.values_list("pk", flat=True)[:FORGET_AT_ONCE])).delete()
 
 
 def _claim(job_id: str, now: datetime) -> Job | None:
@@ -149,7 +158,8 @@ def _held(job: Job) -> QuerySet[Job]:
     return _unchanged(job).filter(status=Status.RUNNING)
 
 
-def _fail(job: Job, row: QuerySet[Job], refusal: Refusal) -> None:
+def fail(job: Job, row: QuerySet[Job], refusal: Refusal) -> bool:
+    """Fail the job if it is still in `row`, and say whether it was."""
     job.error_code, job.error = refusal.code, refusal.message.replace("\0", "")
     with audit.atomic():
         failed = row.update(
@@ -158,11 +168,12 @@ def _fail(job: Job, row: QuerySet[Job], refusal: Refusal) -> None:
             error=job.error,
             finished_at=timezone.now(),
         )
-        if failed and (on_failure := policies[job.name].on_failure):
+        if failed and (policy := policies.get(job.name)) and policy.on_failure:
             with suppress(ObjectDoesNotExist):
-                on_failure(job)
+                policy.on_failure(job)
         if failed and job.started_by:
             audit.record(job.started_by, "job.failed", job, name=job.name, code=refusal.code)
+    return bool(failed)
 
 
 @contextmanager

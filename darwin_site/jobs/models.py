@@ -21,6 +21,7 @@ class Status(models.TextChoices):
 
 
 ACTIVE = [Status.QUEUED, Status.RUNNING]
+CANCELLED = "cancelled"  # the error code of a job that an admin stopped
 
 
 class JobQuerySet(models.QuerySet["Job"]):
@@ -87,5 +88,15 @@ class Job(Record):
         return self.status in ACTIVE
 
     @property
+    def is_cancelled(self) -> bool:
+        return self.error_code == CANCELLED
+
+    @property
+    def label(self) -> str:
+        return "Cancelled" if self.is_cancelled else self.get_status_display()
+
+    @property
     def tone(self) -> str:
+        if self.is_cancelled:
+            return "neutral"
         return {"succeeded": "good", "failed": "bad"}.get(self.status, "info")

@@ -9,3 +9,8 @@ from darwin_site.jobs.kinds import periodic
 @periodic("jobs.sweep", every=timedelta(seconds=10))
 def sweep() -> None:
     lifecycle.sweep(timezone.now())
+
+
+@periodic("jobs.forget_old", every=timedelta(hours=1))
+def forget_old() -> None:
+    lifecycle.forget_old(timezone.now())

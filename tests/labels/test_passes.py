@@ -112,11 +112,12 @@ def test_nothing_but_a_pass_on_a_production_origin_will_do(secret, operator, tar
 
 
 def test_a_pass_follows_its_persons_present_role(secret, operator, target):
-    people.change_user(System.COMMAND_LINE, operator, role=Role.VIEWER, active=True, email="")
+    people.change_user(System.COMMAND_LINE, operator, role=Role.VIEWER, email="")
     assert call("read", secret)["canLabel"] is False
     assert refusal("write", secret, control=BUTTON, text="Pay") == "forbidden"
     assert [entry["actor"] for entry in audited("request.refused")] == [operator.public_id]
-    people.change_user(System.COMMAND_LINE, operator, role=Role.OPERATOR, active=False, email="")
+    people.change_user(System.COMMAND_LINE, operator, role=Role.OPERATOR, email="")
+    people.deactivate(System.COMMAND_LINE, operator)
     assert refusal("read", secret) == "forbidden"
 
 

@@ -6,7 +6,7 @@ from django.contrib import admin as django_admin
 from django.core.management import CommandError
 from django.urls import reverse
 
-from darwin_site.access import people, tokens
+from darwin_site.access import links, people, tokens
 from darwin_site.access.actors import System
 from darwin_site.access.models import ApiToken, User
 from darwin_site.access.roles import Role
@@ -24,20 +24,20 @@ def bearer(secret):
     return {"Authorization": f"Bearer {secret}"}
 
 
-@pytest.mark.parametrize("url", ["/", "/targets/", "/jobs/", "/account/", "/admin/access/user/"])
+@pytest.mark.parametrize("url", ["/", "/targets/", "/jobs/", "/admin/", "/admin/access/user/"])
 def test_a_stranger_is_sent_to_sign_in(client, db, url):
     assert client.get(url, follow=True).resolver_match.view_name == "access:login"
 
 
 def test_the_setup_link_creates_one_admin_and_then_stops_working(client, db):
-    link = path_of(people.first_admin_link())
+    link = path_of(links.first_admin_link())
 
     client.post(link, {"username": "first", "password": PASSWORD})
     again = client.post(link, {"username": "second", "password": PASSWORD})
 
     assert [(user.username, user.role) for user in User.objects.all()] == [("first", Role.ADMIN)]
     assert "has been used" in again.text
-    assert people.first_admin_link() is None
+    assert links.first_admin_link() is None
 
 
 def test_a_made_up_setup_link_creates_nobody(client, db):
@@ -48,7 +48,7 @@ def test_a_made_up_setup_link_creates_nobody(client, db):
 
 
 def test_a_weak_password_is_refused(client, db):
-    link = path_of(people.first_admin_link())
+    link = path_of(links.first_admin_link())
 
     assert "too common" in client.post(link, {"username": "a", "password": "password"}).text
     assert not User.objects.exists()
@@ -84,23 +84,14 @@ def test_a_guest_is_refused_the_workspaces_and_the_refusal_is_audited(guest):
     assert entry["details"] == {"code": "forbidden", "page": "targets:list"}
 
 
-def test_a_deactivated_person_loses_their_session_and_tokens(client, admin, viewer):
-    session, secret = signed_in(viewer), tokens.create_token(viewer, viewer, "script")
-
-    people.change_user(admin, viewer, role=Role.VIEWER, active=False, email="")
-
-    assert session.get("/targets/").status_code == 302
-    assert client.get("/api/me", headers=bearer(secret)).status_code == 401
-
-
 def test_the_last_admin_cannot_step_down(admin):
     with pytest.raises(Refusal, match="one active admin"):
-        people.change_user(admin, admin, role=Role.VIEWER, active=True, email="")
+        people.change_user(admin, admin, role=Role.VIEWER, email="")
 
 
 def test_only_an_admin_changes_roles(reviewer):
     with pytest.raises(Forbidden):
-        people.change_user(reviewer, reviewer, role=Role.ADMIN, active=True, email="")
+        people.change_user(reviewer, reviewer, role=Role.ADMIN, email="")
 
 
 def test_a_token_acts_as_its_owner_until_it_is_revoked(client, operator):
@@ -146,7 +137,7 @@ def test_the_admin_pages_need_the_admin_role(reviewer):
 
 def test_every_model_has_an_admin_page_that_opens(admin, target):
     session = signed_in(admin)
-    ours = [m for m in apps.get_models() if not m.__module__.startswith("django.")]
+    ours = [m for m in apps.get_models() if not m.__module__.startswith(("django.", "axes."))]
 
     for model in ours:
         assert django_admin.site.is_registered(model), model
@@ -154,21 +145,6 @@ def test_every_model_has_an_admin_page_that_opens(admin, target):
         assert session.get(reverse(f"{page}_changelist"), {"q": "x"}).status_code == 200
         if row := model.objects.first():
             assert session.get(reverse(f"{page}_change", args=[row.pk])).status_code == 200
-
-
-def test_an_admin_adds_and_promotes_a_person_in_the_admin(admin):
-    session = signed_in(admin)
-
-    added = session.post(
-        "/admin/access/user/add/", {"username": "designer", "role": "viewer"}, follow=True
-    )
-    key = User.objects.get(username="designer").pk
-    session.post(f"/admin/access/user/{key}/change/", {"role": "reviewer", "is_active": "on"})
-
-    assert "/welcome/" in added.text
-    assert User.objects.get(pk=key).role is Role.REVIEWER
-    assert audited("user.changed")[0]["details"] == {"role": "reviewer", "active": True}
-    assert session.get(f"/admin/access/user/{key}/delete/").status_code == 403
 
 
 def test_darwin_sets_no_cookie_under_the_previews_host_name(client, db):

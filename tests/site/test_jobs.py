@@ -171,7 +171,7 @@ def test_the_list_of_jobs_takes_a_fixed_number_of_queries(viewer, django_assert_
         act.enqueue(viewer, key=f"job:{number}", title="Acting")
     session = signed_in(viewer)
 
-    with django_assert_num_queries(6):
+    with django_assert_num_queries(7):
         assert session.get("/jobs/").text.count("Acting") == 5
 
 

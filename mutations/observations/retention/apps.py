@@ -1,6 +1,7 @@
 from django.apps import AppConfig
 
 from darwin_site import registry
+from darwin_site.core import workspace
 
 
 class RetentionConfig(AppConfig):
@@ -9,3 +10,4 @@ class RetentionConfig(AppConfig):
 
     def ready(self) -> None:
         registry.routes.append("mutations.observations.retention.urls")
+        workspace.tabs.append(workspace.Tab("Retention", "retention:overview", order=70))

@@ -2,16 +2,14 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from darwin_site.access import people
+from darwin_site.access import links, people, throttling
 from darwin_site.access.actors import System
-from darwin_site.access.hooks import domains_granted
 from darwin_site.access.roles import Role
-from darwin_site.audit import log as audit
 from darwin_site.commands import DarwinCommand
 
 
 class Command(DarwinCommand):
-    help = "Add a person, or give one a link to choose a new password."
+    help = "Add a person, give one a link to choose a password, or unlock one."
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
@@ -20,15 +18,18 @@ class Command(DarwinCommand):
         add.add_argument("--role", required=True, choices=Role.values)
         add.add_argument("--domains", default="", metavar="A,B", help="vault domains to grant")
         verbs.add_parser("link", help="print a new one-time link").add_argument("name")
+        verbs.add_parser("unlock", help="forget their wrong passwords").add_argument("name")
 
     def handle(self, *args: Any, verb: str, name: str, **options: Any) -> None:
         if verb == "add":
             slugs = [slug for slug in options["domains"].split(",") if slug.strip()]
-            with audit.atomic():
-                user = people.add_user(System.COMMAND_LINE, name, Role(options["role"]))
-                for grant in domains_granted:
-                    grant(System.COMMAND_LINE, user, slugs)
+            user = people.add_user(System.COMMAND_LINE, name, Role(options["role"]), domains=slugs)
         else:
             user = people.find_user(name)
-        self.note(f"{user} ({user.role}) can choose a password at this one-time link:")
-        self.stdout.write(people.password_link(System.COMMAND_LINE, user))
+        if verb == "unlock":
+            throttling.unlock(System.COMMAND_LINE, user)
+            self.note(f"{user} can try their password again.")
+        else:
+            link = links.password_link(System.COMMAND_LINE, user)
+            self.note(f"{user} ({user.role}) can choose a password at this one-time link:")
+            self.stdout.write(link)

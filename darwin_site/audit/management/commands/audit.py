@@ -1,21 +1,48 @@
+from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandParser
 
+from darwin_site.access.actors import System
+from darwin_site.audit import exports
+from darwin_site.audit.models import Entry
 from darwin_site.audit.verification import verify_chain
 from darwin_site.commands import DarwinCommand, add_json_flag
+from darwin_site.errors import Refusal
 
 
 class Command(DarwinCommand):
-    help = "Verify the audit log's hash chain."
+    help = "Verify the audit log's hash chain, or export the log."
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
-        add_json_flag(verbs.add_parser("verify", help="check every entry and every link"))
+        verify = verbs.add_parser("verify", help="check every entry and every link")
+        verify.add_argument("--file", type=Path, help="check an export instead of the database")
+        add_json_flag(verify)
+        verbs.add_parser("export", help="print the whole log as JSON Lines")
 
-    def handle(self, *args: Any, json: bool, **options: Any) -> None:
-        head = verify_chain()
-        if json:
-            self.print_json({"entries": head.number, "head": head.hash})
+    def handle(self, *args: Any, verb: str, **options: Any) -> None:
+        if verb == "export":
+            for line in exports.export(System.COMMAND_LINE, Entry.objects.all(), "jsonl"):
+                self.stdout.write(line)
+            return
+        if options["file"]:
+            span = _verify_file(options["file"])
+            result = {"entries": span.last - span.first + 1, "first": span.first, "head": span.head}
+            said = f"The export is intact: entries {span.first} to {span.last}, head {span.head}"
         else:
-            self.stdout.write(f"The audit log is intact: {head.number} entries, head {head.hash}")
+            head = verify_chain()
+            result = {"entries": head.number, "head": head.hash}
+            said = f"The audit log is intact: {head.number} entries, head {head.hash}"
+        if options["json"]:
+            self.print_json(result)
+        else:
+            self.stdout.write(said)
+
+
+def _verify_file(path: Path) -> exports.Span:
+    try:
+        with path.open("rb") as file:
+            return exports.verify_lines(iter(lambda: file.readline(exports.MAX_LINE_BYTES), b""))
+    except OSError as error:
+        raise Refusal("unreadable_file", f"Cannot read {path}: {error.strerror}.") from error

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from darwin_site import addresses
-from darwin_site.access.people import first_admin_link
+from darwin_site.access.links import first_admin_link
 from darwin_site.commands import DarwinCommand
 from darwin_site.core import serving
 

@@ -1,0 +1,1 @@
+"""The Admin workspace's pages for people, roles and tokens."""

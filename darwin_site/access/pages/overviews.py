@@ -1,0 +1,62 @@
+"""Everybody, every role and every token."""
+
+from django.conf import settings
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from darwin_site.access import throttling, tokens
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.models import ApiToken, User
+from darwin_site.access.pages.forms import PeopleFilter
+from darwin_site.access.roles import Role
+
+PAGE_SIZE = 50
+
+
+@role_required(Role.ADMIN)
+def person_list(request: SignedInRequest) -> HttpResponse:
+    form = PeopleFilter(request.GET)
+    listed = (
+        form.narrow(User.objects.select_related("identity").prefetch_related("groups"))
+        .annotate(token_count=Count("tokens", filter=Q(tokens__revoked_at=None)))
+        .order_by("-is_active", "username")
+    )
+    context = {
+        "filters": form,
+        "page": Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page")),
+        "locked": throttling.locked_names(),
+    }
+    return render(request, "access/people.html", context)
+
+
+@role_required(Role.ADMIN)
+def role_list(request: SignedInRequest) -> HttpResponse:
+    active = User.objects.filter(is_active=True).order_by()
+    counts = dict(active.values_list("groups__name").annotate(Count("pk")))
+    provider = settings.DARWIN_OIDC
+    rows = [
+        (role, counts.get(role, 0), provider.groups_of(role) if provider else []) for role in Role
+    ]
+    return render(request, "access/roles.html", {"rows": rows, "provider": provider})
+
+
+@role_required(Role.ADMIN)
+def token_list(request: SignedInRequest) -> HttpResponse:
+    revoked = request.GET.get("state") == "revoked"
+    listed = ApiToken.objects.filter(revoked_at__isnull=not revoked).select_related("user")
+    page = Paginator(listed.prefetch_related("user__groups"), PAGE_SIZE)
+    context = {"page": page.get_page(request.GET.get("page")), "revoked": revoked}
+    return render(request, "access/tokens.html", context)
+
+
+@role_required(Role.ADMIN)
+@require_POST
+def revoke_token(request: SignedInRequest, token_id: str) -> HttpResponse:
+    token = get_object_or_404(ApiToken, public_id=token_id)
+    tokens.revoke_token(request.user, token)
+    messages.success(request, f"Revoked “{token}”, a token of {token.user}.")
+    return redirect(token.user if request.POST.get("from_person") else "people:tokens")

@@ -1,0 +1,81 @@
+"""The provider, as the environment names it. Settings import this, so it touches no model."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+
+from darwin_site.access.roles import Role
+
+_REQUIRED = ("ISSUER", "CLIENT_ID", "ROLES")
+
+
+@dataclass(frozen=True)
+class Provider:
+    issuer: str
+    client_id: str
+    roles: Mapping[str, Role]
+    client_secret: str = field(default="", repr=False)
+    groups_claim: str = "groups"
+    scopes: str = ""
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.issuer).netloc
+
+    def role_for(self, groups: Iterable[str]) -> Role | None:
+        """The highest role that any of `groups` is mapped to."""
+        mapped = (self.roles[group] for group in groups if group in self.roles)
+        return max(mapped, key=lambda role: role.rank, default=None)
+
+    def groups_of(self, role: Role) -> list[str]:
+        return [group for group, mapped in self.roles.items() if mapped is role]
+
+
+def read_provider(environment: Mapping[str, str]) -> Provider | None:
+    def read(name: str) -> str:
+        return environment.get(f"DARWIN_OIDC_{name}", "").strip()
+
+    if not any(map(read, _REQUIRED)):
+        return None
+    for name in _REQUIRED:
+        if not read(name):
+            raise ImproperlyConfigured(f"Single sign-on needs DARWIN_OIDC_{name} too.")
+    if not is_private(read("ISSUER")):
+        raise ImproperlyConfigured(
+            "DARWIN_OIDC_ISSUER must be an https address, such as https://login.example.com."
+        )
+    return Provider(
+        issuer=read("ISSUER").rstrip("/"),
+        client_id=read("CLIENT_ID"),
+        client_secret=read("CLIENT_SECRET"),
+        roles=_roles(read("ROLES")),
+        groups_claim=read("GROUPS_CLAIM") or "groups",
+        scopes=read("SCOPES"),
+    )
+
+
+def is_private(address: str) -> bool:
+    """Whether what goes to `address` is safe from the network: by TLS, or by staying here."""
+    try:
+        parts = urlsplit(address)
+    except ValueError:
+        return False
+    is_local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+    return bool(parts.hostname) and (
+        parts.scheme == "https" or (parts.scheme == "http" and is_local)
+    )
+
+
+def _roles(text: str) -> dict[str, Role]:
+    roles = {}
+    for pair in filter(str.strip, text.split(",")):
+        group, _, role = (part.strip() for part in pair.rpartition("="))
+        if not group or role not in Role.values:
+            raise ImproperlyConfigured(
+                f"DARWIN_OIDC_ROLES has {pair.strip()!r}. Write GROUP=ROLE,GROUP=ROLE with the "
+                f"roles {', '.join(Role.values)}."
+            )
+        roles[group] = Role(role)
+    return roles

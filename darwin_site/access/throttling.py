@@ -1,0 +1,60 @@
+"""Wrong passwords. django-axes counts them; this says who is locked, and lets them in again."""
+
+import ipaddress
+from datetime import datetime
+
+from axes.models import AccessAttempt
+from django.conf import settings
+from django.db.models import Sum
+from django.http import HttpRequest
+from django.utils import timezone
+
+from darwin_site.access.actors import Actor, System, require
+from darwin_site.access.models import User
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+
+
+def client_of(request: HttpRequest) -> str | None:
+    """An IPv6 client is given a whole /64, so that is what counts as one address."""
+    try:
+        address = ipaddress.ip_address(request.META.get("REMOTE_ADDR", ""))
+    except ValueError:
+        return None
+    if isinstance(address, ipaddress.IPv6Address):
+        network = ipaddress.IPv6Network((int(address), 64), strict=False)
+        return str(address.ipv4_mapped or network.network_address)
+    return str(address)
+
+
+def locked_names() -> set[str]:
+    counted = (
+        AccessAttempt.objects.filter(attempt_time__gte=_forgiven_before())
+        .values("username", "ip_address")
+        .annotate(failures=Sum("failures_since_start"))
+    )
+    return {row["username"] for row in counted.filter(failures__gte=settings.AXES_FAILURE_LIMIT)}
+
+
+def record_lock(username: str, *, at: datetime) -> None:
+    """A name that is nobody's is not logged: it may be a password in the wrong box."""
+    # An attempt that meets a standing lock is not counted, so only the locking one is found.
+    is_new = AccessAttempt.objects.filter(username=username, attempt_time=at).exists()
+    if is_new and (user := User.objects.filter(username=username).first()):
+        with audit.atomic():
+            audit.record(System.DARWIN, "user.locked", user)
+
+
+def unlock(actor: Actor, user: User) -> None:
+    require(actor, Role.ADMIN, "unlock people")
+    with audit.atomic():
+        if AccessAttempt.objects.filter(username=user.username).delete()[0]:
+            audit.record(actor, "user.unlocked", user)
+
+
+def forget_old_failures() -> None:
+    AccessAttempt.objects.filter(attempt_time__lt=_forgiven_before()).delete()
+
+
+def _forgiven_before() -> datetime:
+    return timezone.now() - settings.AXES_COOLOFF_TIME

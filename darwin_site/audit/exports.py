@@ -1,0 +1,82 @@
+"""The audit log as files, and checking such a file with no database."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from darwin_site.access.actors import Actor, require
+from darwin_site.access.models import User
+from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
+from darwin_site.audit.models import GENESIS, Entry
+from darwin_site.errors import Refusal
+from darwin_site.hashing import digest
+from darwin_site.spreadsheets import Row, as_csv
+
+CONTENT_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv; charset=utf-8"}
+MAX_LINE_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Span:
+    """A run of entries with none missing, and the hash that it ends on."""
+
+    first: int
+    last: int
+    head: str
+
+
+def export(actor: Actor, entries: QuerySet[Entry], kind: str) -> Iterator[str]:
+    """Oldest first, up to the entry that records this export."""
+    require(actor, Role.ADMIN, "export the audit log")
+    if kind not in CONTENT_TYPES:
+        raise Refusal("unknown_format", f"The formats are {' and '.join(CONTENT_TYPES)}.")
+    with audit.atomic():
+        audit.record(actor, "audit.exported", None, format=kind)
+    chosen = entries.order_by("number").iterator()
+    return as_csv(_rows(chosen)) if kind == "csv" else map(_line, chosen)
+
+
+def verify_lines(lines: Iterable[bytes]) -> Span:
+    span = None
+    for place, line in enumerate(lines, 1):
+        try:
+            record = json.loads(line)
+            entry, claimed = record["entry"], record["hash"]
+            number, previous, actual = int(entry["number"]), entry["previous"], digest(entry)
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+            raise _broken(f"Line {place} is not an audit entry.") from None
+        if span and number != span.last + 1:
+            raise _broken(
+                f"Audit entry {span.last + 1} is missing. Only an export that is filtered by "
+                "nothing but dates can be verified."
+            )
+        expected = span.head if span else GENESIS if number == 1 else previous
+        if actual != claimed or previous != expected:
+            raise _broken(f"Audit entry {number} has been altered, or the one before it.")
+        span = Span(span.first if span else number, number, actual)
+    if span is None:
+        raise _broken("The file holds no entries.")
+    return span
+
+
+def _line(entry: Entry) -> str:
+    """The stored text goes out untouched, so that what was hashed is what is read."""
+    return f'{{"entry":{entry.canonical},"hash":"{entry.hash}"}}\n'
+
+
+def _rows(entries: Iterable[Entry]) -> Iterator[Row]:
+    names = dict(User.objects.values_list("public_id", "username"))
+    yield "number", "at", "who", "actor", "action", "object_type", "object_id", "details", "hash"
+    for entry in entries:
+        yield (
+            *(entry.number, entry.at, names.get(entry.actor, entry.actor), entry.actor),
+            *(entry.action, entry.object_type, entry.object_id),
+            *(json.dumps(entry.details, ensure_ascii=False), entry.hash),
+        )
+
+
+def _broken(message: str) -> Refusal:
+    return Refusal("audit_chain_broken", message)

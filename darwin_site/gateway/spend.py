@@ -1,0 +1,30 @@
+"""What model calls have cost, by month."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Count, Q, Sum
+from django.db.models.functions import TruncMonth
+
+from darwin_site.gateway.models import ModelCall
+
+MONTHS = 6
+
+
+def by_month(now: datetime) -> list[Any]:
+    """One row for each month, profile and purpose, the newest month and the dearest row first."""
+    start = now.replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+    for _ in range(MONTHS - 1):
+        start = (start - timedelta(days=1)).replace(day=1)
+    rows = (
+        ModelCall.objects.filter(created_at__gte=start)
+        .values("profile", "profile__name", "purpose", month=TruncMonth("created_at"))
+        .annotate(
+            calls=Count("pk"),
+            failed=Count("pk", filter=~Q(outcome__in=[ModelCall.OK, ModelCall.SENT])),
+            unpriced=Count("pk", filter=Q(cost=None, output_tokens__isnull=False)),
+            tokens=Sum("input_tokens", default=0) + Sum("output_tokens", default=0),
+            spent=Sum("cost"),
+        )
+    )
+    return sorted(rows, key=lambda row: (row["month"], row["spent"] or 0), reverse=True)

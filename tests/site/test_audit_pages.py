@@ -1,0 +1,118 @@
+import csv
+import hashlib
+import io
+import json
+
+import pytest
+from django.core.management import CommandError
+from django.db import connection
+from hypothesis import given
+from hypothesis import strategies as st
+
+from darwin_site.access import people
+from darwin_site.access.roles import Role
+from darwin_site.audit import exports, health, tasks
+from darwin_site.audit.verification import verify_chain
+from tests.support.refusals import refused
+from tests.support.site import audited, darwin, run_jobs, signed_in
+
+LOG = "/admin/audit-log/"
+
+
+@pytest.fixture
+def boss(admin, viewer):
+    people.deactivate(admin, viewer)
+    return signed_in(admin)
+
+
+def download(session, **query):
+    return b"".join(session.get(f"{LOG}export/", query).streaming_content)
+
+
+def test_the_log_is_filtered_by_who_what_which_and_when(boss, admin, viewer):
+    def actions(**query):
+        return [entry.action for entry in boss.get(LOG, query).context["page"]]
+
+    assert actions(actor=admin.public_id) == actions(action="user.de") == ["user.deactivated"]
+    assert actions(about=viewer.public_id) == ["user.deactivated", "user.added"]
+    assert len(actions(since="2020-01-01", until="9999-12-31")) == 3
+    assert actions(until="2020-01-01") == actions(since="yesterday") == []
+    assert boss.get(f"{LOG}export/", {"since": "yesterday"}).status_code == 400
+
+
+def test_an_export_can_be_verified_with_the_standard_library_alone(boss):
+    previous = "0" * 64
+    for line in download(boss).splitlines():
+        record = json.loads(line)
+        text = json.dumps(record["entry"], sort_keys=True, separators=(",", ":"))
+        assert record["entry"]["previous"] == previous
+        assert record["hash"] == (previous := hashlib.sha256(text.encode()).hexdigest())
+
+    assert previous == verify_chain().hash
+    assert record["entry"]["action"] == "audit.exported"
+
+
+@pytest.mark.parametrize(
+    ("damage", "finding"),
+    [
+        (lambda lines: [lines[0], *lines[2:]], "2 is missing"),
+        (lambda lines: [line.replace("deactivated", "greeted") for line in lines], "3 has been"),
+        (lambda lines: [*lines[:3], lines[3][:40]], "Line 4 is not"),
+        (lambda lines: [], "no entries"),
+    ],
+)
+def test_the_command_verifies_a_file_and_names_its_damage(boss, tmp_path, damage, finding):
+    exported, file = darwin("audit", "export"), tmp_path / "audit.jsonl"
+    file.write_text(exported)
+    assert darwin("audit", "verify", "--file", file, "--json")["head"] == verify_chain().hash
+
+    file.write_text("\n".join(damage(exported.splitlines())))
+
+    with pytest.raises(CommandError, match=finding):
+        darwin("audit", "verify", "--file", file)
+
+
+_values = st.recursive(st.none() | st.floats() | st.integers() | st.text(), st.lists, max_leaves=3)
+_entries = st.fixed_dictionaries({"number": _values, "previous": _values})
+_records = st.fixed_dictionaries({"entry": _entries | _values, "hash": _values})
+
+
+@given(st.lists(st.binary() | _records.map(lambda record: json.dumps(record).encode()), max_size=2))
+def test_whatever_is_not_an_export_is_refused(lines):
+    with refused("audit_chain_broken"):
+        exports.verify_lines(lines)
+
+
+def test_a_name_stays_text_in_the_csv(boss, admin):
+    odd = people.add_user(admin, "+1-2", Role.ADMIN)
+    people.add_user(odd, "another", Role.GUEST)
+
+    text = download(boss, format="csv", actor=odd.public_id).decode("utf-8-sig")
+
+    [row] = csv.DictReader(io.StringIO(text))
+    assert (row["who"], json.loads(row["details"])) == ("'+1-2", {"role": "guest"})
+
+
+def test_the_page_verifies_the_chain_and_shows_damage(boss):
+    def verified():
+        boss.post(f"{LOG}verify/")
+        run_jobs()
+        return boss.get(LOG).text
+
+    assert "All 3 entries were intact" in verified()
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE audit_entry SET canonical = 'x' WHERE number = 2")
+
+    page = verified()
+
+    assert "entry 2 has been altered" in page
+    assert "were intact" not in page
+    assert next(health.check()).status == "broken"
+
+
+def test_darwin_verifies_the_log_once_a_day_unasked(db):
+    for _ in range(2):
+        tasks.verify_daily()
+        run_jobs()
+
+    assert len(audited("audit.verified")) == 1
