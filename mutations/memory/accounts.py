@@ -52,7 +52,7 @@ class Account:
                     f"points ({task.interval})."
                 )
         else:
-            yield f"{change} was released. There is too little evidence to judge it."
+            yield f"{change} was released. Its evidence is insufficient for a verdict."
         if self.reason:
             yield f"A rollback was proposed and rejected: {_quoted(self.reason)}"
 

@@ -18,6 +18,7 @@ class MemoryConfig(AppConfig):
         health.setup_sections.add(f"{self.name}.views.setup_sections")
         genome.on_outcome.add(f"{self.name}.remembering.remember_outcome")
         delivery.on_rejected.add(f"{self.name}.remembering.remember")
+        delivery.review_sections.add(f"{self.name}.views.review_warnings")
         retention.before_deletion.add(f"{self.name}.remembering.forget")
         portfolio.recall.add(f"{self.name}.recalling.recall")
         portfolio.rolled_back.add(f"{self.name}.recalling.rolled_back")

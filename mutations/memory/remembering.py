@@ -37,7 +37,11 @@ def remember(execution: Execution) -> None:
         known = Memory.objects.filter(execution=change).select_related("document").first()
         if known:
             document = documents.update_document(
-                System.DARWIN, known.document.doc_id, domain=RECORDS, text=account.text
+                System.DARWIN,
+                known.document.doc_id,
+                domain=RECORDS,
+                text=account.text,
+                topic=account.topic,
             )
         else:
             doc_id = f"{change.target.slug}/{change.public_id}"

@@ -3,13 +3,16 @@ from django.core.paginator import Paginator
 from django.db.models import Exists, OuterRef, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.loader import render_to_string
 from django.views.decorators.http import require_POST
 
 from darwin_site.access.http import SignedInRequest
 from darwin_site.access.refusals import refusals_on
+from mutations.delivery.models import Round
 from mutations.memory import allowances
 from mutations.memory.excerpts import sendable
 from mutations.memory.models import Memory, Pause
+from mutations.portfolio.material import repeats_in
 from mutations.targets.models import Target
 from mutations.targets.views import get_target
 from vault import access
@@ -64,6 +67,16 @@ def give_records(request: SignedInRequest, slug: str) -> HttpResponse:
     given = request.POST.get("given") == "yes"
     allowances.give_records(request.user, get_target(slug), given=given)
     return redirect("memory:overview", slug)
+
+
+def review_warnings(request: SignedInRequest, round_: Round) -> str:
+    """The reviewer hears of a repeat too, though not of the change's own rollback."""
+    execution = round_.execution
+    if execution.reverts_id or execution.merged_sha:
+        return ""
+    repeats = repeats_in(execution.manifest.analysis)
+    candidates = [(each, repeats[each.id]) for each in execution.manifest.contents.mutations]
+    return render_to_string("portfolio/_all_repeats.html", {"candidates": candidates})
 
 
 def setup_sections(target: Target) -> list[str]:

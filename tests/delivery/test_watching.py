@@ -4,6 +4,7 @@ import pytest
 
 from darwin_site.jobs.models import Job
 from mutations.delivery import executions
+from mutations.memory.models import Memory
 from tests.support.delivery import page_of, polled, settled
 from tests.support.site import audited, signed_in
 
@@ -63,6 +64,7 @@ def test_deleting_the_branch_ends_the_review_and_its_polling(shop, reviewer):
 
     assert polled(execution).state == "rejected"
     assert "The review branch was deleted" in page_of(polled(execution), reviewer)
+    assert "The review branch was deleted" in Memory.objects.get().document.current.text
     assert not Job.objects.active().exists()
 
 

@@ -103,6 +103,7 @@ def test_nothing_shows_of_another_domain_or_of_anothers_private_job(operator):
     assert shown(insider, "waiting") == ["Leave"]
 
 
+@pytest.mark.slow
 def test_more_of_everything_takes_no_more_queries(shop, admin):
     client = signed_in(admin)
 

@@ -32,6 +32,7 @@ def rejected(shop, reviewer):
     return change
 
 
+@pytest.mark.slow
 def test_an_outcome_is_cited_by_the_next_analysis_until_a_rollback_replaces_it(
     shop, server, operator, viewer
 ):
@@ -57,7 +58,11 @@ def test_an_outcome_is_cited_by_the_next_analysis_until_a_rollback_replaces_it(
 
     again = write_mutation(operator, pack, draft_for(pack, title="A clearer label"))
     manifest = create_manifest(operator, again, ["M1"], now=timezone.now())
-    for url in (again.get_absolute_url(), manifest.get_absolute_url()):
+    review = shop.target.executions.create(
+        manifest=manifest, state=State.PULL_REQUEST_OPEN, round_number=1
+    )
+    review.rounds.create(number=1, head_sha=shop.clone.head, opened_at=timezone.now())
+    for url in (each.get_absolute_url() for each in (again, manifest, review)):
         assert "repeats a change that was released and rolled" in signed_in(viewer).get(url).text
     read = Api(viewer).get(f"/api/targets/shop/portfolios/{again.public_id}").json()
     assert read["mutations"][0]["repeats"] == [

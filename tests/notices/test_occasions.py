@@ -50,11 +50,35 @@ def test_a_regression_is_told_once_and_shown_until_it_is_rolled_back(
     assert post["text"].endswith(f"{execution.get_absolute_url()}|Prepare a rollback>")
     assert not execution.rollbacks.exists()
     browser = signed_in(viewer)
-    for page in ("/", "/targets/", "/t/shop/notices/"):
+    assert [item.url for item in browser.get("/").context["regressed"].items] == [
+        execution.get_absolute_url()
+    ]
+    assert "may be the cause" not in post["text"]
+    for page in ("/targets/", "/t/shop/notices/"):
         assert "&lt;b&gt;button&lt;/b&gt;</a> regressed" in browser.get(page, follow=True).text
 
     shop.roll_back(execution)
     assert not regressions.undecided(shop.target)
+
+
+@pytest.mark.slow
+def test_a_regression_by_period_says_that_a_later_release_overlaps_it(
+    shop, webhook, channel, viewer
+):
+    shop.measure_by_period()
+    shop.deploy()
+    first, second = (shop.change(title, participants=3, people_seed=9) for title in "AB")
+    visits(shop, winning=True)
+    shop.release(first)
+    shop.release(second)
+    visits(shop, winning=False)
+    run_jobs()
+
+    caveat = "Other releases overlap its period, and may be the cause."
+    [post] = [post for post in channel.posts if "“A” regressed" in post["text"]]
+    assert caveat in post["text"]
+    for page in ("/", "/targets/"):
+        assert caveat in signed_in(viewer).get(page).text
 
 
 def test_a_rollback_takes_the_figures_out_of_a_notice(shop, webhook, channel, admin):

@@ -31,7 +31,8 @@ evidence = cache(simulated_evidence)
 
 def facts_of(signals, application=APPLICATIONS[0]):
     tasks = [task.id for task in evidence().tasks]
-    return Facts({signal.id: signal for signal in signals}, tasks, application)
+    documents = ["DOC-a", "DOC-b"] if len(signals) % 2 else []
+    return Facts({signal.id: signal for signal in signals}, tasks, application, documents)
 
 
 def read(reply):

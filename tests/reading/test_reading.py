@@ -32,6 +32,7 @@ def call_tools(user, calls):
     return asyncio.run(talk())
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_the_api_and_mcp_give_a_viewer_the_same_and_a_guest_nothing(shop, viewer, guest):
     change = shop.measured_change()
