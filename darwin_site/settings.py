@@ -71,6 +71,7 @@ INSTALLED_APPS = [
     "darwin_site.audit",
     "darwin_site.jobs",
     "darwin_site.gateway",
+    "darwin_site.backups",
     "mutations.targets",
     "mutations.observations",
     "mutations.observations.sources",

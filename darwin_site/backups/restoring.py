@@ -1,0 +1,94 @@
+"""Restoring a backup into an installation that holds nothing."""
+
+import io
+import os
+import tempfile
+import zipfile
+from pathlib import Path
+
+from django.apps.registry import Apps
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+
+from darwin_site.access.actors import System
+from darwin_site.audit import log as audit
+from darwin_site.audit.models import Entry
+from darwin_site.backups import files, manifest, tables
+from darwin_site.backups.manifest import Manifest
+from darwin_site.core.installation import prepare
+from darwin_site.errors import Refusal
+from darwin_site.home import key_variable
+
+
+def restore(path: Path) -> Manifest:
+    """Rows go in as their own release knew them, and are then migrated like any others."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            contents = manifest.read(archive)
+            _require_empty()
+            new_keys = _keys_to_write(contents)
+            files.require_no_clash(archive, contents.files)
+            apps = _migrate_to(set(contents.migrations))
+            with transaction.atomic():
+                tables.load(archive, contents, apps)
+                files.unpack(archive, contents.files)
+                _write_keys(new_keys)
+    except zipfile.BadZipFile:
+        message = f"{path} is not a backup, or only the start of one. Nothing was changed."
+        raise Refusal("not_a_backup", message) from None
+    except OSError as error:
+        message = f"Nothing was restored. {error.filename or path}: {error.strerror}."
+        raise Refusal("restore_failed", message) from error
+    settings.DARWIN_KEYS.update(contents.keys)
+    prepare()
+    with audit.atomic():
+        audit.record(System.COMMAND_LINE, "backup.restored", made=contents.created_at.isoformat())
+    return contents
+
+
+def _require_empty() -> None:
+    """Whatever anybody does is audited, so an empty log means that nothing can be lost."""
+    has_log = Entry._meta.db_table in connection.introspection.table_names()
+    if has_log and Entry.objects.exists():
+        raise Refusal(
+            "not_empty",
+            "This installation holds data, which a restore would replace. Point DARWIN_HOME at a "
+            "new folder, or DATABASE_URL at a new database.",
+        )
+
+
+def _keys_to_write(contents: Manifest) -> dict[str, str]:
+    differing = {n: key for n, key in contents.keys.items() if key != settings.DARWIN_KEYS[n]}
+    for variable in map(key_variable, differing):
+        if os.environ.get(variable):
+            raise Refusal(
+                "key_mismatch",
+                f"{variable} is not the key that the backup was made with. Unset or correct it.",
+            )
+    return differing
+
+
+def _write_keys(keys: dict[str, str]) -> None:
+    """The old ones are put aside, in case another database was written with them."""
+    if not keys:
+        return
+    folder = settings.DARWIN_HOME / "keys"
+    aside = Path(tempfile.mkdtemp(prefix="replaced-", dir=folder))
+    for name, key in keys.items():
+        (folder / name).rename(aside / name)
+        files.write(folder / name, io.BytesIO(key.encode()), 0o600)
+
+
+def _migrate_to(wanted: set[tuple[str, str]]) -> Apps:
+    executor = MigrationExecutor(connection)
+    graph = executor.loader.graph
+    if not wanted <= graph.nodes.keys():
+        raise manifest.too_new()
+    ordered = [node for leaf in graph.leaf_nodes() for node in graph.forwards_plan(leaf)]
+    by_age = [node for node in dict.fromkeys(ordered) if node in wanted]
+    newest: dict[str, str | None] = dict(by_age)
+    # Django goes one way at a time: back from what is too new, then on to what is missing.
+    ahead = {app for app, _ in executor.loader.applied_migrations.keys() - wanted}
+    executor.migrate([(app, newest.get(app)) for app in sorted(ahead)])
+    return MigrationExecutor(connection).migrate(list(newest.items())).apps

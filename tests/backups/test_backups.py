@@ -1,0 +1,125 @@
+import json
+import stat
+import threading
+import zipfile
+
+import pytest
+from django.db import connection
+from django.utils import timezone
+
+from darwin_site.access.actors import System
+from darwin_site.audit.models import Entry
+from darwin_site.backups import files, tables
+from darwin_site.backups.restoring import restore
+from darwin_site.backups.saving import back_up
+from darwin_site.errors import Forbidden, Refusal
+from mutations.targets.models import Target
+from mutations.targets.services import add_target
+
+CLI = System.COMMAND_LINE
+
+
+@pytest.fixture
+def home(settings, tmp_path, transactional_db):
+    settings.DARWIN_HOME = tmp_path / "home"
+    settings.HARNESS_ROOT = tmp_path / "elsewhere"
+    settings.DARWIN_VAULT_FOLDER = settings.DARWIN_HOME / "documents"
+    for name in ("home/documents/a.txt", "home/mirrors/big", "elsewhere/runs/trace", "home/own"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(name)
+    return settings.DARWIN_HOME
+
+
+def save(path):
+    return back_up(CLI, path, now=timezone.now())
+
+
+def refusal(call, *arguments):
+    with pytest.raises(Refusal) as raised:
+        call(*arguments)
+    return raised.value.code
+
+
+def edited(path, **changes):
+    copy = path.with_name("edited.zip")
+    with zipfile.ZipFile(path) as source, zipfile.ZipFile(copy, "w") as archive:
+        for name in set(source.namelist()) - {"manifest.json"}:
+            archive.writestr(name, source.read(name))
+        archive.writestr(
+            "manifest.json", json.dumps(json.loads(source.read("manifest.json")) | changes)
+        )
+    return copy
+
+
+def test_a_backup_sees_one_moment_while_others_write(home, monkeypatch):
+    dump = tables.dump
+
+    def write():
+        add_target(CLI, "Later")
+        connection.close()
+
+    def dump_after_a_write(*arguments):
+        writer = threading.Thread(target=write)
+        writer.start()
+        writer.join()
+        (home / "own").unlink()
+        return dump(*arguments)
+
+    add_target(CLI, "Shop")
+    (home / "link").symlink_to(home / "own")
+    monkeypatch.setattr(tables, "dump", dump_after_a_write)
+    contents, links = save(home / "backup.zip")
+
+    assert (contents.tables["targets.target"].rows, Target.objects.count()) == (1, 2)
+    assert {(file.root, file.path) for file in contents.files if file.member} == {
+        ("documents", "a.txt"),
+        ("harness", "runs/trace"),
+        ("home", "own"),
+    }
+    assert links == [home / "link"]
+    assert stat.S_IMODE((home / "backup.zip").stat().st_mode) == 0o600
+
+
+def test_a_backup_that_cannot_be_made_or_trusted_changes_nothing(home, tmp_path, monkeypatch):
+    path = tmp_path / "backup.zip"
+    contents, _ = save(path)
+    assert refusal(save, path) == "file_exists"
+    assert refusal(save, tmp_path / "no/folder.zip") == "backup_failed"
+    assert refusal(restore, path) == "not_empty"
+    assert refusal(restore, tmp_path / "missing.zip") == "restore_failed"
+
+    Entry._base_manager.all()._raw_delete("default")
+    whole = path.read_bytes()
+    (cut := tmp_path / "cut.zip").write_bytes(whole[:-100])
+    (flipped := tmp_path / "flipped.zip").write_bytes(whole[:60] + b"\0\0\0\0" + whole[64:])
+    outside = [{"root": "home", "path": "../x", "member": "files/0", "mode": 0o600}]
+    assert refusal(restore, cut) == "not_a_backup"
+    assert refusal(restore, flipped) == "backup_damaged"
+    assert refusal(restore, edited(path, files=outside)) == "backup_damaged"
+    assert refusal(restore, edited(path, format_version=2, files=None)) == "backup_too_new"
+    assert refusal(restore, edited(path, migrations=[["core", "9999_x"]])) == "backup_too_new"
+
+    monkeypatch.setenv("DARWIN_SIGNING_KEY", "k" * 40)
+    other_keys = contents.keys | {"signing": "s" * 40}
+    assert refusal(restore, edited(path, keys=other_keys)) == "key_mismatch"
+    (home / "own").write_text("newer")
+    assert refusal(restore, path) == "file_in_the_way"
+    assert (home / "own").read_text() == "newer"
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
+    (path := tmp_path / "key").write_text("old")
+
+    def fail():
+        with files.replacing(path) as draft:
+            draft.write(b"half")
+            raise OSError("No space left on device")
+
+    with pytest.raises(OSError, match="No space"):
+        fail()
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("key", "old")]
+
+
+def test_only_an_admin_makes_one(reviewer, tmp_path):
+    with pytest.raises(Forbidden):
+        back_up(reviewer, tmp_path / "backup.zip", now=timezone.now())
