@@ -10,8 +10,6 @@ names the folder of initdb, and repeats everything on a throwaway PostgreSQL wit
 import argparse
 import json
 import os
-import secrets
-import shutil
 import socket
 import subprocess
 import sys
@@ -29,12 +27,12 @@ from typing import Any
 import psycopg
 
 from benchmarks.importing import FIELDS, bare_insert, bare_row, bare_table, simulated
+from benchmarks.servers import DARWIN, free_port, postgres
 
 CLIENTS = 4
 BURST = 500
 """A run stays within a target's burst, so that it measures the server and not its rate limit."""
 MAX_EVENTS = 50_000
-DARWIN = (sys.executable, "-m", "darwin_site")
 
 _turn = threading.Lock()
 
@@ -58,33 +56,6 @@ def bare_server(environ: dict[str, Any], respond: Callable[..., Any]) -> list[by
         database.commit()
     respond("200 OK", [])
     return [json.dumps({"accepted": len(rows)}).encode()]
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def postgres(programs: Path) -> Iterator[str]:
-    owner = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
-    password, port = secrets.token_hex(), free_port()
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "password").write_text(password)
-        if owner:
-            shutil.chown(folder, owner)
-
-        def run(program: str, *arguments: str) -> None:
-            command = [programs / program, "--pgdata=data", *arguments]
-            subprocess.run(command, cwd=folder, user=owner, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "-U", "darwin", "--pwfile=password", "--auth=scram-sha-256", "-E", "UTF8")
-        run("pg_ctl", "start", "--wait", "--log=log", f"--options=-h 127.0.0.1 -p {port} -k ''")
-        try:
-            yield f"postgres://darwin:{password}@127.0.0.1:{port}/postgres"
-        finally:
-            run("pg_ctl", "stop", "--mode=immediate")
 
 
 @contextmanager
@@ -153,8 +124,8 @@ def main() -> None:
     options = parser.parse_args()
     compare("SQLite", "", options.batches, options.requests)
     if options.postgres:
-        with postgres(options.postgres) as url:
-            compare("PostgreSQL", url, options.batches, options.requests)
+        with postgres(options.postgres) as server:
+            compare("PostgreSQL", server.url, options.batches, options.requests)
 
 
 if __name__ == "__main__":
