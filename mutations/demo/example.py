@@ -1,6 +1,7 @@
-"""The mutation that ships with the sample. It takes the path of any that a person writes."""
+"""The mutations that ship with the sample. They take the path of any that a person writes."""
 
 import json
+from dataclasses import dataclass
 from typing import Any
 
 from darwin_site.access.actors import Actor
@@ -14,30 +15,44 @@ from mutations.portfolio.proposals import Draft
 NOT_CITED = "This pack does not show the friction that the example cites. Use a synthetic one."
 
 
-def cited_signals(pack: EvidencePack) -> list[str]:
-    """The ids that `pack` gives to the signals that the example describes."""
-    wanted = _mutation()["cites"]
-    return [
-        signal.id
-        for signal in pack.outline.signals
-        if any(signal.model_dump(include=set(cite)) == cite for cite in wanted)
-    ]
+@dataclass(frozen=True)
+class Example:
+    folder: str
+
+    @property
+    def mutation(self) -> dict[str, Any]:
+        return dict(json.loads((SAMPLES / self.folder / "mutation.json").read_bytes()))
+
+    @property
+    def patch(self) -> str:
+        return (SAMPLES / self.folder / "change.patch").read_text()
+
+    def cited_signals(self, pack: EvidencePack) -> list[str]:
+        """The ids that `pack` gives to the signals that the example describes."""
+        wanted = self.mutation["cites"]
+        return [
+            signal.id
+            for signal in pack.outline.signals
+            if any(signal.model_dump(include=set(cite)) == cite for cite in wanted)
+        ]
+
+    def propose(self, actor: Actor, pack: EvidencePack) -> Analysis:
+        if not pack.target.is_sample:
+            raise Refusal("not_the_sample", "The example belongs to the sample target.")
+        if not (cited := self.cited_signals(pack)):
+            raise Refusal("unknown_evidence", NOT_CITED)
+        fields = {name: value for name, value in self.mutation.items() if name != "cites"}
+        draft = Draft.model_validate({**fields, "evidenceIds": cited})
+        return write_mutation(actor, pack, draft, origin=Origin.EXAMPLE)
 
 
-def propose(actor: Actor, pack: EvidencePack) -> Analysis:
-    if not pack.target.is_sample:
-        raise Refusal("not_the_sample", "The example belongs to the sample target.")
-    if not (cited := cited_signals(pack)):
-        raise Refusal("unknown_evidence", NOT_CITED)
-    fields = {name: value for name, value in _mutation().items() if name != "cites"}
-    draft = Draft.model_validate({**fields, "evidenceIds": cited})
-    return write_mutation(actor, pack, draft, origin=Origin.EXAMPLE)
+SOUND = Example("example")
+FLAWED = Example("flawed")
+"""Its patch passes the sample's tests, and loses the assignee that was chosen from the list."""
 
 
 def patch_for(manifest: Manifest) -> str:
-    is_example = manifest.analysis.origin == Origin.EXAMPLE
-    return (SAMPLES / "example" / "change.patch").read_text() if is_example else ""
-
-
-def _mutation() -> dict[str, Any]:
-    return dict(json.loads((SAMPLES / "example" / "mutation.json").read_text()))
+    if manifest.analysis.origin != Origin.EXAMPLE:
+        return ""
+    titles = {mutation.title for mutation in manifest.contents.mutations}
+    return next((each.patch for each in (SOUND, FLAWED) if each.mutation["title"] in titles), "")

@@ -25,15 +25,16 @@ class Step:
 
 
 def next_step(target: Target) -> Step:
-    if change := target.executions.live().filter(reverts=None).first():
+    """Only what a person did counts, as the sample comes with a change of its own."""
+    if change := target.executions.live().filter(reverts=None).exclude(started_by=None).first():
         return _for_change(change)
-    if manifest := target.manifests.first():
+    if manifest := target.manifests.exclude(created_by=None).first():
         advice = "Press Implement, then check a patch. The example brings its own."
         return Step("Implement", advice, manifest.get_absolute_url())
-    if analysis := target.analyses.first():
+    if analysis := target.analyses.exclude(created_by=None).first():
         advice = "Tick the mutation that you want, and press Create manifest."
         return Step("Approve", advice, analysis.get_absolute_url())
-    if target.packs.exists():
+    if target.packs.exclude(requested_at=None).exists():
         advice = "In Mutations, press Use the example. Analyse needs a model; the example does not."
         return Step("Propose", advice, reverse("portfolio:overview", args=[target.slug]))
     advice = "These frictions come from a made-up week. Read them, then press Build evidence pack."
@@ -49,7 +50,7 @@ def _for_change(change: Execution) -> Step:
     if change.state in SHIPPING:
         return Step("Release", "Darwin merges, then waits for production to report it.", url)
     if change.state != State.RELEASED:
-        advice = "Read the patch, try the preview, then press Release reviewed mutation."
+        advice = "Read the patch and the skill's result, then press Release reviewed mutation."
         return Step("Release", advice, url)
 
     rollback = change.rollbacks.live().first()
@@ -59,5 +60,5 @@ def _for_change(change: Execution) -> Step:
     if rollback.state != State.RELEASED:
         advice = "A rollback is reviewed like any change. Release it when its checks have passed."
         return Step("Roll back", advice, rollback.get_absolute_url())
-    advice = "That was the whole loop, and Genome keeps its record. Now add your own application."
+    advice = "That was the whole loop, and Genome keeps its record. The tour has the rest."
     return Step("", advice, reverse("genome:entry", args=[change.target.slug, change.public_id]))

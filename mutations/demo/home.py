@@ -1,5 +1,7 @@
 from collections.abc import Iterator
 
+from django.urls import reverse
+
 from darwin_site.access.models import User
 from darwin_site.registry import Item
 from mutations.demo.guide import next_step
@@ -11,3 +13,6 @@ def items(user: User) -> Iterator[Item]:
     if sample and (step := next_step(sample)).stage:
         title = "Take the sample round the loop"
         yield Item("start", title, step.url, sample.name, step.advice, badge=step.stage)
+    if sample:
+        detail = "Every workspace, with one thing to try in each."
+        yield Item("start", "The ten-minute tour", reverse("demo:tour"), sample.name, detail)

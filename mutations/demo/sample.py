@@ -10,6 +10,7 @@ from django.conf import settings
 from darwin_site.access.actors import System
 from darwin_site.errors import Refusal
 from harness import sample_contracts
+from harness.models import TaskContract
 from harness.services.contracts import save_contract
 from mutations.demo.history import simulate
 from mutations.observations import cohorts, overviews
@@ -45,14 +46,17 @@ def install(production_url: str) -> Target:
     return target
 
 
-def offer_contracts(target: Target) -> None:
+def offer_contracts(target: Target) -> list[TaskContract]:
     """The sample's tasks for the harness, starting at its present address."""
+    saved = []
     for name in sample_contracts.names():
         if name.startswith("taskboard_"):
             start = {"kind": "start_url", "value": target.production_url}
             document = sample_contracts.read(name)
             others = [each for each in document["preconditions"] if each["kind"] != "start_url"]
-            save_contract(System.COMMAND_LINE, document | {"preconditions": [start, *others]})
+            terms = document | {"preconditions": [start, *others]}
+            saved.append(save_contract(System.COMMAND_LINE, terms))
+    return saved
 
 
 def load_history(target: Target, *, now: datetime) -> None:

@@ -1,13 +1,24 @@
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from darwin_site.access.http import SignedInRequest
-from mutations.demo import example
+from mutations.demo import example, guide
+from mutations.targets.models import Target
 from mutations.targets.views import get_target
+
+
+def tour(request: SignedInRequest) -> HttpResponse:
+    target = get_object_or_404(Target, is_sample=True)
+    context = {
+        "target": target,
+        "step": guide.next_step(target),
+        "flawed": target.executions.filter(started_by=None, reverts=None).last(),
+    }
+    return render(request, "demo/tour.html", context)
 
 
 @require_POST
 def use_example(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
     pack = get_object_or_404(get_target(slug).packs, public_id=pack_id)
-    return redirect(example.propose(request.user, pack))
+    return redirect(example.SOUND.propose(request.user, pack))

@@ -2,8 +2,10 @@
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
-from tests.support.dashboard import Dashboard
+from tests.support.dashboard import PATIENCE_MS, Dashboard
+from tests.support.programs import wait_for
 
 
 @pytest.mark.slow
@@ -11,6 +13,11 @@ def test_the_guide_leads_round_the_loop_with_no_model(page, installation):
     you = Dashboard(page)
     with installation.serving("demo") as darwin:
         you.create_admin(darwin.setup_link())
+        wait_for(lambda: "Assign to me" in page.reload().text(), "the sample's own review", 300)
+        you.follow("Make “Assign to me” work")
+        you.sees("Passed before, fails now")
+
+        page.goto(darwin.url)
         you.follow("Take the sample round the loop")
         you.sees("project-key")
         you.sees("Synthetic")
@@ -18,6 +25,15 @@ def test_the_guide_leads_round_the_loop_with_no_model(page, installation):
         assert sample.url.startswith("http://localhost:")
         sample.close()
 
+        you.follow("The ten-minute tour")
+        stops = page.get_by_role("main").get_by_role("heading").get_by_role("link").all()
+        for address in [stop.get_attribute("href") for stop in stops]:
+            page.goto(darwin.url + address)
+            expect(page.locator(".blank")).to_have_count(0, timeout=PATIENCE_MS)
+        assert len(stops) == 8
+
+        page.goto(darwin.url)
+        you.follow("Take the sample round the loop")
         you.press("Build evidence pack")
         you.sees("press Use the example")
         you.follow("Take me there")
@@ -31,6 +47,7 @@ def test_the_guide_leads_round_the_loop_with_no_model(page, installation):
         you.sees("Open preview")
         you.sees("Example")
         you.sees("Synthetic")
+        you.sees("Passes")
         you.press("Release reviewed mutation")
         you.follow("See the outcome")
         you.sees("There is no score")

@@ -19,4 +19,4 @@ def sample_guide(context: RequestContext, target: Target) -> dict[str, Any]:
 
 @register.simple_tag
 def example_blocker(pack: EvidencePack) -> str:
-    return "" if example.cited_signals(pack) else example.NOT_CITED
+    return "" if example.SOUND.cited_signals(pack) else example.NOT_CITED

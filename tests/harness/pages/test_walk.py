@@ -12,9 +12,8 @@ def test_a_newcomer_turns_a_sample_contract_into_a_healthy_skill(page, installat
     you = Dashboard(page)
     with installation.serving("demo") as darwin:
         you.create_admin(darwin.setup_link())
-        you.follow("Take the sample round the loop")
-        you.follow("Have a browser prove it")
-        you.follow("taskboard-create-project")
+        you.open("Contracts")
+        you.follow("taskboard-find-assigned-task")
 
         you.follow("Edit")
         forbidden = page.get_by_role("region", name="It must stop when")
@@ -34,7 +33,7 @@ def test_a_newcomer_turns_a_sample_contract_into_a_healthy_skill(page, installat
         you.follow("Review the candidate")
         you.sees("Verified")
         page.wait_for_load_state()
-        shot = page.get_by_role("img", name="The page after step 5")
+        shot = page.get_by_role("img", name="The page after step 2")
         assert shot.evaluate("image => image.naturalWidth") > 0
         with page.expect_download() as download:
             you.follow("Download the files")

@@ -8,7 +8,7 @@ from django.utils import timezone
 from darwin_site import addresses
 from darwin_site.core import serving
 from darwin_site.core.management.commands import serve
-from mutations.demo import production, sample
+from mutations.demo import hooks, production, sample, tasks
 from mutations.observations.telemetry import snippet
 from vault.evaluation import sample_store
 
@@ -30,6 +30,9 @@ class Command(serve.Command):
             sample.load_history(target, now=timezone.now())
             self.note("Loading the vault's sample documents...")
             sample_store.install()
+            for add_samples in hooks.samples:
+                add_samples(target)
+            tasks.start_furnishing(target)
             serving.serve(host, port, on_ready=self.announce)
 
     def announce(self) -> None:
