@@ -52,7 +52,7 @@ def _read(tag: re.Match[str], text: str, control: str) -> Control:
         return found[2] if found else ""
 
     roles = (attribute("role"), attribute("type"), tag["tag"].lower())
-    kind = next((_KIND_OF_ROLE[role] for role in roles if role in _KIND_OF_ROLE), "click")
+    kind: Kind = next((_KIND_OF_ROLE[role] for role in roles if role in _KIND_OF_ROLE), "click")
     own_id = re.escape(attribute("id"))
     label = own_id and re.search(rf"""(?:for|htmlFor)=["']{own_id}["'][^<>]*>([^<]*)""", text)
     wordings = (

@@ -32,8 +32,8 @@ def draft(request: SignedInRequest, slug: str, task_id: str, path_id: str) -> Ht
 
 def _read(request: SignedInRequest, slug: str, task_id: str) -> dict[str, Any]:
     target, scope = load(request, slug)
-    context = {"target": target, "task_id": task_id} | (summarised(scope) if scope else {})
-    is_known = context.get("evidence") and any(t.id == task_id for t in context["evidence"].tasks)
-    if scope and is_known:
-        context["paths"] = paths_of(scope, context["overview"], task_id)
-    return context
+    context = summarised(scope) if scope else {}
+    overview = context.get("overview")
+    if scope and overview and any(task.id == task_id for task in overview.evidence.tasks):
+        context["paths"] = paths_of(scope, overview, task_id)
+    return context | {"target": target, "task_id": task_id}
