@@ -1,6 +1,7 @@
 """The most that a call could cost is set aside before it is made, and corrected afterwards."""
 
 import math
+from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -31,7 +32,8 @@ class Reservation:
 
 
 def spending(task: Task, today: date) -> Spending:
-    month = Day.objects.filter(lane__task=task, date__year=today.year, date__month=today.month)
+    last = today.replace(day=monthrange(today.year, today.month)[1])
+    month = Day.objects.filter(lane__task=task, date__range=(today.replace(day=1), last))
     sums = month.aggregate(
         day=Sum("nanodollars", filter=Q(date=today), default=0), month=Sum("nanodollars", default=0)
     )

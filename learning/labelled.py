@@ -26,6 +26,8 @@ def read_labelled(path: Path, input_column: str, label_column: str) -> list[tupl
         header = [name.strip() for name in next(filled, [])]
         places = [_place(path, header, name) for name in (input_column, label_column)]
         for row in filled:
+            if [name.strip("\ufeff ") for name in row] == header:
+                continue  # files that were joined keep their headers
             rows.append(_values(row, header, places))
             if len(rows) > MAX_ROWS:
                 raise Refusal("file_too_large", f"{path} is over the limit of {MAX_ROWS:,} rows.")

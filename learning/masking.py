@@ -45,19 +45,24 @@ class Masker:
     def __init__(self) -> None:
         self._placeholders: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
+        self._taken: set[str] = set()
 
     def mask(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {self._text(name): self._member(name, one) for name, one in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.mask(one) for one in value]
-        if isinstance(value, int) and _is_card(str(value)) and str(value)[0] in "3456":
-            return self._hide("CARD", str(value))
-        return self._text(value) if isinstance(value, str) else value
+        self._taken |= placeholders_in(value)
+        return self._value(value)
 
     def restore(self, value: Any) -> Any:
         hidden = {placeholder: text for text, placeholder in self._placeholders.items()}
         return map_text(value, partial(_PLACEHOLDER.sub, lambda one: hidden.get(one[0], one[0])))
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self._text(name): self._member(name, one) for name, one in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._value(one) for one in value]
+        if isinstance(value, int) and _is_card(str(value)) and str(value)[0] in "3456":
+            return self._hide("CARD", str(value))
+        return self._text(value) if isinstance(value, str) else value
 
     def _member(self, name: str, value: Any) -> Any:
         if isinstance(value, str | int) and not isinstance(value, bool) and value != "":
@@ -66,8 +71,8 @@ class Masker:
             if _SECRET_FIELD.fullmatch(name[-80:]):
                 return self._hide("KEY", str(value))
             if isinstance(value, int) and re.search("phone|mobile", name, re.IGNORECASE):
-                return self.mask(str(value)) if _PHONE.fullmatch(str(value)) else value
-        return self.mask(value)
+                return self._hide("PHONE", str(value)) if value >= 10**6 else value
+        return self._value(value)
 
     def _text(self, text: str) -> str:
         text = _KEY.sub(self._key, text)
@@ -92,14 +97,19 @@ class Masker:
         return "".join(pieces)
 
     def _hide(self, kind: str, text: str) -> str:
-        if text not in self._placeholders:
+        while text not in self._placeholders:
             self._counts[kind] += 1
-            self._placeholders[text] = f"[{kind}_{self._counts[kind]}]"
+            if (placeholder := f"[{kind}_{self._counts[kind]}]") not in self._taken:
+                self._placeholders[text] = placeholder
         return self._placeholders[text]
 
 
 def mask(value: Any) -> Any:
     return Masker().mask(value)
+
+
+def placeholders_in(value: Any) -> set[str]:
+    return set(_PLACEHOLDER.findall(str(value)))
 
 
 def map_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -4,7 +4,13 @@ from typing import Any
 import pydantic
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.core.validators import (
+    MaxLengthValidator,
+    MaxValueValidator,
+    MinValueValidator,
+    ProhibitNullCharactersValidator,
+    RegexValidator,
+)
 from django.db import models
 from django.utils import timezone
 
@@ -19,6 +25,8 @@ from learning.prompts import Request
 
 NANODOLLAR = Decimal("1e-9")
 """Money is counted in whole units, since SQLite would add decimals as floats."""
+
+MAX_INSTRUCTIONS = 20_000
 
 PHASES = [(phase.value, phase.replace("_", " ")) for phase in Phase]
 REASONS = [(reason.value, reason.replace("_", " ")) for reason in Reason]
@@ -54,6 +62,11 @@ def validate_thresholds(thresholds: Any) -> None:
         raise ValidationError(f"{first_problem(error)}.") from None
 
 
+def validate_target(target: float) -> None:
+    if not 0.5 <= target <= 1:
+        raise ValidationError("Give a share from 0.5 to 1, such as 0.95.")
+
+
 def _budget(period: str) -> "models.DecimalField[Any, Decimal | None]":
     return models.DecimalField(
         max_digits=12,
@@ -77,7 +90,10 @@ class Task(Record):
         help_text="What an application sends as task_name, or as model.",
     )
     instructions = models.TextField(
-        max_length=20_000, blank=True, help_text="What the teacher is told to do with an input."
+        max_length=MAX_INSTRUCTIONS,
+        blank=True,
+        validators=[ProhibitNullCharactersValidator(), MaxLengthValidator(MAX_INSTRUCTIONS)],
+        help_text="What the teacher is told to do with an input.",
     )
     output_schema = ExactJSONField(
         validators=[validate_schema], help_text="The JSON Schema of an answer."
@@ -105,7 +121,7 @@ class Task(Record):
     evaluator = models.CharField(max_length=10, choices=EvaluatorKind, default=EvaluatorKind.EXACT)
     quality_target = models.FloatField(
         default=0.975,
-        validators=[MinValueValidator(0.5), MaxValueValidator(1)],
+        validators=[validate_target],
         help_text="The share of all answers that should match the teacher's. A higher one hands "
         "more requests to the teacher.",
     )
@@ -172,11 +188,8 @@ class Lane(Record):
     requests = models.PositiveBigIntegerField(default=0)
     examples = models.PositiveIntegerField(default=0, help_text="Since the teacher last shifted.")
     untrained = models.PositiveIntegerField(default=0, help_text="Examples since a training began.")
-    shifted_at = models.PositiveBigIntegerField(
-        default=0, help_text="The first exchange after the teacher's answers last shifted."
-    )
-    forgotten_before = models.PositiveBigIntegerField(
-        default=0, help_text="The teacher's answers before this exchange are no longer learned."
+    shifts = ExactJSONField(
+        default=list, help_text="The first exchange after each shift in the teacher's answers."
     )
 
     class Meta:
@@ -189,6 +202,10 @@ class Lane(Record):
     @property
     def rules(self) -> Thresholds:
         return self.task.rules.for_type(self.story_type)
+
+    @property
+    def shifted_at(self) -> int:
+        return int(self.shifts[-1]) if self.shifts else 0
 
     @property
     def standing(self) -> Standing:

@@ -9,6 +9,7 @@ from darwin_site.gateway.questions import Question
 from darwin_site.gateway.schemas import Schema
 from learning import outputs
 from learning.documents import as_text
+from learning.masking import placeholders_in
 from learning.students.cases import Fields
 
 
@@ -26,6 +27,10 @@ class Request:
         if self.briefing is None:
             return as_text(self.input)
         return as_text({"journey_so_far": self.briefing, "input": self.input})
+
+    def can_fill(self, output: Any) -> bool:
+        """An answer that copies another request's placeholder would be served with a hole in it."""
+        return placeholders_in(output) <= placeholders_in([self.text, self.instructions])
 
 
 def question_for(

@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -70,10 +71,19 @@ def replay(
     }
 
 
+def describe(report: dict[str, Any]) -> str:
+    requests, calls, fifth = report["requests"], report["teacher_calls"], report["final_fifth"]
+    return (
+        f"After {requests:,} requests the task is {report['phase']}. It made {calls:,} calls to "
+        f"the teacher, saving {1 - calls / requests:.0%}.\nIn the final fifth, "
+        f"{fifth['local_share']:.1%} of answers were local and {fifth['accuracy']:.1%} were right."
+    )
+
+
 def stream(task: Task, rows: Iterable[Row], embed: Embed) -> Iterator[Served]:
     """A row's label reaches the router only if it asks the teacher."""
     for text, label in rows:
-        wiring = rehearsed(lambda label=label: label, embed)  # type: ignore[misc]
+        wiring = rehearsed(partial(str, label), embed)
         answer = router.run(System.DARWIN, task.name, text, now=timezone.now(), wiring=wiring)
         yield Served(answer.source == Source.LOCAL, answer.output == label, answer.phase)
 
@@ -86,7 +96,8 @@ def rehearsed(teacher: Callable[[], Any], embed: Embed) -> Wiring:
     """A teacher that costs nothing, and training that happens at once, in this process."""
 
     def train(lane: Lane) -> None:
-        training.train(lane, fit=fitting.fit, embed=embed, now=timezone.now())
+        with suppress(Refusal):  # as in a job, a training that is refused fails no request
+            training.train(lane, fit=fitting.fit, embed=embed, now=timezone.now())
 
     return Wiring(lambda *asked: Lesson(teacher()), embed, train)
 

@@ -25,5 +25,5 @@ def _forget(lane: Lane, before: datetime, *, is_example: bool) -> None:
             lane = standings.locked(lane)
             old.filter(pk__in=batch).delete()
             if is_example:
-                lane.examples = lane.exchanges.examples().filter(pk__gte=lane.shifted_at).count()
+                standings.recount(lane)
                 lane.save()

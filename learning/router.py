@@ -103,6 +103,8 @@ def _recall_correction(exchange: Exchange) -> bool:
     output = outputs_given.first()
     if output is None or not outputs.fits(output, exchange.lane.task.output_schema):
         return False
+    if not exchange.request.can_fill(output):
+        return False
     exchange.student_output, exchange.reason = output, Reason.CORRECTED
     return True
 

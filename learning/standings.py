@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from django.db.models import QuerySet
+
 from darwin_site.access.actors import System
 from darwin_site.audit import log as audit
 from learning import policy
@@ -10,6 +12,7 @@ from learning.phases import Phase
 
 CALIBRATION_SPAN = 3_000
 SHIFT_SPAN = 300
+MAX_SHIFTS = 5
 
 
 def locked(lane: Lane) -> Lane:
@@ -49,10 +52,13 @@ def enter(lane: Lane, phase: Phase, now: datetime) -> None:
 def calibrate(lane: Lane) -> None:
     from learning.calibration import handoff_threshold
 
-    answered = lane.exchanges.filter(pk__gte=lane.shifted_at, confidence__isnull=False)
-    newest = answered.values_list("confidence", "score")[:CALIBRATION_SPAN]
+    newest = _answered(lane).values_list("confidence", "score")[:CALIBRATION_SPAN]
     answers = [(confidence or 0.0, score) for confidence, score in newest][::-1]
     lane.handoff_below = handoff_threshold(answers, lane.task.quality_target)
+
+
+def recount(lane: Lane) -> None:
+    lane.examples = lane.exchanges.examples().filter(pk__gte=lane.shifted_at).count()
 
 
 def start_over(task: Task, now: datetime) -> None:
@@ -69,10 +75,14 @@ def _notice_shift(lane: Lane) -> None:
     """If the teacher has changed its mind, its earlier answers must not outvote its new ones."""
     from learning.calibration import find_shift
 
-    sampled = Exchange.objects.filter(lane=lane, pk__gte=lane.shifted_at, is_sampled=True)
+    sampled = _answered(lane).filter(is_sampled=True)
     series = list(sampled.values_list("pk", "score")[:SHIFT_SPAN])[::-1]
     place = find_shift([score or 0.0 for _, score in series])
     if place is not None:
-        lane.forgotten_before, lane.shifted_at = lane.shifted_at, series[place][0]
-        lane.examples = lane.exchanges.examples().filter(pk__gte=lane.shifted_at).count()
+        lane.shifts = [*lane.shifts, series[place][0]][-MAX_SHIFTS:]
+        recount(lane)
         lane.untrained = lane.examples
+
+
+def _answered(lane: Lane) -> QuerySet[Exchange]:
+    return lane.exchanges.filter(pk__gte=lane.shifted_at, confidence__isnull=False)

@@ -1,14 +1,16 @@
 """Asking a task's teacher, within its budget."""
 
 import json
+import time
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any
 
 from darwin_site.access.actors import Actor
 from darwin_site.errors import Refusal
 from darwin_site.gateway.calls import ask
+from darwin_site.gateway.failures import TurnedAway
 from darwin_site.gateway.models import ModelCall, ModelProfile
 from darwin_site.gateway.questions import Question
 from darwin_site.gateway.schemas import for_strict_mode
@@ -17,6 +19,7 @@ from learning.models import Lane, Task
 from learning.prompts import Request, output_in, question_for
 
 FRAMING_TOKENS = 200
+LONGEST_WAIT = timedelta(seconds=2)
 NEVER_SENT = ("connection_failed", "address_refused", "forwarded_model")
 
 
@@ -38,7 +41,18 @@ class Lesson:
 
 
 def ask_teacher(actor: Actor, lane: Lane, request: Request, today: date) -> Lesson:
-    """Raises `BudgetExhausted` or `TeacherFailed`."""
+    """Raises `BudgetExhausted` or `TeacherFailed`. A caller is waiting, so it tries only twice."""
+    try:
+        return _ask_once(actor, lane, request, today)
+    except TeacherFailed as failure:
+        wait = failure.__cause__.retry_after if isinstance(failure.__cause__, TurnedAway) else None
+        if wait is None or wait > LONGEST_WAIT:
+            raise
+    time.sleep(wait.total_seconds())
+    return _ask_once(actor, lane, request, today)
+
+
+def _ask_once(actor: Actor, lane: Lane, request: Request, today: date) -> Lesson:
     task = lane.task
     profile = _profile(task)
     question = question_for("learning_teacher", task.instructions, task.output_schema, request)

@@ -107,8 +107,7 @@ def train(lane: Lane, *, fit: Fit, embed: Embed, now: datetime) -> Student:
 
 def current_examples(lane: Lane) -> list[Exchange]:
     """Oldest first. A person's answer silences the teacher's to the same request."""
-    wanted = Q(pk__gte=lane.forgotten_before) | Q(corrected_at__isnull=False)
-    rows = list(lane.exchanges.examples().filter(wanted)[:MAX_EXAMPLES])[::-1]
+    rows = list(lane.exchanges.examples()[:MAX_EXAMPLES])[::-1]
     by_people = sorted((row.corrected_at, row.pk, row.key) for row in rows if row.corrected_at)
     last_word = {key: pk for _, pk, key in by_people}
     schema = lane.task.output_schema
@@ -125,7 +124,7 @@ def _gather(lane: Lane, embed: Embed) -> Material:
     # Stored vectors are of no use to a student that will be given none when it is asked.
     can_embed = embed("") is not None
     pairs = [(row, _example(lane, row, embed if can_embed else None)) for row in rows]
-    trusted = [(row, one) for row, one in pairs if not one.is_doubted]
+    trusted = [(row, one) for row, one in pairs if not one.shifts_ago]
     _require_enough(lane, len(trusted), fewest=2)
     known = lane.student.learned_until if lane.student else 0
     new = [(row, one) for row, one in trusted if row.pk > known and not row.corrected_at]
@@ -149,8 +148,8 @@ def _example(lane: Lane, row: Exchange, embed: Embed | None) -> Example:
         row.vector = pack(embed(case.text))
         Exchange.objects.filter(pk=row.pk).update(vector=row.vector)
     vector = unpack(row.vector) if embed else None
-    is_doubted = row.pk < lane.shifted_at and not row.corrected_at
-    return Example(row.pk, replace(case, vector=vector), row.label, is_doubted)
+    shifts_ago = 0 if row.corrected_at else sum(row.pk < shift for shift in lane.shifts)
+    return Example(row.pk, replace(case, vector=vector), row.label, shifts_ago)
 
 
 def _score(model: serving.Model, lane: Lane, material: Material, embed: Embed) -> float:

@@ -71,7 +71,8 @@ def ask(
     )
     try:
         on_call(call)
-        reply = _exchange(call, protocol, body, key, is_local=question.local is not None)
+        is_local = question.local is not None and question.local.loopback_only
+        reply = _exchange(call, protocol, body, key, is_local=is_local)
         on_text(text := _text(call, protocol, reply))
         value = _accept(text, question, read)
     except Refusal as refusal:

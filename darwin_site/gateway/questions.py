@@ -12,11 +12,13 @@ BYTES_PER_TOKEN = 2.5
 
 @dataclass(frozen=True)
 class Local:
-    """How an Ollama on this machine is to answer. The question is sent to no other host."""
+    """How Ollama is to answer."""
 
     temperature: float
     seed: int
     keep_alive_seconds: int
+    loopback_only: bool = True
+    """The question is sent to no other host than this one."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """Asking a stored student. Its answer fits the task's schema, or it gives none."""
 
 import logging
+from dataclasses import replace
 from functools import lru_cache
 
 from darwin_site import embedding
 from darwin_site.access.actors import System
 from darwin_site.errors import Refusal
 from darwin_site.gateway.calls import ask
+from darwin_site.gateway.questions import Local
 from learning import outputs
 from learning.models import Exchange, Lane, Student, StudentKind
 from learning.prompts import Request, output_in, question_for
@@ -17,6 +19,7 @@ from learning.students.nearest import Index
 logger = logging.getLogger(__name__)
 
 NEAREST = 4
+STEADY = Local(temperature=0, seed=0, keep_alive_seconds=1_800, loopback_only=False)
 STUDENTS_IN_MEMORY = 16
 
 Model = LinearStudent | Index
@@ -44,7 +47,9 @@ def serving_model(lane: Lane) -> Model | None:
 
 def guess_with(model: Model, lane: Lane, case: Case, request: Request) -> Guess | None:
     found = _prompt(model, lane, case, request) if isinstance(model, Index) else model.predict(case)
-    return found if found and outputs.fits(found.output, lane.task.output_schema) else None
+    if found and outputs.fits(found.output, lane.task.output_schema):
+        return found if request.can_fill(found.output) else None
+    return None
 
 
 def decode(kind: str, weights: bytes) -> Model:
@@ -74,7 +79,9 @@ def _prompt(index: Index, lane: Lane, case: Case, request: Request) -> Guess | N
         if question.tokens <= profile.input_tokens:
             break
     try:
-        reply, _ = ask(System.DARWIN, profile, question, read=lambda reply: reply)
+        reply, _ = ask(
+            System.DARWIN, profile, replace(question, local=STEADY), read=lambda reply: reply
+        )
     except Refusal as refusal:
         logger.warning("The student of %s gave no answer: %s", lane, refusal.code)
         return None

@@ -1,0 +1,90 @@
+import csv
+import json
+
+import pytest
+from django.core.management import CommandError
+
+from learning.labelled import read_labelled
+from learning.models import Exchange, Task
+from tests.support.lanes import feed, messages
+from tests.support.refusals import refused
+from tests.support.site import darwin
+
+
+def test_a_task_is_added_followed_and_exported(db):
+    assert "no tasks" in darwin("learning", "status")
+    added = darwin("learning", "add", "triage", "--labels", "billing, delivery,account", "--json")
+    assert (added["name"], added["phase"], added["requests"]) == ("triage", "remote_only", 0)
+    feed(Task.objects.get(), [("my parcel", "delivery"), ("a refund", "billing")])
+    assert "2 of the 50 examples" in darwin("learning", "status", "triage")
+    assert darwin("learning", "status", "--json")["tasks"][0]["examples"] == 2
+    first, _ = map(json.loads, darwin("learning", "export", "triage").splitlines())
+    assert first["messages"] == [
+        {"role": "user", "content": "my parcel"},
+        {"role": "assistant", "content": "delivery"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        ("add a --labels ,", "invalid_task"),
+        ("add a --labels a,b --daily-budget NaN", "invalid_task"),
+        ("add a --labels a,b --teacher nobody", "unknown_profile"),
+        ("add a --schema absent.json", "unreadable_file"),
+        ("export absent", "unknown_task"),
+        ("replay rows.csv", "no_columns"),
+    ],
+)
+def test_mistakes_are_named(db, arguments, code):
+    with pytest.raises(CommandError, match=code):
+        darwin("learning", *arguments.split())
+
+
+@pytest.mark.slow
+def test_a_replay_graduates_repeats_by_its_seed_and_leaves_no_trace(db, tmp_path):
+    with (path := tmp_path / "rows.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("text", "team"), *sorted(messages(300), key=lambda r: r[1])])
+    arguments = ["learning", "replay", path, "--input", "text", "--label", "team", "--json"]
+    report = darwin(*arguments, "--seed", 3)
+    assert list(report) == ["requests", "phase", "teacher_calls", "final_fifth"]
+    assert (report["requests"], report["phase"]) == (300, "autonomous")
+    assert 200 < report["teacher_calls"] < 250
+    assert report["final_fifth"]["local_share"] > 0.6
+    assert report["final_fifth"]["accuracy"] == 1
+    assert darwin(*arguments, "--seed", 3) == report != darwin(*arguments, "--seed", 4)
+    assert not Task.objects.exists()
+    assert not Exchange.objects.exists()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'text,team\n"a, b",x\n',
+        b"\xef\xbb\xbfteam;text\r\n\r\n x ;a, b\r\n;\r\n",
+        "text\tteam\na, b\tx".encode("utf-16"),
+        b'text,team\n"a, b",x\ntext,team\n',
+    ],
+)
+def test_a_file_is_read_as_spreadsheets_save_it(tmp_path, content):
+    (path := tmp_path / "rows.csv").write_bytes(content)
+    assert read_labelled(path, "text", "team") == [("a, b", "x")]
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "naming"),
+    [
+        (b"", "unknown_column", '"text"'),
+        (b"text,label\na,b", "unknown_column", "It has: text, label"),
+        (b"text,team,team\na,b,c", "unknown_column", "more than one"),
+        (b"text,team\n", "no_rows", "no rows"),
+        (b"text,team\na,x\nb,\n", "invalid_row", "Line 3"),
+        (b"text,team\na, b,x\n", "invalid_row", "3 values"),
+        (b'text,team\n"a,x\nb,y\n', "invalid_row", "end of data"),
+        (b"text,team\ncaf\xe9,x\n", "unreadable_file", "UTF-8"),
+    ],
+)
+def test_a_file_that_would_mislead_is_refused(tmp_path, content, code, naming):
+    (path := tmp_path / "rows.csv").write_bytes(content)
+    with refused(code, naming):
+        read_labelled(path, "text", "team")

@@ -1,0 +1,76 @@
+"""Corrections, the export and retention."""
+
+import json
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from darwin_site.access.actors import System
+from learning import export, reports, retention, training
+from learning.corrections import correct
+from learning.models import Exchange
+from tests.support.lanes import feed, lane_of, messages, run, triage
+from tests.support.refusals import refused
+from tests.support.site import audited
+
+pytestmark = pytest.mark.django_db
+
+
+def exported(task):
+    lines = export.chat_lines(System.DARWIN, lane_of(task))
+    return [[message["content"] for message in json.loads(line)["messages"]] for line in lines]
+
+
+def test_a_correction_outranks_the_teacher_in_answers_training_and_the_export(operator):
+    task = triage(instructions="Sort it.")
+    first, second, _ = feed(task, [("my parcel", "billing")] * 2 + [("a\u2028login", "account")])
+    correct(operator, second.exchange, "account", now=timezone.now())
+    for _ in range(2):
+        correct(operator, first.exchange, "delivery", now=timezone.now())
+    answer = run(task, "my parcel")
+    assert (answer.output, answer.source, answer.reason) == ("delivery", "local", "corrected")
+    assert [row.label for row in training.current_examples(lane_of(task))] == [
+        "delivery",
+        "account",
+    ]
+    assert exported(task) == [
+        ["Sort it.", "my parcel", "delivery"],
+        ["Sort it.", "a\u2028login", "account"],
+    ]
+    assert len(audited("exchange.corrected")) == 2
+
+
+def test_a_correction_settles_a_disagreement_and_makes_a_local_answer_an_example(operator):
+    task = triage()
+    answers = feed(task, [*messages(20), ("invoice and refund", "account"), *messages(30, seed=1)])
+    disputed = Exchange.objects.disagreements().get(input="invoice and refund")
+    assert correct(operator, disputed, "billing", now=timezone.now()).score == 1
+    assert disputed not in Exchange.objects.disagreements()
+    before = lane_of(task).examples
+    local = next(answer.exchange for answer in answers if answer.source == "local")
+    assert correct(operator, local, "account", now=timezone.now()).score is None
+    assert lane_of(task).examples == before + 1
+
+
+def test_correcting_and_exporting_need_an_operator_and_a_valid_answer(viewer, operator):
+    task = triage()
+    [answer] = feed(task, messages(1))
+    with refused("forbidden"):
+        correct(viewer, answer.exchange, "billing", now=timezone.now())
+    with refused("invalid_output", "enum"):
+        correct(operator, answer.exchange, "other", now=timezone.now())
+    with refused("forbidden"):
+        export.chat_lines(viewer, lane_of(task))
+
+
+def test_old_traffic_goes_before_examples_and_the_figures_stay():
+    task, now = triage(traffic_days=7, example_days=30), timezone.now()
+    feed(task, messages(50))
+    examples = lane_of(task).examples
+    assert examples < 50
+    for days, left in [(6, 50), (8, examples), (31, 0)]:
+        retention.forget_old_traffic(now + timedelta(days=days))
+        assert Exchange.objects.count() == left
+    status = reports.status(lane_of(task), timezone.now().date())
+    assert (status.phase, status.requests, status.examples) == ("autonomous", 50, 0)

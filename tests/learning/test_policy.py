@@ -1,0 +1,115 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from learning import policy
+from learning.calibration import find_shift, handoff_threshold
+from learning.phases import Phase, Thresholds
+from learning.policy import Reason, Standing
+
+USUAL = Thresholds()
+shares = st.floats(0, 1)
+standings = st.builds(
+    Standing,
+    st.just(Phase.AUTONOMOUS),
+    st.lists(shares, max_size=20).map(tuple),
+    st.lists(shares, max_size=10).map(tuple),
+)
+
+
+def observed(standing, scores):
+    windows = []
+    for score in scores:
+        standing, closed = policy.observe(standing, USUAL, score)
+        windows += filter(None, [closed])
+    return standing, windows
+
+
+def test_graduating_takes_three_whole_windows_of_new_evidence():
+    assert observed(Standing(Phase.COACHING), [1] * 149)[0].phase == Phase.COACHING
+    standing, windows = observed(Standing(Phase.COACHING), [1] * 150)
+    assert standing == Standing(Phase.AUTONOMOUS)
+    assert [window.size for window in windows] == [50, 50, 50]
+
+
+@pytest.mark.parametrize(
+    ("scores", "phase"),
+    [
+        ([0] * 15 + [1] * 35, Phase.AUTONOMOUS),
+        ([1] * 24 + [0] * 16, Phase.COACHING),
+        ([0] * 16, Phase.REMOTE_ONLY),
+    ],
+)
+def test_demotion_does_not_wait_for_a_window_that_is_already_lost(scores, phase):
+    standing, [window] = observed(Standing(Phase.AUTONOMOUS), scores)
+    assert (standing.phase, window.size) == (phase, len(scores))
+
+
+def test_the_sample_shrinks_to_its_floor_and_leaps_at_a_run_of_misses():
+    def rate(windows, scores=()):
+        return policy.sample_rate(Standing(Phase.AUTONOMOUS, (0.9,) * windows, scores), USUAL)
+
+    assert [rate(windows) for windows in (0, 1, 2, 4, 20)] == [0.25, 0.125, 0.0625, 0.02, 0.02]
+    assert rate(20, (1, 1, 0, 1)) == 0.02
+    assert rate(20, (1, 1, 0, 0)) == 0.5
+
+
+@given(standings, st.none() | shares, st.none() | shares, shares)
+def test_the_sample_ignores_confidence_and_only_a_sure_student_answers_alone(
+    standing, confidence, below, chance
+):
+    route = policy.route(standing, USUAL, confidence=confidence, handoff_below=below, chance=chance)
+    assert policy.sample_rate(standing, USUAL) >= 0.02
+    assert route.is_sampled == (chance < policy.sample_rate(standing, USUAL))
+    is_sure = None not in (confidence, below) and confidence >= below
+    assert route.asks_teacher == (route.is_sampled or not is_sure)
+    assert (route.reason == Reason.UNSURE) == (not route.is_sampled and not is_sure)
+
+
+def test_draws_are_even():
+    assert 150 < sum(policy.draw("", number, "same") < 0.02 for number in range(10_000)) < 250
+
+
+def test_all_trainings_together_cost_a_fixed_multiple_of_the_last():
+    trained = [0]
+    for examples in range(1, 20_001):
+        if policy.is_training_due(examples, examples - trained[-1], USUAL):
+            trained.append(examples)
+    assert trained[1] == 50
+    assert trained[-1] > 17_000
+    assert sum(trained) < 11 * trained[-1]
+
+
+def risk_of(confidence):
+    return 0.6 * (1 - confidence) ** 4 + 0.005
+
+
+@pytest.mark.parametrize("target", [0.9, 0.95, 0.98])
+def test_the_hand_off_meets_its_target_though_few_sure_answers_were_checked(target):
+    chance = random.Random(1)
+    answers = [
+        (one, float(chance.random() > risk_of(one)) if one < 0.3 or chance.random() < 0.1 else None)
+        for one in (chance.random() for _ in range(3_000))
+    ]
+    below = handoff_threshold(answers, target)
+    loss = sum(risk_of(one) for one, _ in answers if one >= below) / len(answers)
+    assert (1 - target) / 2 < loss < (1 - target) * 1.15
+
+
+def test_no_answer_is_trusted_if_confidence_tells_nothing_and_the_student_is_often_wrong():
+    assert handoff_threshold([(0.5, float(number % 5 > 0)) for number in range(500)], 0.95) is None
+    assert handoff_threshold([(0.5, None)], 0.95) is None
+    assert handoff_threshold([(0.5, 1.0)] * 200, 0.95) == 0.5
+
+
+def test_a_shift_is_found_where_it_happened_and_not_in_steady_noise():
+    chance = random.Random(2)
+
+    def scores(count, agreement):
+        return [float(chance.random() < agreement) for _ in range(count)]
+
+    assert find_shift(scores(200, 0.9) + scores(25, 0.2)) == pytest.approx(200, abs=5)
+    assert not any(find_shift(scores(300, steady)) for steady in [0.3, 0.6, 0.8] * 30)
+    assert find_shift(scores(100, 0.2) + scores(100, 0.9)) is None

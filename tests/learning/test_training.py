@@ -1,0 +1,131 @@
+import os
+import signal
+import subprocess
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from darwin_site.access.actors import System
+from darwin_site.jobs import lifecycle
+from darwin_site.jobs.models import Job
+from learning import health, training
+from learning.definitions import change_task
+from learning.models import Lane, Student
+from learning.students import fitting, process, serving
+from learning.students.cases import case_of
+from tests.support.lanes import feed, lane_of, messages, no_embedding, triage
+from tests.support.refusals import refused
+from tests.support.site import run_jobs
+
+
+@pytest.fixture
+def task(db):
+    """It has a student, and ten examples that the student has not seen."""
+    task = triage()
+    feed(task, messages(30))
+    return task
+
+
+def train(task, fit=fitting.fit):
+    return training.train(lane_of(task), fit=fit, embed=no_embedding, now=timezone.now())
+
+
+def answer_of(task):
+    serving._load.cache_clear()
+    return serving.guess(lane_of(task), case_of("parcel and courier")).output
+
+
+def test_a_student_that_does_as_well_on_unseen_examples_takes_over(task):
+    old, learned = lane_of(task).student, []
+
+    def fit(kind, examples):
+        learned.extend(one.id for one in examples)
+        return fitting.fit(kind, examples)
+
+    new = train(task, fit)
+    assert (new.score, new.incumbent_score, new.held_out) == (1, 1, 3)
+    assert min(new.held_out_ids) > old.learned_until
+    assert not set(new.held_out_ids) & set(learned)
+    assert lane_of(task).student == Student.objects.exclude(weights=None).get() == new
+    assert train(task).held_out_ids == sorted(new.held_out_ids)
+
+
+def test_a_worse_student_is_recorded_and_never_serves(task):
+    old = lane_of(task).student
+    worse = train(task, lambda kind, rows: fitting.fit(kind, [replace(rows[0], output="other")]))
+    assert (worse.is_accepted, worse.score, worse.weights) == (False, 0, None)
+    assert (lane_of(task).student, answer_of(task)) == (old, "delivery")
+
+
+def test_a_request_that_began_under_the_last_student_is_answered_by_the_next(task):
+    stale = Lane.objects.select_related("student").get()
+    train(task)
+    serving._load.cache_clear()
+    assert serving.guess(stale, case_of("parcel and courier")).output == "delivery"
+
+
+@pytest.mark.parametrize(
+    ("ending", "code"),
+    [(signal.SIGKILL, "training_stopped"), (signal.SIGALRM, "training_too_slow")],
+)
+def test_a_training_killed_midway_leaves_the_old_student_serving(task, monkeypatch, ending, code):
+    class Doomed(subprocess.Popen):
+        def communicate(self, timeout):
+            os.killpg(self.pid, ending)
+            return super().communicate(timeout=timeout)
+
+    monkeypatch.setattr(process.subprocess, "Popen", Doomed)
+    old, job = lane_of(task).student, training.start_training(System.DARWIN, lane_of(task))
+    run_jobs()
+    job.refresh_from_db()
+    assert (job.status, job.error_code) == ("failed", code)
+    assert (lane_of(task).student, answer_of(task)) == (old, "delivery")
+    assert [finding.fix for finding in health.check()] == [job.error]
+
+
+@pytest.mark.slow
+def test_a_job_taken_from_its_worker_kills_the_process_and_then_runs_again(task, monkeypatch):
+    old, started = lane_of(task).student, []
+
+    class Abandoned(subprocess.Popen):
+        def __enter__(self):
+            if not started:
+                lifecycle.sweep(timezone.now() + 2 * lifecycle.LEASE)
+            started.append(self)
+            return self
+
+    monkeypatch.setattr(process.subprocess, "Popen", Abandoned)
+    lifecycle.execute(training.start_training(System.DARWIN, lane_of(task)).public_id)
+    assert (started[0].returncode, lane_of(task).student) == (-signal.SIGKILL, old)
+    run_jobs()
+    assert Job.objects.get().status == "succeeded"
+    assert lane_of(task).student != old
+    assert answer_of(task) == "delivery"
+
+
+def test_a_student_of_a_task_that_changed_meanwhile_is_thrown_away(task):
+    def fit(kind, examples):
+        change_task(System.DARWIN, task, evaluator="structured")
+        return fitting.fit(kind, examples)
+
+    with refused("training_overtaken"):
+        train(task, fit)
+    assert lane_of(task).student is None
+
+
+def test_training_by_hand_needs_an_operator_and_examples_and_is_harmless_twice(task, viewer):
+    with refused("forbidden"):
+        training.start_training(viewer, lane_of(task))
+    with refused("too_few_examples", "needs 20"):
+        training.start_training(System.DARWIN, lane_of(triage("new")))
+    first = training.start_training(System.DARWIN, lane_of(task))
+    assert training.start_training(System.DARWIN, lane_of(task)) == first
+
+
+def test_a_quiet_lane_learns_its_last_examples_once_a_day(task):
+    triage("empty")
+    for hours, jobs in [(0, 1), (23, 1), (25, 2)]:
+        training.train_the_idle(timezone.now() + timedelta(hours=hours))
+        assert Job.objects.update(status="failed") == jobs
