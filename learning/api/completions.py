@@ -1,0 +1,192 @@
+"""OpenAI's Chat Completions format, read as a request to a task and written from its answer."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from darwin_site.errors import Refusal, first_problem
+from darwin_site.gateway import strict_json
+from darwin_site.gateway.schemas import Schema
+from learning import outputs
+from learning.documents import as_text
+
+MAX_MESSAGES = 200
+
+IGNORED = {
+    *("temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"),
+    *("max_tokens", "max_completion_tokens", "reasoning_effort", "verbosity"),
+    *("user", "safety_identifier", "store", "service_tier", "parallel_tool_calls"),
+    *("prompt_cache_key", "prompt_cache_retention"),
+}
+"""They tune a model, which is the business of the teacher's profile."""
+
+HARMLESS: dict[str, list[Any]] = {
+    "n": [1],
+    "logprobs": [False],
+    "top_logprobs": [0],
+    "logit_bias": [{}],
+    "stop": [[]],
+    "tools": [[]],
+    "functions": [[]],
+    "tool_choice": ["none", "auto"],
+    "function_call": ["none", "auto"],
+    "modalities": [["text"]],
+}
+"""Unsupported, but for the values that ask for nothing."""
+
+
+class BadParameter(Refusal):
+    def __init__(self, code: str, message: str, param: str | None) -> None:
+        super().__init__(code, message)
+        self.param = param
+
+
+class TextPart(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+class Message(BaseModel):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str | list[TextPart]
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, str):
+            return self.content
+        return "\n".join(part.text for part in self.content)
+
+
+class NamedSchema(BaseModel):
+    shape: Schema = Field(alias="schema")
+
+
+class Format(BaseModel):
+    type: Literal["text", "json_object", "json_schema"] = "text"
+    json_schema: NamedSchema | None = None
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool = False
+
+
+class Chat(BaseModel):
+    model: str
+    messages: list[Message] = Field(min_length=1, max_length=MAX_MESSAGES)
+    response_format: Format = Format()
+    stream: bool = False
+    stream_options: StreamOptions = StreamOptions()
+    metadata: dict[str, str] = {}
+
+    @property
+    def turns(self) -> list[Message]:
+        return [one for one in self.messages if one.role in ("user", "assistant")]
+
+    @property
+    def instructions(self) -> str:
+        return "\n\n".join(one.text for one in self.messages if one.role in ("system", "developer"))
+
+    @property
+    def input(self) -> Any:
+        """A lone message is the very input that the run route would be given."""
+        *previous, latest = self.turns
+        if previous:
+            told = [{one.role: one.text} for one in previous]
+            return {"latest_message": latest.text, "previous_messages": told}
+        with suppress(ValueError):
+            if isinstance(document := strict_json.parse(latest.text), dict):
+                return document
+        return latest.text
+
+    @property
+    def wanted(self) -> Schema | None:
+        """The schema that the content must fit, if it must be JSON."""
+        if self.response_format.type == "text":
+            return None
+        named = self.response_format.json_schema
+        return named.shape if named else {"type": "object"}
+
+
+def read_chat(body: bytes) -> Chat:
+    try:
+        sent = strict_json.parse(body)
+    except ValueError as error:
+        raise Refusal("invalid_json", f"The body cannot be used: {error}.") from None
+    if not isinstance(sent, dict):
+        raise Refusal("invalid_json", "The body must be a JSON object.")
+    given = {name: value for name, value in sent.items() if value is not None}
+    for name in sorted(given.keys() - Chat.model_fields.keys() - IGNORED):
+        if given[name] not in HARMLESS.get(name, []):
+            message = f"{name[:64]} is not supported: a task gives one answer, in its own schema."
+            raise BadParameter("unsupported_parameter", message, name[:64])
+    try:
+        chat = Chat.model_validate(given)
+    except ValidationError as error:
+        raise _invalid(error) from None
+    if not chat.turns or chat.turns[-1].role != "user":
+        raise BadParameter("invalid_value", "The last turn must be the user's.", "messages")
+    return chat
+
+
+def require_format(wanted: Schema | None, schema: Schema) -> None:
+    """Refuse, before anything is paid for, a format that the task's answers cannot have."""
+    if wanted is None:
+        return
+    try:
+        outputs.check_schema(wanted)
+    except ValueError as error:
+        raise _other_format(f"Its schema cannot be used: {error}.") from None
+    is_bare = outputs.is_wrapped(schema)
+    fields = [_wrapper(wanted)] if is_bare else list(schema.get("properties", ()))
+    if fields and (lacking := [one for one in wanted.get("required", ()) if one not in fields]):
+        raise _other_format(f"The task's answers have no field {lacking[0][:64]}.")
+
+
+def content_of(output: Any, wanted: Schema | None) -> str:
+    """A label is plain text unless JSON is asked for, and then it is the object's only field."""
+    if wanted is None:
+        return as_text(output)
+    document = output if isinstance(output, dict) else {_wrapper(wanted): output}
+    if not outputs.fits(document, wanted):
+        raise _other_format("The answer fits the task's schema, and not this one.")
+    return as_text(document)
+
+
+def completion(head: dict[str, Any], content: str, usage: dict[str, int]) -> dict[str, Any]:
+    message = {"role": "assistant", "content": content, "refusal": None}
+    choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
+    return {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
+
+
+def chunks(
+    head: dict[str, Any], content: str, usage: dict[str, int] | None
+) -> Iterator[dict[str, Any]]:
+    """The content is one piece, since none of it may be sent until all of it has been checked."""
+    head = {**head, "object": "chat.completion.chunk", **({"usage": None} if usage else {})}
+    deltas: list[dict[str, str]] = [{"role": "assistant", "content": ""}, {"content": content}, {}]
+    for delta in deltas:
+        end = None if delta else "stop"
+        choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": end}
+        yield {**head, "choices": [choice]}
+    if usage:
+        yield {**head, "choices": [], "usage": usage}
+
+
+def _wrapper(wanted: Schema) -> str:
+    return str(next(iter(wanted.get("properties") or [outputs.WRAPPER])))
+
+
+def _other_format(cause: str) -> BadParameter:
+    message = f"response_format must agree with the task's output schema. {cause}"
+    return BadParameter("unsupported_value", message, "response_format")
+
+
+def _invalid(error: ValidationError) -> BadParameter:
+    place = error.errors()[0]["loc"]
+    if place[0] == "messages" and len(place) > 2:
+        param = f"messages[{place[1]}].{place[2]}"
+        message = f"{param}: only text is supported, from system, developer, user or assistant."
+        return BadParameter("unsupported_value", message, param)
+    return BadParameter("invalid_value", f"{first_problem(error)}.", str(place[0]))

@@ -1,0 +1,83 @@
+"""Running a task, correcting an answer, and reading where a task stands."""
+
+from typing import Any, Literal
+
+from django.utils import timezone
+from ninja import Router, Schema
+from pydantic import BaseModel, Field
+
+from darwin_site.access.actors import require
+from darwin_site.access.http import SignedInRequest
+from darwin_site.access.roles import Role
+from learning import corrections, reports
+from learning.api.answering import answer, particulars
+from learning.definitions import find_task
+from learning.models import Exchange, Task
+from learning.stories.journeys import Unknown
+
+router = Router(tags=["learning"])
+
+
+class RunRequest(BaseModel, extra="forbid", coerce_numbers_to_str=True):
+    task_name: str
+    input: Any = Field(description="Text, or any JSON.")
+    story_id: str | None = None
+    story_type: str | None = None
+    context: dict[str, Any] | None = None
+
+
+class RunAnswer(Schema):
+    output: Any
+    source: Literal["local", "remote"]
+    cost: float = Field(description="US dollars.")
+    latency_ms: int
+    request_id: str
+    reason: str
+    phase: str
+    model: str
+    confidence: float | None
+    degraded: bool
+    step_id: str | None
+
+
+class Correction(BaseModel, extra="forbid"):
+    request_id: str = Field(pattern=r"^[\w-]{1,32}$")
+    output: Any
+
+
+@router.post("/learning/run", response=RunAnswer)
+def run_task(request: SignedInRequest, body: RunRequest) -> dict[str, Any]:
+    """Answer by the student or the teacher. With a `story_id`, it is that story's next step."""
+    routed = answer(
+        request.user,
+        body.task_name,
+        body.input,
+        story_id=body.story_id,
+        story_type=body.story_type,
+        context=body.context,
+    )
+    return {"output": routed.answer.output, **particulars(routed)}
+
+
+@router.post("/learning/corrections", response=Correction)
+def correct_answer(request: SignedInRequest, body: Correction) -> Correction:
+    """Say what the answer to a request should have been. It outranks the teacher's."""
+    require(request.user, Role.OPERATOR, "correct an answer")
+    exchange = Exchange.objects.filter(public_id=body.request_id.removeprefix("chatcmpl-")).first()
+    if exchange is None:
+        raise Unknown("unknown_request", "No request has that request_id, or it has expired.")
+    exchange = corrections.correct(request.user, exchange, body.output, now=timezone.now())
+    return Correction(request_id=exchange.public_id, output=exchange.corrected_output)
+
+
+@router.get("/learning/tasks", response=dict[str, list[dict[str, Any]]])
+def list_learning_tasks(request: SignedInRequest) -> dict[str, list[dict[str, Any]]]:
+    require(request.user, Role.VIEWER, "read a task's status")
+    return {"tasks": [reports.describe(task, timezone.now().date()) for task in Task.objects.all()]}
+
+
+@router.get("/learning/tasks/{task_slug}", response=dict[str, Any])
+def read_learning_task(request: SignedInRequest, task_slug: str) -> dict[str, Any]:
+    """Its phase, what it needs to advance, and what it has spent and saved."""
+    require(request.user, Role.VIEWER, "read a task's status")
+    return reports.describe(find_task(task_slug), timezone.now().date())
