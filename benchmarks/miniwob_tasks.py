@@ -8,7 +8,7 @@ from dataclasses import dataclass
 class Task:
     name: str
     instruction: str
-    steps: tuple[dict[str, str], ...]
+    steps: tuple[dict[str, str | int], ...]
 
 
 def step(kind: str, name: str, data: str = "", within: str = "") -> dict[str, str]:
@@ -33,7 +33,8 @@ MOVIE_STEPS = (fill("Genre", "genre"), fill("Director", "director"), fill("Year"
 EMAIL = r"by (?P<sender>.*?) and "
 
 TASKS = (
-    Task("click-button", QUOTED, (click("{text}"),)),
+    # Several buttons may say the same, and any of them is right.
+    Task("click-button", QUOTED, (click("{text}") | {"position": 1},)),
     Task("click-button-sequence", "", (click("ONE"), click("TWO"))),
     Task("click-dialog", "", (click("Close"),)),
     Task("click-link", QUOTED, (click("{text}"),)),

@@ -112,10 +112,12 @@ def main() -> None:
     options = cli.parse_args()
     parts = options.parts
     with taskboard(Edit("none")) as origin:
-        programs = {}
+        programs, folders = {}, {}
         for task in UNSEEN:
             text = (CONTRACTS / f"taskboard_{task}.json").read_text()
-            folder = stage(json.loads(text.replace("http://localhost:8080", origin)))
+            folder = folders[task] = stage(
+                json.loads(text.replace("http://localhost:8080", origin))
+            )
             programs[task] = program_in(folder)
             if "inputs" in parts:
                 print(
@@ -132,7 +134,7 @@ def main() -> None:
                     chosen = [edit for edit in edits if re.search(options.only, edit.name)]
                     print(title, after_edits(browser, programs, chosen))
         if "speed" in parts:
-            compare(origin, programs[TASK], UNSEEN[TASK][0], options.rounds)
+            compare(origin, folders[TASK], UNSEEN[TASK][0], options.rounds)
 
 
 if __name__ == "__main__":

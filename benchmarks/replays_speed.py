@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from statistics import median
 
 from playwright.sync_api import Browser, expect, sync_playwright
@@ -25,19 +26,23 @@ def script(browser: Browser, origin: str, inputs: dict[str, str]) -> None:
             expect(page.locator("main")).to_contain_text(value)
 
 
-def compare(origin: str, program: object, inputs: dict[str, str], rounds: int) -> None:
+def compare(origin: str, skill: Path, inputs: dict[str, str], rounds: int) -> None:
     # Imported here, so that the plain script's own process does not pay for them.
+    from benchmarks.skills import program_in
     from harness.browser import session
     from harness.browser.requests import Setup
     from harness.skills.portable.chromium import find_chromium
+
+    program = program_in(skill)
+    helper = [sys.executable, skill / "helper.py", *(f"--input={k}={v}" for k, v in inputs.items())]
 
     def replay(browser: session.Browser, *, pictures: bool = False) -> None:
         with browser.context(Setup((origin,), inputs, screenshots=pictures), [].append) as tab:
             assert tab.replay(program).passed
 
-    def cold_replay() -> None:
+    def cold_replay(*, pictures: bool = False) -> None:
         with session.Browser(seconds=120) as browser:
-            replay(browser)
+            replay(browser, pictures=pictures)
 
     chromium = str(find_chromium())
     command = [sys.executable, __file__, chromium, origin, json.dumps(inputs)]
@@ -45,7 +50,9 @@ def compare(origin: str, program: object, inputs: dict[str, str], rounds: int) -
         "From process start",
         rounds,
         script=lambda: subprocess.run(command, check=True),
+        helper=lambda: subprocess.run(helper, check=True, capture_output=True),
         replay=cold_replay,
+        with_screenshots=lambda: cold_replay(pictures=True),
     )
     with session.Browser(seconds=900) as ours, sync_playwright() as playwright:
         theirs = playwright.chromium.launch(executable_path=chromium)

@@ -36,6 +36,7 @@ class Explorer:
     before_call: Callable[[str], None]
     steps: list[Step] = field(default_factory=list)
     _taken: list[str] = field(default_factory=list)
+    _filled: set[str] = field(default_factory=set)
 
     def explore(self, tab: Tab) -> Problem | None:
         seen = tab.observe()
@@ -83,6 +84,8 @@ class Explorer:
             call=call.public_id,
             cost_usd=None if call.cost is None else round(float(call.cost), 6),
         )
+        if "input" in reply["action"]:
+            self._filled.add(reply["action"]["control"])
         return moves.read(reply), " ".join(reply["action"].values())
 
     def _question(self, seen: Observation, may_finish: bool) -> tuple[Question, Moves]:
@@ -111,7 +114,7 @@ class Explorer:
             room = len(snapshot) * 3 // 4
 
     def _guided(self, moves: Moves, may_finish: bool) -> Moves:
-        """A small model types the same input for ever, or stops before it starts, if it can."""
+        """A small model repeats an input, types over a field, or stops at once, if it can."""
         used = {step.value for step in self.steps}
         unused = [name for name in moves.inputs if reference(name) not in used]
-        return replace(moves, inputs=unused, may_finish=may_finish)
+        return replace(moves, inputs=unused, filled=self._filled, may_finish=may_finish)

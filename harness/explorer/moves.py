@@ -69,6 +69,7 @@ class Moves:
     readings: Sequence[str] = ()  # the names under which the contract expects data
     may_write: bool = False  # text of the model's own, for a contract that brings none
     may_finish: bool = True
+    filled: Collection[str] = ()  # the choices that take no second input
 
     @property
     def schema(self) -> Schema:
@@ -99,6 +100,8 @@ class Moves:
         ]
         for kind, is_offered, more in offers:
             choices = [each.choice for each in self.controls if each.takes(kind)][:MAX_CONTROLS]
+            if "input" in more:
+                choices = [each for each in choices if each not in self.filled]
             if is_offered and choices:
                 yield _object(kind=_enum([kind]), control=_enum(choices), **more)
         if self.may_finish:

@@ -7,6 +7,7 @@ from urllib.parse import unquote, unquote_plus
 
 from .program import Check, Inputs, expand
 from .reports import Call, Observation
+from .wording import plain
 
 
 def holds(check: Check, seen: Observation, inputs: Inputs) -> bool:
@@ -20,7 +21,7 @@ def holds(check: Check, seen: Observation, inputs: Inputs) -> bool:
         case "url_contains":
             return any(value in url for url in _spellings(seen.url))
         case "text_contains":
-            return _plain(value) in _plain(seen.text)
+            return plain(value) in plain(seen.text)
         case "dom_contains":
             return value in seen.selectors or value in seen.html
         case "network_response_shape":
@@ -88,7 +89,3 @@ def _fits(data: Any, schema: dict[str, Any]) -> bool:
 
 def _spellings(url: str) -> set[str]:
     return {url, unquote(url), unquote_plus(url)}
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.split()).casefold()

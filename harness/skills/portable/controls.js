@@ -23,7 +23,7 @@
   const tidy = (text) => (text ?? "").replace(/\s+/g, " ").trim();
   // Cut between words, so that no part of a secret is left unrecognisable.
   const clip = (text) => (text.length > 300 ? text.slice(0, 300).replace(/\S*$/, "").trim() : text);
-  const loose = (text) => tidy(text).toLowerCase().replace(/^[\s*+←‹«]+|[\s:*.!…→›»]+$/g, "");
+  const loose = (text) => tidy(text).normalize().toLowerCase().replace(/^[\s*+←‹«]+|[\s:*.!…→›»]+$/g, "");
   const phrases = new Set(request.phrases.map(loose).filter(Boolean));
   const parentOf = (node) => node.parentElement ?? node.getRootNode().host;
   const attribute = (element, name) => element.getAttribute(name) ?? "";
@@ -124,7 +124,7 @@
 
   // 2 if a whole text in `element` is the phrase, 1 if the phrase stands among other words.
   function mentions(element, phrase) {
-    if (!tidy(element.textContent).toLowerCase().includes(loose(phrase))) return 0;
+    if (!tidy(element.textContent).normalize().toLowerCase().includes(loose(phrase))) return 0;
     const pieces = piecesOf(element).map(loose);
     if (pieces.includes(loose(phrase))) return 2;
     const escaped = loose(phrase).replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");

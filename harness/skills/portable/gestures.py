@@ -20,6 +20,17 @@ CONTENTS = """element => {
   }
   return element.matches("ul,ol,[role=list]") ? first(element.children).map(text) : text(element);
 }"""
+# Where to click when a badge or a sticky bar lies over the middle. Null leaves it to Playwright.
+UNCOVERED = """element => {
+  const box = element.getBoundingClientRect();
+  const at = (x, y) => element.getRootNode().elementFromPoint(box.left + x, box.top + y);
+  const middle = at(box.width / 2, box.height / 2);
+  if (!middle || element.contains(middle)) return null;
+  const shares = [0.5, 0.25, 0.75, 0.1, 0.9];
+  const points = shares.flatMap((x) => shares.map((y) => [x * box.width, y * box.height]));
+  const free = points.find(([x, y]) => at(x, y) === element);
+  return free ? { x: free[0] - element.clientLeft, y: free[1] - element.clientTop } : null;
+}"""
 
 
 def perform(
@@ -52,7 +63,7 @@ def perform(
         case "press":
             element.press(value, timeout=timeout)
         case _:
-            element.click(timeout=timeout)
+            element.click(position=element.evaluate(UNCOVERED), timeout=timeout)
     return None
 
 

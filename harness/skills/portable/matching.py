@@ -153,8 +153,8 @@ def _may_replace(kind: Kind, was: str, now: str) -> bool:
 def _is_same(
     kind: Kind, target: Target, locator: Locator, control: Control, inputs: Inputs
 ) -> bool:
-    if not target.label:
-        return kind == "read" or not wording.turns("", control.label)
+    if not target.label:  # words that only precede it, such as an instruction, may say anything
+        return kind == "read" or not wording.turns("", control.name or control.placeholder)
     label = expand(target.label, inputs)
     if locator.by in WORDS and locator.value == target.label:
         # A piece of a longer label will do only if it was learned as one, or adds nothing.

@@ -1,5 +1,6 @@
 """Takes steps in a window, waits by condition, and judges the end."""
 
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -257,4 +258,5 @@ def _cause(error: Error) -> str:
     reasons = [line for line in log if line.startswith("element is not") or "intercepts" in line]
     reason = "something covers it" if reasons and "intercepts" in reasons[-1] else reasons[-1:]
     cause = first.partition(": ")[2].rstrip(".") or first
+    cause = re.sub(r"^(net::\w+) at .*", r"\1", cause)  # the caller names the address
     return f"{cause} ({''.join(reason)})" if reason else cause

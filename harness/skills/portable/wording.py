@@ -1,6 +1,7 @@
 """When two labels mean the same control. Synonyms are English; the other rules are not."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 FILLER = {"a", "an", "the", "your", "my", "this", "please", "optional", "required", "now"}
@@ -26,13 +27,18 @@ FINISHING = {"create", "save"}
 ENDING = re.compile(r"(?<=\w{4})(ing|ment|ion|ed|ee|e)$")
 
 
+def plain(text: str) -> str:
+    """Without case or spacing, and with each accented letter written one way."""
+    return " ".join(unicodedata.normalize("NFC", text).split()).casefold()
+
+
 def loose(text: str) -> str:
     """Without case, or the marks that decorate a label."""
-    return " ".join(text.split()).casefold().lstrip(" *+←\u2039«").rstrip(" :*.!…→\u203a»")
+    return plain(text).lstrip(" *+←\u2039«").rstrip(" :*.!…→\u203a»")
 
 
 def words(text: str) -> frozenset[str]:
-    joined = re.sub(r"\b(log|sign|e)[ -](in|out|up|mail)\b", r"\1\2", text.casefold())
+    joined = re.sub(r"\b(log|sign|e)[ -](in|out|up|mail)\b", r"\1\2", plain(text))
     found = (word for word in re.findall(r"[^\W_]+", joined) if word not in FILLER)
     singular = (word.removesuffix("s") if len(word) > 3 else word for word in found)
     return frozenset(CANONICAL.get(word, word) for word in singular)

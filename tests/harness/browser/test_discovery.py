@@ -68,6 +68,17 @@ def test_two_equal_matches_are_shown_and_neither_is_clicked(site):
     assert (problem.code, len(problem.candidates)) == ("ambiguous", 3)
 
 
+def test_a_half_covered_button_is_clicked_where_it_shows(site):
+    page = f"""{SPY}<button data-m=under style="width:100px;height:40px">Order</button>
+    <div data-m=over style="position:fixed;inset:0 0 0 40px"></div>"""
+    with site.showing(page) as tab:
+        assert tab.perform(Do("click", "Order")).problem is None
+
+    assert [line["text"] for line in site.reported("console") if line["level"] == "log"] == [
+        "under"
+    ]
+
+
 def test_a_row_follows_its_input_and_no_other_row_stands_in(site):
     program = site.learn(PEOPLE, [Do("click", "Delete for {who}")], DELETED, {"who": "Bo"})
 

@@ -107,7 +107,9 @@ def test_the_generated_test_and_helper_work_with_no_darwin(site, program, chromi
             command, cwd=tmp_path, env=environment, capture_output=True, text=True
         )
 
-    tested, helped = python("-m", "pytest"), python("helper.py", "--input", "title=Tea")
+    helped = python("helper.py", "--input", "title=Tea")
+    assert not list(tmp_path.rglob("*.pyc"))  # they would break the folder's signature
+    tested = python("-m", "pytest")
     site.pages["/"] = PAGE.replace(
         "Create note</button>", "Create note</button><button>Create note</button>"
     ).replace("id=go", "")

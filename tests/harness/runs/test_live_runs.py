@@ -11,7 +11,7 @@ from django.utils import timezone
 from harness import convergence, trace
 from harness.browser.session import Browser
 from harness.models import Attempt
-from harness.services import approvals, credentials, runs, staging
+from harness.services import approvals, credentials, replays, runs, staging
 from tests.support.harness import CLI, HOME, approved_run, choosing, live_run, notes_site, step
 from tests.support.model_server import model_server
 from tests.support.programs import wait_for
@@ -136,6 +136,33 @@ def test_a_secret_is_in_no_file_row_or_prompt(notes, root):
     rows = [repr(list(model.objects.values())).encode() for model in apps.get_models()]
     for content in [*kept, *rows, *(asked.raw for asked in server.requests)]:
         assert b"tulip" not in content
+
+
+def test_a_signed_in_upload_converges_and_keeps_neither_cookie_nor_file(notes, root):
+    cookie = {"name": "session", "value": "crocus-5521-heron", "url": notes.url}
+    credentials.set_secret(CLI, "NOTES_SESSION", json.dumps({"cookies": [cookie]}))
+    (root / "fixtures").mkdir(parents=True)
+    (root / "fixtures/plan.txt").write_text("marigold seeds")
+    notes.pages["/"] = """<output id=out></output><label>Attachment <input type=file
+      onchange="out.value = `${document.cookie} sent ${this.files[0].size} bytes`"></label>
+      <script>document.body.hidden = !document.cookie; console.log(document.cookie)</script>"""
+    before = {"start_url": notes.url, "auth_profile": "NOTES_SESSION", "fixture": "plan.txt"}
+    contract = notes.contract(
+        preconditions=[{"kind": kind, "value": value} for kind, value in before.items()],
+        steps=[step("fill", "Attachment", "plan")],
+        postconditions=[{"kind": "text_contains", "value": "sent 14 bytes"}],
+    )
+
+    run = live_run(contract)
+
+    assert run.status == "converged"
+    assert darwin("harness", "replay", run.skill.slug, "--json")["status"] == "healthy"
+    (root / "fixtures/plan.txt").unlink()
+    for content in (path.read_bytes() for path in root.rglob("*") if path.is_file()):
+        assert b"crocus" not in content
+        assert b"marigold" not in content
+    replay = replays.replay_now(CLI, run.skill, now=timezone.now())
+    assert (replay.status, replay.reason_code) == ("unverified", "fixture_missing")
 
 
 @pytest.mark.parametrize(

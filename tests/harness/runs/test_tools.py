@@ -5,13 +5,14 @@ import json
 
 import pytest
 from django.utils import timezone
-from mcp import Client
+from mcp import Client, StdioServerParameters
 
 from darwin_site.access.tokens import create_token
 from darwin_site.mcp.server import build_server
 from harness.models import Approval, Skill
 from harness.services import approvals
 from tests.support.harness import EXAMPLE, EXAMPLE_PAGE, step
+from tests.support.installation import PROGRAM
 from tests.support.site import audited
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -70,6 +71,31 @@ def test_the_minimal_example_converges_and_graduating_promotes_nothing(operator,
     (Skill.objects.get().folder / "helper.py").write_text("changed")
     assert call(viewer, "get_candidate", skill_id=run["skill_id"]) == "skill_altered"
     assert call(viewer, "list_candidates")["candidates"][0]["verified"] is False
+
+
+@pytest.mark.slow
+def test_every_tool_answers_over_standard_input(installation):
+    installation.run("user", "add", "agent", "--role", "operator")
+    token = installation.run("token", "create", "agent").stdout.strip()
+    variables = installation.env | {"DARWIN_TOKEN": token, "MCP_TOOL_PROFILE": "full"}
+    program = StdioServerParameters(command=PROGRAM[0], args=[*PROGRAM[1:], "mcp"], env=variables)
+
+    async def conversation():
+        async with Client(program) as client:
+
+            async def ask(tool, **arguments):
+                return (await client.call_tool(f"harness.{tool}", arguments)).structured_content
+
+            run = await ask(NAMES[0], contract=EXAMPLE, mock_final_observation=EXAMPLE_PAGE)
+            assert (run["status"], run["simulated"]) == ("converged", True)
+            assert await ask("get_status", run_id=run["run_id"]) == run
+            assert len((await ask("get_trace", run_id=run["run_id"]))["attempts"]) == 1
+            assert len((await ask("list_runs", status="converged"))["runs"]) == 1
+            assert (await ask("list_candidates"))["candidates"][0]["promotable"] is False
+            candidate = await ask("get_candidate", skill_id=run["skill_id"])
+            assert await ask("graduate", run_id=run["run_id"]) == candidate
+
+    asyncio.run(conversation())
 
 
 def test_a_live_run_waits_for_a_reviewer(operator, reviewer):

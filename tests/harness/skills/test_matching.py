@@ -81,6 +81,19 @@ def test_a_step_may_name_its_control_by_test_id():
     assert (match.control, match.fallback) == (page[1], "")
 
 
+def test_an_accent_matches_however_it_is_encoded():
+    page = [Control("link", "Caf\u00e9")]
+
+    assert outcome(learned("{place}", page, place="Café"), page, place="Cafe\u0301") == "Café"
+
+
+def test_an_unlabelled_field_is_the_same_whatever_instruction_precedes_it():
+    was, now = (Control("textbox", caption=f"Type “{code}” here", id="in") for code in "a7")
+    target = discover("fill", readings("Code"), [was], {}).target
+
+    assert relocate("fill", target, [now], {}).control is now
+
+
 def test_generated_ids_are_not_learned():
     target = learned("Save", [Control("button", "Save", id=":r1:", test_id="save")])
 
