@@ -63,6 +63,6 @@ TASKS = (
         (click("{sender}"), click("Forward"), fill("To", "recipient"), click("Send")),
     ),
     # In these the steps themselves change with the seed, which a straight program cannot follow.
-    Task("login-user-popup", LOGIN, LOGIN_STEPS),
+    Task("login-user-popup", LOGIN, (*LOGIN_STEPS[:2], click("OK"))),
     Task("multi-layouts", MOVIES, MOVIE_STEPS),
 )
