@@ -90,8 +90,9 @@ def test_any_source_gives_a_named_control_or_none(parts):
     assert found is None or found.name
 
 
-def test_an_address_pattern_fits_its_route_on_any_host():
-    pattern = re.compile(contracts.address_pattern("/orders/:id"))
+def test_the_arrival_fits_the_last_page_on_any_host_and_not_the_form_before_it():
+    pattern = re.compile(contracts.arrival_pattern(Walk("/orders/new", (), "/orders/:id")))
+    assert not pattern.search("https://shop.example/orders/new")
     assert pattern.search("http://localhost:5/orders/7?new=1")
     assert not pattern.search("https://shop.example/orders")
     assert not pattern.search("https://shop.example/old/orders/7")

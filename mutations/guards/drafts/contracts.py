@@ -9,6 +9,7 @@ from harness.contract.parts import MAX_STEPS, Budget
 from mutations.guards.drafts.controls import Control
 from mutations.guards.drafts.walks import Click, Walk
 from mutations.observations.labels.naming import can_be_opened
+from mutations.observations.routes import route_matches
 
 SPARE_STEPS = 4
 
@@ -27,7 +28,7 @@ def draft(
             inputs[name] = {"secret": name.upper()} if control.is_secret else ""
         steps.append(step)
     start = urljoin(site, "/" + walk.start.lstrip("/")) if can_be_opened(walk.start) else site
-    arrival = [{"kind": "url_matches", "value": address_pattern(walk.end)}]
+    arrival = [{"kind": "url_matches", "value": arrival_pattern(walk)}]
     return {
         "id": re.sub(r"[^A-Za-z0-9_.-]+", "-", f"{target}-{task}")[:80],
         "goal": re.sub(r"[\W_]+", " ", task).strip().capitalize() + ".",
@@ -40,10 +41,20 @@ def draft(
     }
 
 
-def address_pattern(route: str) -> str:
-    """Matches the addresses that the tracker reports as `route`, on any host."""
+def arrival_pattern(walk: Walk) -> str:
+    """Matches the walk's last page on any host, and no page before it.
+
+    Without that, /orders/:id would be met by a form at /orders/new that was never sent.
+    """
+    passed = {walk.start, *(click.route for click in walk.clicks)} - {walk.end}
+    alike = sorted(route for route in passed if route_matches(walk.end, route))
+    others = "".join(f"(?!{_address(route)})" for route in alike if can_be_opened(route))
+    return f"^https?://[^/]+{others}{_address(walk.end)}"
+
+
+def _address(route: str) -> str:
     parts = ("[^/?#]+" if part.startswith(":") else re.escape(part) for part in route.split("/"))
-    return "^https?://[^/]+" + "/".join(parts).rstrip("/") + "/?([?#].*)?$"
+    return "/".join(parts).rstrip("/") + "/?([?#].*)?$"
 
 
 def _input_name(wording: str, taken: Mapping[str, Any]) -> str:
