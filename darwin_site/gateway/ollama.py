@@ -21,7 +21,7 @@ class Listed(BaseModel):
 
     @property
     def is_forwarded(self) -> bool:
-        return bool(self.remote_host) or _is_tagged_cloud(self.name)
+        return bool(self.remote_host) or is_tagged_cloud(self.name)
 
 
 class Details(BaseModel):
@@ -34,6 +34,10 @@ class Details(BaseModel):
             f"{self.model_info.get('general.architecture')}.context_length"
         )
         return length if isinstance(length, int) else None
+
+
+class _Version(BaseModel):
+    version: str
 
 
 class _Tags(BaseModel):
@@ -92,11 +96,58 @@ def refuse_forwarded(model: str, listed: list[Listed]) -> None:
         )
 
 
+def load_local(
+    address: str, model: str, *, context_tokens: int, keep_alive_seconds: int, seconds: float
+) -> None:
+    """Check that an Ollama on this machine runs `model` itself, and have it loaded.
+
+    The window must be that of the calls to come, or the first of them loads the model again.
+    """
+
+    def send(path: str, body: dict[str, Any] | None = None) -> bytes:
+        reply = outbound.send(
+            "POST" if body else "GET",
+            address + path,
+            seconds=seconds,
+            headers={"Content-Type": "application/json"},
+            content=json.dumps(body).encode() if body else None,
+            loopback_only=True,
+        )
+        refuse_redirect(reply.status)
+        if reply.status >= 500:
+            raise Refusal(
+                "provider_unavailable", f"Ollama could not load {model}. Its log says why."
+            )
+        if reply.status != 200:
+            raise _not_ollama()
+        return reply.body
+
+    try:
+        _Version.model_validate_json(send("/api/version"))
+    except ValidationError:
+        raise _not_ollama() from None
+    listed = read_models(send("/api/tags"))
+    refuse_forwarded(model, listed)
+    if _full_name(model) not in {_full_name(one.name) for one in listed}:
+        raise Refusal("unknown_model", f"Ollama has no {model}. Run `ollama pull {model}`.")
+    residency = {"keep_alive": keep_alive_seconds, "options": {"num_ctx": context_tokens}}
+    send("/api/generate", {"model": model, "stream": False, **residency})
+
+
+def refuse_redirect(status: int | None) -> None:
+    if status and 300 <= status < 400:
+        raise Refusal(
+            "redirect_refused",
+            "The server answered with a redirect, which Darwin does not follow. "
+            "Give the address of Ollama itself.",
+        )
+
+
 def _full_name(name: str) -> str:
     return (name if ":" in name.rpartition("/")[2] else f"{name}:latest").lower()
 
 
-def _is_tagged_cloud(name: str) -> bool:
+def is_tagged_cloud(name: str) -> bool:
     return _full_name(name).endswith((":cloud", "-cloud"))
 
 

@@ -1,0 +1,168 @@
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+from django.utils import timezone
+
+from darwin_site.addresses import dashboard_url
+from darwin_site.commands import DarwinCommand, add_json_flag
+from darwin_site.errors import Refusal
+from intake import verification
+from intake.models import Interview
+from intake.rules.flow import Flow
+from intake.rules.profile import MAX_TIMEOUT, Profile
+from intake.rules.readiness import status_report
+from intake.rules.record import RunRecord
+from intake.rules.seed import Seed
+from intake.rules.session import Session
+from intake.services import interviews, proofs
+from intake.services.changes import refresh
+from intake.terminal import actions, files
+from intake.terminal.console import Console, Errands, Pause
+from intake.terminal.guide import ACTOR, Guide
+
+Options = dict[str, Any]
+
+
+class Command(DarwinCommand):
+    help = "Turn one sentence into a confirmed task."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        verbs = parser.add_subparsers(dest="verb", required=True)
+
+        def verb(name: str, purpose: str, *file_flags: str) -> CommandParser:
+            added = verbs.add_parser(name, help=purpose)
+            for flag in file_flags:
+                added.add_argument(flag, type=Path, required=True, metavar="FILE")
+            add_json_flag(added)
+            return added
+
+        verb("seed", "make the starting context and session", "--seed", "--context", "--session")
+        guide = verb("guide", "hold the interview", "--seed", "--session", "--profile", "--run")
+        guide.add_argument("--contract", type=Path, metavar="FILE", help="also write the contract")
+        verb("guide-status", "say how ready an interview is", "--session", "--run")
+        verb("verify-replay", "check the orchestration, with no model")
+        live = verb("verify-live", "check a local Ollama model with two planning calls")
+        live.add_argument("--model", required=True)
+        live.add_argument("--base-url", default=Profile.model_fields["base_url"].default)
+        live.add_argument("--timeout-seconds", type=float, default=MAX_TIMEOUT)
+
+    def handle(self, *args: Any, verb: str, **options: Any) -> None:
+        output = self.stderr if options["json"] else self.stdout
+
+        def write(text: str) -> None:
+            output.write(text, style_func=str, ending="")
+            output.flush()
+
+        self.console = Console(write)
+        getattr(self, f"_{verb.replace('-', '_')}")(options)
+
+    def _seed(self, options: Options) -> None:
+        files.require_distinct(options["seed"], options["context"], options["session"])
+        seed, path = files.read(Seed, options["seed"], "seed"), options["session"]
+        if path.exists() and files.read(Session, path, "session").interactions:
+            raise Refusal("session_exists", f"{path} holds answers. Resume it, or name a new file.")
+        interview = interviews.create(ACTOR, seed, now=timezone.now())
+        try:
+            files.write(options["context"], interview.session.context.document)
+            files.write(path, interview.session.document)
+        except Refusal:
+            interviews.discard(ACTOR, interview)
+            raise
+        self._print_status(options, interview.flow())
+
+    def _guide(self, options: Options) -> None:
+        named = ("seed", "session", "profile", "run", "contract")
+        files.require_distinct(*(options[name] for name in named))
+        profile = files.read(Profile, options["profile"], "profile")
+        seed = files.read(Seed, options["seed"], "seed")
+        session, run = _session_and_run(options)
+        if not (interview := _stored(session)):
+            raise Refusal(
+                "unknown_session",
+                "This Darwin does not have that session. Use the DARWIN_HOME that it was seeded "
+                "in, or run `darwin intake seed`.",
+            )
+        interviews.guide(ACTOR, interview, profile, seed=seed, run=run, now=timezone.now())
+
+        def save() -> None:
+            flow = interview.flow()
+            files.write(options["session"], flow.session.document)
+            files.write(options["run"], flow.run.document if flow.run else {})
+
+        guide = Guide(interview, self.console, Errands(interview, self.console), save)
+        try:
+            guide.until_intent_is_confirmed()
+            actions.until_handed_over(guide)
+        except (Pause, KeyboardInterrupt):
+            self.console.say("", "Paused. Run the same command to go on.")
+        finally:
+            self._let_the_turn_end(guide.errands)
+            refresh(interview)
+            save()
+        self._tell_of_contract(interview, options["contract"])
+        self._print_status(options, interview.flow())
+
+    def _let_the_turn_end(self, errands: Errands) -> None:
+        if errands.is_working:
+            self.console.say("Waiting for the model's turn, which Ctrl-C would abandon.")
+            with suppress(KeyboardInterrupt):
+                errands.finish()
+
+    def _tell_of_contract(self, interview: Interview, path: Path | None) -> None:
+        if interview.session.contract_hash:
+            self.console.say(f"Prove it at {dashboard_url(interview.get_absolute_url())}")
+            if path:
+                files.write(path, proofs.proof_of(interview, now=timezone.now()).contract.document)
+                self.console.say(f"or run: darwin harness run --contract {path}")
+
+    def _guide_status(self, options: Options) -> None:
+        session, run = _session_and_run(options)
+        if run and (run.session_id, run.context_id) != (session.id, session.context.id):
+            raise Refusal("resume_mismatch", "The run file belongs to another session.")
+        interview = _stored(session)
+        self._print_status(options, interview.flow() if interview else Flow(session, run))
+
+    def _verify_replay(self, options: Options) -> None:
+        self._print_report(options, verification.verify_replay())
+
+    def _verify_live(self, options: Options) -> None:
+        given = {name: options[name] for name in ("model", "base_url", "timeout_seconds")}
+        profile = Profile.parse({"id": "verifier", "provider": "ollama", **given}, "profile")
+        report = verification.verify(profile, lambda each: Errands(each, self.console).wait())
+        self._print_report(options, report)
+
+    def _print_status(self, options: Options, flow: Flow) -> None:
+        report = status_report(flow)
+        if options["json"]:
+            self.print_json(report)
+            return
+        for name, value in report.items():
+            if isinstance(value, list):
+                names = (each if isinstance(each, str) else each["code"] for each in value)
+                value = ", ".join(dict.fromkeys(names)) or "none"
+            self.stdout.write(f"{name}: {str(value).lower()}")
+
+    def _print_report(self, options: Options, report: verification.Report) -> None:
+        if options["json"]:
+            self.print_json({"passed": report.passed, **vars(report)})
+        else:
+            for check, holds in report.checks.items():
+                self.stdout.write(f"{'ok    ' if holds else 'FAILED'} {check}")
+        if not report.passed:
+            raise CommandError("The verifier found a fault. (verification_failed)")
+
+
+def _session_and_run(options: Options) -> tuple[Session, RunRecord | None]:
+    session, path = files.read(Session, options["session"], "session"), options["run"]
+    return session, files.read(RunRecord, path, "run") if path.exists() else None
+
+
+def _stored(session: Session) -> Interview | None:
+    """The interview as it stands now, which a page or a harness run may have taken further."""
+    if interview := Interview.objects.filter(public_id=session.id).first():
+        if interview.session.context.id != session.context.id:
+            raise Refusal("resume_mismatch", "This interview began with another context id.")
+        proofs.adopt_discovery(interview, now=timezone.now())
+    return interview

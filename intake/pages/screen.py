@@ -1,0 +1,140 @@
+"""What the interview's page shows: one step, beside the growing summary."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+from django.utils.cache import add_never_cache_headers, patch_vary_headers
+
+from darwin_site.access.http import SignedInRequest
+from darwin_site.access.roles import Role
+from darwin_site.hashing import digest
+from harness.actions import CONTROL_RULES
+from intake.models import Interview
+from intake.pages import forms
+from intake.rules import catalogue, readiness
+from intake.rules.flow import Flow, Stage
+from intake.rules.proposals import MOST
+from intake.services import interviews, proofs
+from intake.services.actions import AFTER_INTENT
+
+STEPS = ("Answer", "Confirm", "Actions", "Test values", "Proof")
+_STEP_OF = {Stage.ACTIONS: 2, Stage.HANDOVER: 3, Stage.PROVING: 4, Stage.PROVED: 5}
+_PANELS = {
+    Stage.COLLECTING: "question",
+    Stage.REVIEWING: "question",
+    Stage.ACTIONS: "proposal",
+    Stage.HANDOVER: "values",
+    Stage.PROVING: "proof",
+    Stage.PROVED: "proof",
+}
+# These hold typing, which a poll must not replace.
+_FORMS = ("question", "editor", "values")
+
+
+def get_interview(request: SignedInRequest, interview_id: str) -> Interview:
+    return get_object_or_404(Interview.objects.visible_to(request.user), public_id=interview_id)
+
+
+def show(
+    request: SignedInRequest,
+    interview: Interview,
+    *,
+    question: str = "",
+    step: str = "",
+    **kept: Any,
+) -> HttpResponse:
+    """`question` or `step` goes back to something earlier. `kept` is what a refused form held."""
+    flow = interview.flow()
+    panel = _panel(flow, question, step) if request.user.has_role(Role.OPERATOR) else "watching"
+    context = _frame(interview, flow) | _contents(panel, interview, flow, question) | kept
+    context |= {"panel": f"intake/_{panel}.html", "holds_typing": panel in _FORMS}
+    context["pulse"] = _pulse(flow, context.get("proof"))
+
+    is_poll = "since" in request.GET
+    if is_poll and request.GET["since"] == context["pulse"]:
+        return HttpResponse(status=204)
+    if request.htmx.target == "turn":
+        template, context["holds_typing"] = "intake/_turn.html", True
+    else:
+        template = "intake/_interview.html" if request.htmx else "intake/interview.html"
+    response = render(request, template, context)
+    if request.htmx and not is_poll:
+        response["HX-Replace-Url"] = interview.get_absolute_url()
+    patch_vary_headers(response, ["HX-Request", "HX-Target"])
+    add_never_cache_headers(response)
+    return response
+
+
+def _panel(flow: Flow, question: str, step: str) -> str:
+    if question:
+        return "question"
+    if step == "values" and flow.stage in proofs.WITH_ACTIONS:
+        return "values"
+    has_draft = flow.stage is Stage.ACTIONS and flow.proposal_status == "ready_for_review"
+    if has_draft or (step == "actions" and flow.stage in AFTER_INTENT):
+        return "editor"
+    if flow.stage is Stage.ACTIONS and flow.run and flow.run.provider == "catalogue":
+        return "editor"
+    return _PANELS.get(flow.stage, flow.stage.value)
+
+
+def _frame(interview: Interview, flow: Flow) -> dict[str, Any]:
+    done, total = flow.progress
+    turns = list(interview.turns.all())
+    return {
+        "interview": interview,
+        "flow": flow,
+        "session": flow.session,
+        "summary": [flow.ask(gap) for gap in catalogue.catalogue(flow.session.context)],
+        "steps": STEPS,
+        "step_at": _STEP_OF.get(flow.stage, int(flow.is_in_review)),
+        "done": done,
+        "total": total,
+        "turns": turns,
+        "turn": turns[-1] if turns and turns[-1].record.is_active else None,
+        "stop": interviews.why_stopped(interview, flow) if flow.stop_code else None,
+        "for_discovery": readiness.assess_for_discovery(flow),
+        "as_a_whole": readiness.assess_readiness(flow.session.context),
+    }
+
+
+def _contents(panel: str, interview: Interview, flow: Flow, question: str) -> dict[str, Any]:
+    session = flow.session
+    if panel == "question":
+        gap = catalogue.find(session.context, question) if question else flow.open_gaps()[0]
+        asked = flow.ask(gap)
+        return {
+            "asked": asked,
+            "typed": asked.fact.value or "",
+            "is_change": bool(question),
+            "sensitivity": asked.sensitivity.value,
+            "sensitivities": forms.SENSITIVITIES,
+        }
+    if panel == "editor":
+        return {"rows": forms.rows_for(session), "kinds": CONTROL_RULES, "most": MOST}
+    if panel == "values":
+        return {"form": forms.ValuesForm(session)}
+    if panel in ("unstarted", "stopped"):
+        return {"form": forms.ProviderForm()}
+    if panel == "proposal":
+        return {"attempt": interview.turns.filter(phase__in=["proposal", "repair"]).last()}
+    if session.contract_hash and panel in ("proof", "watching"):
+        pages = {page.id: page for page in session.context.pages}
+        found = zip(session.reviewed_targets, session.context.elements, strict=True)
+        return {
+            "proof": proofs.proof_of(interview, now=timezone.now()),
+            "found": [(action, element, pages[element.page_id]) for action, element in found],
+        }
+    return {}
+
+
+def _pulse(flow: Flow, proof: proofs.Proof | None) -> str:
+    """Changes when a waiting page should, so that a poll does not disturb the keyboard's focus."""
+    state: list[Any] = [flow.stage, [turn.status for turn in (flow.run.turns if flow.run else ())]]
+    if proof:
+        run = proof.run
+        state += [bool(proof.approval), bool(proof.waiting)]
+        state += [run.public_id, run.status, run.job.note if run.job else ""] if run else []
+    return digest(state)[:16]

@@ -1,0 +1,136 @@
+"""One press in an interview. A refusal is shown in place, with whatever was typed."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.refusals import record_refusal
+from darwin_site.access.roles import Role
+from darwin_site.errors import Forbidden, Refusal
+from intake.models import Interview
+from intake.pages.forms import AnswerForm, ValuesForm, rows_in
+from intake.pages.screen import get_interview, show
+from intake.rules.answers import Answer
+from intake.rules.drafting import Row
+from intake.services import actions, interviews, proofs
+from intake.services.changes import refresh
+
+Press = Callable[[SignedInRequest, Interview], HttpResponse]
+
+
+def press(view: Press) -> Callable[..., HttpResponse]:
+    @require_POST
+    @sensitive_post_parameters()
+    def loaded(request: SignedInRequest, interview_id: str) -> HttpResponse:
+        return view(request, get_interview(request, interview_id))
+
+    return role_required(Role.OPERATOR)(loaded)
+
+
+@press
+def answer(request: SignedInRequest, interview: Interview) -> HttpResponse:
+    form, text = AnswerForm(request.POST), request.POST.get("text", "")
+    if not form.is_valid():
+        raise Refusal("bad_answer", "The form is not complete. Load the page again.")
+    got = form.cleaned_data
+    given = Answer(
+        got["question"], got["reply"], got["seen"], text, got["sensitivity"], got["prompt"]
+    )
+    kept = {"typed": text, "sensitivity": given.sensitivity} if given.reply == "answer" else {}
+    kept["question"] = given.question_id
+    return _change(request, interview, interviews.answer, given, kept=kept)
+
+
+@press
+def plan_again(request: SignedInRequest, interview: Interview) -> HttpResponse:
+    return _change(request, interview, interviews.plan_again)
+
+
+@press
+def confirm_intent(request: SignedInRequest, interview: Interview) -> HttpResponse:
+    return _change(request, interview, interviews.confirm_intent, seen=_seen(request))
+
+
+@press
+def propose(request: SignedInRequest, interview: Interview) -> HttpResponse:
+    return _change(request, interview, actions.propose)
+
+
+@press
+def repair(request: SignedInRequest, interview: Interview) -> HttpResponse:
+    return _change(request, interview, actions.repair)
+
+
+@press
+def review_actions(request: SignedInRequest, interview: Interview) -> HttpResponse:
+    rows, wish, seen = rows_in(request.POST), request.POST.get("do", ""), _seen(request)
+    kept: dict[str, Any] = {"step": "actions", "rows": rows}
+    if wish == "reject":
+        return _change(request, interview, actions.reject, seen=seen)
+    if wish in ("accept", "save"):
+        listed, accept = [row.document for row in rows], wish == "accept"
+        return _change(
+            request, interview, actions.review, listed, accept=accept, seen=seen, kept=kept
+        )
+    if wish == "add":
+        rows.insert(-1, Row())
+    else:
+        rows[:] = [row for number, row in enumerate(rows, 1) if wish != f"remove {number}"]
+    # Nothing is saved yet, so the form still answers for the version that it was opened on.
+    return show(request, interview, seen=seen, focus=max(len(rows) - 1, 1), **kept)
+
+
+@press
+def hand_over(request: SignedInRequest, interview: Interview) -> HttpResponse:
+    form, seen = ValuesForm(interview.session, request.POST), _seen(request)
+    if not form.is_valid():
+        return show(request, interview, step="values", form=form, seen=seen)
+    return _change(
+        request,
+        interview,
+        proofs.hand_over,
+        inputs=form.inputs,
+        postconditions=form.postconditions,
+        seen=seen,
+        kept={"step": "values", "form": form},
+    )
+
+
+@press
+def prove(request: SignedInRequest, interview: Interview) -> HttpResponse:
+    return _change(request, interview, proofs.prove, seen=_seen(request))
+
+
+@press
+def choose(request: SignedInRequest, interview: Interview) -> HttpResponse:
+    chosen = request.POST.get("position", "")[:4]
+    position = int(chosen) if chosen.isdecimal() else 0
+    return _change(request, interview, proofs.choose, position, seen=_seen(request))
+
+
+def _change(
+    request: SignedInRequest,
+    interview: Interview,
+    service: Callable[..., object],
+    *arguments: Any,
+    kept: dict[str, Any] | None = None,
+    **options: Any,
+) -> HttpResponse:
+    try:
+        service(request.user, interview, *arguments, now=timezone.now(), **options)
+    except Forbidden:
+        raise
+    except Refusal as refusal:
+        record_refusal(request, refusal)
+        return show(request, refresh(interview), error=refusal, **(kept or {}))
+    return redirect(interview)
+
+
+def _seen(request: SignedInRequest) -> str:
+    return request.POST.get("seen", "")

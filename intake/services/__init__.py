@@ -1,0 +1,1 @@
+"""Every change to an interview. Pages and commands call the same ones."""

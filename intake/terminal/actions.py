@@ -1,0 +1,122 @@
+"""The proposal, its review and the hand-over, at the command line."""
+
+from typing import Any
+
+from django.utils import timezone
+
+from darwin_site.errors import Refusal
+from harness.actions import CONTROL_RULES
+from intake.rules import handover, proposals
+from intake.rules.drafting import Row
+from intake.rules.flow import Flow, Stage
+from intake.services import actions, proofs
+from intake.terminal.console import Console, Pause
+from intake.terminal.guide import ACTOR, Guide, told_to
+
+EDITING = "Type accept, edit N, add, remove N, reject or quit:"
+
+
+def until_handed_over(guide: Guide) -> None:
+    while (flow := guide.flow()).stage in (Stage.ACTIONS, Stage.HANDOVER):
+        if flow.stage is Stage.HANDOVER:
+            _hand_over(guide, flow)
+        elif flow.proposal_status == "on_its_way":
+            guide.errands.wait()
+        elif flow.proposal_status == "ready_for_review":
+            _review(guide, flow)
+        else:
+            _obtain(guide, flow)
+
+
+def _obtain(guide: Guide, flow: Flow) -> None:
+    console, status = guide.console, flow.proposal_status
+    console.say("")
+    if status in ("awaiting_repair", "blocked", "interrupted"):
+        last = flow.run.proposals[-1].error_code if flow.run else ""
+        console.say(f"The proposal is {status} ({last}).", *map(str, flow.diagnostics))
+    has_model = flow.run and flow.run.provider == "ollama"
+    offers = {"not_requested": "PROPOSE", "interrupted": "RETRY", "awaiting_repair": "RETRY"}
+    words = [offers[status]] if has_model and status in offers else []
+    console.say("Next come the actions on the page. WRITE lets you list them yourself.")
+    if console.choose(*words, "WRITE") == "WRITE":
+        _review(guide, flow)
+    else:
+        ask = actions.repair if status == "awaiting_repair" else actions.propose
+        with told_to(console):
+            ask(ACTOR, guide.interview, now=timezone.now())
+
+
+def _review(guide: Guide, flow: Flow) -> None:
+    """Each change is validated. A list that is not valid yet stays here, and is not saved."""
+    console, draft, seen = guide.console, flow.session.draft, flow.session.draft_hash
+    rows = [Row.of(a) for a in draft.actions] if draft and draft.status != "rejected" else []
+    while True:
+        console.say("", *(f"  {number}. {row}" for number, row in enumerate(rows, 1)))
+        verb, _, number = console.read(EDITING).lower().partition(" ")
+        with told_to(console):
+            if verb == "reject":
+                actions.reject(ACTOR, guide.interview, seen=seen, now=timezone.now())
+                return
+            if verb != "accept":
+                _edit(console, rows, verb, number)
+            try:
+                listed, accept = [row.document for row in rows], verb == "accept"
+                now = timezone.now()
+                actions.review(ACTOR, guide.interview, listed, accept=accept, seen=seen, now=now)
+            except proposals.Invalid as invalid:
+                console.say(f"Not valid yet. {invalid}")
+                continue
+            except Refusal as refusal:
+                console.say(f"{refusal.message} ({refusal.code})")
+            return
+
+
+def _edit(console: Console, rows: list[Row], verb: str, number: str) -> None:
+    places = {str(index + 1): index for index in range(len(rows))}
+    if verb == "quit":
+        raise Pause
+    if verb == "add" and len(rows) < proposals.MOST:
+        ends_in_read = bool(rows) and rows[-1].kind == "read"
+        rows.insert(len(rows) - ends_in_read, _read_row(console, Row()))
+    elif verb == "edit" and number in places:
+        rows[places[number]] = _read_row(console, rows[places[number]])
+    elif verb == "remove" and number in places:
+        del rows[places[number]]
+    else:
+        raise Refusal("unknown_reply", f"N is an action's number, of {proposals.MOST} at most.")
+
+
+def _read_row(console: Console, was: Row) -> Row:
+    """An empty line keeps what is in brackets."""
+    kind = console.read(f"Kind ({', '.join(CONTROL_RULES)}) [{was.kind}]:") or was.kind
+    was = was if kind == was.kind else Row(kind, was.name)
+    name = console.read(f"The words on the control [{was.name}]:") or was.name
+    roles = console.read(f"Roles, with commas [{was.roles or 'any'}]:") or was.roles
+    row = Row(kind, name, "" if roles == "any" else roles.replace(" ", ""), was.data)
+    if symbol := row.document["test_data_symbolic_ref"]:
+        return Row(kind, name, row.roles, console.read(f"Test value's name [{symbol}]:") or symbol)
+    return row
+
+
+def _hand_over(guide: Guide, flow: Flow) -> None:
+    console, session = guide.console, flow.session
+    console.say("", "Now the test values. For a secret, type secret:NAME.")
+    inputs: dict[str, Any] = {}
+    for action in session.reviewed_targets:
+        if symbol := action.test_data_symbolic_ref:
+            console.say(f"{action.name}, known as {{{symbol}}}")
+            inputs[symbol] = handover.read_value(console.read())
+    console.say(f"You confirmed: {session.context.process.expected_outcomes[0].statement.value}")
+    checks = {
+        "text_contains": console.read("Afterwards the page shows this text:"),
+        "url_contains": console.read("Its address contains (or leave it empty):"),
+    }
+    with told_to(console):
+        proofs.hand_over(
+            ACTOR,
+            guide.interview,
+            inputs=inputs,
+            postconditions=[{"kind": k, "value": value} for k, value in checks.items() if value],
+            seen=session.handover_hash,
+            now=timezone.now(),
+        )

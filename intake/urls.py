@@ -1,0 +1,27 @@
+from django.urls import include, path
+
+from intake.pages import interviews, steps
+
+app_name = "intake"
+
+_interview = [
+    path("", interviews.detail, name="interview"),
+    path("begin/", interviews.begin, name="begin"),
+    path("start-again/", interviews.start_again, name="start_again"),
+    path("discard/", interviews.discard, name="discard"),
+    path("study/", interviews.add_to_study, name="study"),
+    path("answer/", steps.answer, name="answer"),
+    path("plan-again/", steps.plan_again, name="plan_again"),
+    path("intent/", steps.confirm_intent, name="intent"),
+    path("propose/", steps.propose, name="propose"),
+    path("repair/", steps.repair, name="repair"),
+    path("actions/", steps.review_actions, name="actions"),
+    path("values/", steps.hand_over, name="values"),
+    path("prove/", steps.prove, name="prove"),
+    path("choose/", steps.choose, name="choose"),
+]
+
+urlpatterns = [
+    path("intake/", interviews.interview_list, name="list"),
+    path("intake/<slug:interview_id>/", include(_interview)),
+]

@@ -1,0 +1,45 @@
+// Enter sends an answer, and Shift+Enter adds a line.
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || !event.target.closest("#interview")) return;
+  // A key held down must not confirm the questions that follow.
+  if (event.repeat) return event.preventDefault();
+  if (!event.target.matches("[data-enter-sends]") || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  const { form } = event.target;
+  form.requestSubmit(form.querySelector("[value=answer]"));
+});
+
+// An action offers only the roles, and the test value, that its kind can have.
+function fit(row) {
+  const [kind, roles, data] = ["kind", "roles", "data"].map((name) =>
+    row.querySelector(`[name=${name}]`),
+  );
+  for (const option of roles.querySelectorAll("[data-kinds]")) {
+    option.hidden = option.disabled = !option.dataset.kinds.split(" ").includes(kind.value);
+    if (option.hidden && option.selected) roles.value = "";
+  }
+  const isUnused = !kind.selectedOptions[0].hasAttribute("data-takes-data");
+  data.classList.toggle("unused", isUnused);
+  if (isUnused) data.value = "";
+}
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-action] [name=kind]")) fit(target.closest("[data-action]"));
+});
+
+for (const event of ["DOMContentLoaded", "htmx:afterSwap"]) {
+  document.addEventListener(event, () => document.querySelectorAll("[data-action]").forEach(fit));
+}
+
+// htmx shows nothing when a press fails, and the person must know that it was not saved.
+for (const event of ["htmx:sendError", "htmx:responseError"]) {
+  document.addEventListener(event, ({ target, detail }) => {
+    if (detail.requestConfig.verb !== "post" || target.querySelector(".unsaved")) return;
+    const notice = Object.assign(document.createElement("div"), {
+      className: "notice bad unsaved",
+      role: "alert",
+      textContent: "Darwin did not take that. What you typed is still here, so try again.",
+    });
+    target.prepend(notice);
+  });
+}
