@@ -1,0 +1,171 @@
+"""The seed, the context, and what each reply does to them."""
+
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from darwin_site.errors import Refusal
+from intake.rules import catalogue, secrecy
+from intake.rules.answers import Answer, record_answer, version_of
+from intake.rules.context import ContextBundle, Fact
+from intake.rules.readiness import assess_readiness
+from intake.rules.seed import Seed, build_minimal_context
+from intake.rules.session import Session
+from tests.intake.support import CRITICAL, QUESTIONS, REQUEST, URL
+from tests.support.refusals import refused
+
+NOW = datetime(2026, 1, 5, tzinfo=UTC)
+SEED = Seed(id="seed", context_id="context", title="Find", initial_request=REQUEST, created_at=NOW)
+FRESH = Session(id="session", seed=SEED, context=build_minimal_context(SEED, by="operator"))
+
+
+def reply(session, kind, text="", question="q_process_role"):
+    seen = version_of(session, catalogue.find(session.context, question))
+    return record_answer(session, Answer(question, kind, seen, text), by="operator", now=NOW)
+
+
+def test_a_seed_gives_nine_questions_and_infers_nothing():
+    context = FRESH.context
+    assert [gap.id for gap in catalogue.unknown(context)] == QUESTIONS
+    assert [gap.id for gap in catalogue.critical(context)] == CRITICAL
+    [(path, known)] = [(path, fact) for path, fact in context.facts() if fact.value]
+    assert (path, known.value, known.status) == ("process.intent", REQUEST, "provided")
+    assert context.evidence[0].source == "human"
+    assert (len(context.pages), len(context.elements), len(context.process.steps)) == (1, 1, 1)
+    codes = {blocker.code for blocker in assess_readiness(context).blockers}
+    assert codes == {"unknown", "not_observed"}
+
+
+@pytest.mark.parametrize(
+    ("change", "naming"),
+    [
+        ({"schema_version": "0.2"}, "schema_version"),
+        ({"initial_request": " "}, "initial_request"),
+        ({"initial_request": "x" * 2_001}, "initial_request"),
+        ({"initial_request": "a\0b"}, "control character"),
+        ({"initial_request": "sign in with password hunter2"}, "secret"),
+        ({"sensitivity": "open"}, "sensitivity"),
+        ({"created_at": "yesterday"}, "created_at"),
+        ({"url": URL}, "url"),
+    ],
+)
+def test_a_bad_seed_is_refused_by_its_field(change, naming):
+    with refused("bad_seed", naming):
+        Seed.parse(SEED.document | change, "seed")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"value": "x"}, {"evidence_ids": ["e"]}, {"status": "provided", "value": "x"}],
+)
+def test_a_fact_is_either_unknown_or_has_evidence(fields):
+    with pytest.raises(ValidationError):
+        Fact(**fields)
+
+
+@pytest.mark.parametrize("part", ["pages", "elements", "evidence"])
+def test_every_reference_must_resolve(part):
+    with refused("bad_context", f"{part} has no"):
+        ContextBundle.parse(FRESH.context.document | {part: []}, "context")
+
+
+def test_text_is_provided_and_only_confirm_confirms():
+    answered = reply(FRESH, "answer", " A customer\r\n")
+    confirmed = reply(answered, "confirm")
+    again = reply(confirmed, "answer", "A customer")
+    facts = [each.context.process.role for each in (answered, confirmed, again)]
+    assert [fact.status for fact in facts] == ["provided", "confirmed", "provided"]
+    assert {fact.value for fact in facts} == {"A customer"}
+    assert [fact.evidence_ids[-1] for fact in facts] == ["evidence_2", "evidence_3", "evidence_4"]
+    with refused("nothing_to_confirm"):
+        reply(FRESH, "confirm")
+
+
+def test_unknown_clears_a_value_and_skip_keeps_it():
+    answered = reply(FRESH, "answer", "A customer")
+    cleared, kept = reply(answered, "unknown"), reply(answered, "skip")
+    assert (cleared.context.process.role, kept.context) == (Fact(), answered.context)
+    assert cleared.deferred == kept.deferred == ("q_process_role",)
+    assert reply(cleared, "answer", "A clerk").deferred == ()
+
+
+@pytest.mark.parametrize(
+    ("question", "text", "code"),
+    [
+        ("q_process_role", " \n", "empty_answer"),
+        ("q_process_role", "x" * 1_001, "answer_too_long"),
+        ("q_process_role", "\x1b[2J", "bad_answer"),
+        ("q_process_role", "\ud800", "bad_answer"),
+        ("q_process_role", "admin, password: swordfish", "secret_refused"),
+        ("q_application_base_url", "shop.example", "bad_url"),
+        ("q_application_base_url", "javascript:alert(1)", "bad_url"),
+        ("q_application_base_url", "http://[", "bad_url"),
+        ("q_application_base_url", "https://ann:open@shop.example", "secret_refused"),
+        ("q_application_base_url", "https://shop.example/?token=abcdef", "secret_refused"),
+        ("q_budget", "Ten", "unknown_question"),
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_a_bad_answer_is_refused(question, text, code):
+    with refused(code):
+        reply(FRESH, "answer", text, question)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The password is hunter2",
+        'their passphrase is "correct"',
+        "PIN 4921",
+        "api_key=abcdefgh",
+        "Authorization: Bearer abcdef0123456789abcdef",
+        "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjM0In0.x",
+        "ghp_" + "a" * 36,
+        "ｐａｓｓｗｏｒｄ: swordfish",  # noqa: RUF001
+    ],
+)
+def test_a_secret_is_recognised(text):
+    assert secrecy.looks_like_secret(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A user who forgot their password can reset it",
+        "The password is changed, and the old one no longer works",
+        "Password: at least 12 characters with a digit",
+        "The reset token is valid for 15 minutes",
+        "The password is 12 characters long",
+        "The cookie banner is dismissed",
+        "https://shop.example/reset-password/2?lang=en",
+    ],
+)
+def test_honest_talk_of_passwords_is_no_secret(text):
+    assert not secrecy.looks_like_secret(text)
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["answer", "confirm", "unknown", "skip"]),
+            st.text(max_size=12),
+            st.sampled_from(QUESTIONS[2:6]),
+        ),
+        max_size=6,
+    )
+)
+def test_any_replies_leave_a_sound_session_in_which_only_confirm_confirmed(replies):
+    session, last = FRESH, {}
+    for kind, text, question in replies:
+        try:
+            session = reply(session, kind, text, question)
+        except Refusal:
+            continue
+        last |= {} if kind == "skip" else {question: kind}
+    assert Session.model_validate_json(session.model_dump_json()) == session
+    statuses = {"answer": "provided", "confirm": "confirmed"}
+    for gap in catalogue.catalogue(session.context):
+        assert session.context.fact(gap.path).status == statuses.get(last.get(gap.id), "unknown")
