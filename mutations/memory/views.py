@@ -11,7 +11,7 @@ from darwin_site.access.refusals import refusals_on
 from mutations.delivery.models import Round
 from mutations.memory import allowances
 from mutations.memory.excerpts import sendable
-from mutations.memory.models import Memory, Pause
+from mutations.memory.models import Allowance, Memory, Pause
 from mutations.portfolio.material import repeats_in
 from mutations.targets.models import Target
 from mutations.targets.views import get_target
@@ -42,7 +42,9 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
             return redirect("memory:overview", slug)
     records = Memory.objects.filter(execution__target=target)
     records = records.select_related("document", "execution__manifest")
-    visible = target.allowances.filter(Q(domain__in=domains) | Q(document__domain__in=domains))
+    visible = Allowance.objects.filter(
+        Q(domain__in=domains) | Q(document__domain__in=domains), target=target
+    )
     context = {
         "target": target,
         "page": Paginator(records, PAGE_SIZE).get_page(request.GET.get("page")),
@@ -57,7 +59,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
 
 @require_POST
 def withdraw(request: SignedInRequest, slug: str, allowance_id: str) -> HttpResponse:
-    allowance = get_object_or_404(get_target(slug).allowances, public_id=allowance_id)
+    allowance = get_object_or_404(Allowance, target=get_target(slug), public_id=allowance_id)
     allowances.withdraw(request.user, allowance)
     return redirect("memory:overview", slug)
 
