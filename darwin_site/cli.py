@@ -3,12 +3,11 @@
 import json
 import os
 import sys
-from importlib.metadata import version
 
 import django
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line, get_commands, load_command_class
 
+from darwin_site.core import serving
 from darwin_site.core.lifeline import end_with_supervisor
 
 
@@ -16,9 +15,20 @@ def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "darwin_site.settings"
     arguments = sys.argv[1:]
     if arguments == ["--version"]:
+        from importlib.metadata import version
+
         sys.stdout.write(f"{version('darwin-dashboard')}\n")
         return
     end_with_supervisor()
+    if serving.PREPARED in os.environ:
+        serving.run_prepared(arguments)
+    else:
+        _run_django(arguments)
+
+
+def _run_django(arguments: list[str]) -> None:
+    from django.core.management import execute_from_command_line
+
     try:
         _require_text(arguments)
         django.setup()
@@ -40,6 +50,8 @@ def _require_text(arguments: list[str]) -> None:
 
 
 def _overview() -> str:
+    from django.core.management import get_commands, load_command_class
+
     from darwin_site.commands import DarwinCommand
 
     lines = ["Usage: darwin COMMAND [--help]", ""]

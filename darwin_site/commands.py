@@ -1,7 +1,6 @@
 """What every `darwin` command shares: a ready database, one-line failures and clean JSON."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -9,10 +8,9 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
 from darwin_site.core.installation import prepare
+from darwin_site.core.lifeline import PROGRAM as PROGRAM
 from darwin_site.errors import Refusal
-
-# -P keeps a package in the current folder from standing in for one of Darwin's.
-PROGRAM = (sys.executable, "-P", "-m", "darwin_site")
+from darwin_site.outages import explain
 
 
 class DarwinCommand(BaseCommand):
@@ -30,7 +28,11 @@ class DarwinCommand(BaseCommand):
             return super().execute(*args, **options)
         except Refusal as refusal:
             self._fail(refusal, options)
-        except DatabaseError as error:
+        except (DatabaseError, OSError) as error:
+            if (outage := explain(error)) and outage.code != "database_failed":
+                self._fail(outage, options)
+            if isinstance(error, OSError):
+                raise
             cause = str(error).partition("\n")[0]
             message = f"The database failed: {cause}. Run `darwin doctor`."
             self._fail(Refusal("database_failed", message), options)

@@ -1,6 +1,9 @@
 """Expected failures. Pages, commands, jobs and the API each show them in their own way."""
 
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # the processes that only watch others import this too
+    from pydantic import ValidationError
 
 
 class Refusal(Exception):
@@ -23,7 +26,7 @@ class Forbidden(Refusal):
     status = 403
 
 
-def first_problem(error: ValidationError) -> str:
+def first_problem(error: "ValidationError") -> str:
     """One line that names the field and what is wrong with it, without echoing its value."""
     problem = error.errors(include_input=False)[0]
     path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in problem["loc"])

@@ -1,5 +1,6 @@
 """Every setting that people may change comes from the environment; docs/operating.md lists them."""
 
+import ipaddress
 import re
 from datetime import timedelta
 from pathlib import Path
@@ -10,7 +11,7 @@ import django_stubs_ext
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from darwin_site import home
+from darwin_site import home, logs
 from darwin_site.access.sso.configuration import read_provider
 
 django_stubs_ext.monkeypatch()
@@ -33,6 +34,16 @@ def _choice(variable: str, *choices: str) -> str:
     return chosen
 
 
+def _networks(variable: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    try:
+        named = filter(None, map(str.strip, env.str(variable, default="").split(",")))
+        return [ipaddress.ip_network(network, strict=False) for network in named]
+    except ValueError:
+        raise ImproperlyConfigured(
+            f"{variable} must list addresses or networks, such as 127.0.0.1,10.0.0.0/24."
+        ) from None
+
+
 _package = Path(__file__).resolve().parent
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
 _assets = _package if (_package / "templates").is_dir() else _package.parent
@@ -41,6 +52,10 @@ DARWIN_HOME = home.locate()
 DARWIN_KEYS = home.load_keys(DARWIN_HOME)
 DARWIN_PUBLIC_URL = _address("DARWIN_PUBLIC_URL")
 DARWIN_INGEST_URL = _address("DARWIN_INGEST_URL")
+DARWIN_TRUSTED_PROXIES = _networks("DARWIN_TRUSTED_PROXIES")
+DARWIN_METRICS_TOKEN: str = env.str("DARWIN_METRICS_TOKEN", default="").strip()
+if 0 < len(DARWIN_METRICS_TOKEN) < 16:
+    raise ImproperlyConfigured("DARWIN_METRICS_TOKEN needs at least 16 characters.")
 DARWIN_OIDC = read_provider(env.ENVIRON)
 DARWIN_EMBEDDING_MODEL: str = env.str("DARWIN_EMBEDDING_MODEL", default="")
 DARWIN_VAULT_FOLDER = Path(env.str("DARWIN_VAULT_FOLDER", default="") or DARWIN_HOME / "documents")
@@ -71,6 +86,7 @@ INSTALLED_APPS = [
     "darwin_site.audit",
     "darwin_site.jobs",
     "darwin_site.gateway",
+    "darwin_site.monitoring",
     "darwin_site.backups",
     "mutations.targets",
     "mutations.observations",
@@ -107,6 +123,8 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "darwin_site.monitoring.middleware.observe_requests",
+    "darwin_site.core.proxies.behind_trusted_proxies",
     "django.middleware.security.SecurityMiddleware",
     "darwin_site.core.middleware.content_security_policy",
     "darwin_site.core.middleware.keep_the_dashboard_on_its_host",
@@ -154,6 +172,9 @@ if env.str("DATABASE_URL", default=""):
     _database: dict[str, Any] = env.db_url("DATABASE_URL")
     if _database.get("ENGINE") != "django.db.backends.postgresql":
         raise ImproperlyConfigured("DATABASE_URL must start with postgres://; unset it for SQLite.")
+    # Without these, a server that has vanished holds a request for minutes.
+    _patience = {"connect_timeout": 10, "keepalives_idle": 20, "keepalives_interval": 5}
+    _database["OPTIONS"] = _patience | _database.get("OPTIONS", {})
 else:
     _database = {
         "ENGINE": "django.db.backends.sqlite3",
@@ -202,6 +223,16 @@ CSRF_TRUSTED_ORIGINS = [DARWIN_PUBLIC_URL] if DARWIN_PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
+if DARWIN_TRUSTED_PROXIES:  # the header is dropped from everybody else's requests
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+SECURE_SSL_REDIRECT = (
+    bool(DARWIN_TRUSTED_PROXIES) and _public.scheme == "https" and _ingest.scheme != "http"
+)
+SECURE_REDIRECT_EXEMPT = [r"^healthz(/all)?$", r"^metrics$"]  # monitors ask the process itself
+SECURE_HSTS_SECONDS = 31_536_000 if SECURE_SSL_REDIRECT else 0
+# Subdomains and browsers' preload lists are for the owner of the domain to decide, at the proxy.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+
 DARWIN_SENDS_EMAIL = bool(env.str("EMAIL_URL", default=""))
 if DARWIN_SENDS_EMAIL:
     vars().update(env.email_url("EMAIL_URL"))
@@ -231,11 +262,4 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1 if REDIS_URL else 4
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "axes": {"level": "ERROR"}},
-}
+LOGGING = logs.configuration(DARWIN_KEYS.values())

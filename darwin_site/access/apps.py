@@ -2,6 +2,7 @@ from django.apps import AppConfig
 
 from darwin_site import registry
 from darwin_site.core import workspace
+from darwin_site.monitoring.hooks import collectors
 
 
 class AccessConfig(AppConfig):
@@ -10,6 +11,7 @@ class AccessConfig(AppConfig):
     verbose_name = "People"
 
     def ready(self) -> None:
+        collectors.add("darwin_site.access.metrics.collect")
         registry.routes.extend(["darwin_site.access.urls", "darwin_site.access.pages.urls"])
         registry.health_checks.add("darwin_site.access.sso.health.check")
         workspace.tabs.extend(

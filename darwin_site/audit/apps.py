@@ -2,6 +2,7 @@ from django.apps import AppConfig
 
 from darwin_site import registry
 from darwin_site.core import workspace
+from darwin_site.monitoring.hooks import collectors
 
 
 class AuditConfig(AppConfig):
@@ -10,6 +11,7 @@ class AuditConfig(AppConfig):
     verbose_name = "Audit log"
 
     def ready(self) -> None:
+        collectors.add("darwin_site.audit.metrics.collect")
         registry.routes.append("darwin_site.audit.urls")
         registry.health_checks.add("darwin_site.audit.health.check")
         workspace.tabs.append(workspace.Tab("Audit log", "audit:list", order=80))

@@ -1,7 +1,8 @@
 from django.apps import AppConfig
+from django.core import checks
 
 from darwin_site import registry
-from darwin_site.core import workspace
+from darwin_site.core import proxies, workspace
 
 
 class CoreConfig(AppConfig):
@@ -15,3 +16,4 @@ class CoreConfig(AppConfig):
         registry.navigation.add("darwin_site.core.navigation.sections")
         registry.health_checks.add("darwin_site.core.health.check")
         workspace.tabs.append(workspace.Tab("Records", "admin:index", order=100))
+        checks.register(proxies.check_deployment, checks.Tags.security, deploy=True)

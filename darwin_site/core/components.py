@@ -115,3 +115,12 @@ def job_progress(job: Any) -> dict[str, Any]:
 @register.filter
 def has_role(user: Any, role: str) -> bool:
     return bool(user.is_authenticated and user.has_role(Role(role)))
+
+
+@register.filter
+def with_code(text: str) -> SafeString:
+    """A message that is written for the terminal, with what is in backticks set as code."""
+    pieces = enumerate(text.split("`"))
+    return SafeString(
+        "".join(format_html("<code>{}</code>" if n % 2 else "{}", p) for n, p in pieces)
+    )

@@ -1,19 +1,44 @@
 from collections.abc import Iterator
+from typing import Literal
 
 from django.conf import settings
 from django.db import DatabaseError, connection
 
+from darwin_site import registry
 from darwin_site.addresses import ingest_url, is_reachable_by_visitors
 from darwin_site.core.installation import prepare
 from darwin_site.errors import Refusal
+from darwin_site.outages import FULL_BELOW_BYTES, free_bytes
 from darwin_site.registry import Finding
+
+LOW_BELOW_BYTES = 1_000_000_000
+
+
+def findings() -> Iterator[Finding]:
+    """What every app's check finds."""
+    for app_check in registry.health_checks:
+        try:
+            yield from app_check()
+        except DatabaseError:
+            part = app_check.__module__.split(".")[-2].capitalize()
+            yield Finding(part, "broken", "cannot be checked without the database")
+
+
+def disk() -> Finding:
+    free = free_bytes()
+    if free >= LOW_BELOW_BYTES:
+        return Finding("Disk", "ok", f"{free / 1e9:,.0f} GB free")
+    fix = "Free some space in DARWIN_HOME, or shorten retention."
+    status: Literal["broken", "missing"] = "broken" if free < FULL_BELOW_BYTES else "missing"
+    return Finding("Disk", status, f"only {free / 1e6:,.0f} MB free", fix)
 
 
 def check() -> Iterator[Finding]:
     yield Finding("Home", "ok", str(settings.DARWIN_HOME))
+    yield disk()
     try:
         prepare()
-    except DatabaseError as error:
+    except (DatabaseError, OSError) as error:
         fix = "Check DATABASE_URL and that the server is running, or that the disk has room."
         yield Finding("Database", "broken", str(error).partition("\n")[0], fix)
     except Refusal as refusal:

@@ -2,8 +2,11 @@
 
 import os
 import signal
+import sys
 import threading
 
+# -P keeps a package in the current folder from standing in for one of Darwin's.
+PROGRAM = (sys.executable, "-P", "-m", "darwin_site")
 VARIABLE = "DARWIN_LIFELINE"
 
 

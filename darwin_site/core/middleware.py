@@ -8,7 +8,7 @@ from darwin_site.addresses import dashboard_url, ingest_host, preview_host
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
-TOKEN_ROUTES = ("/api/", "/v1/")
+TOKEN_ROUTES = ("/api/", "/v1/", "/metrics", "/healthz/")
 POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
     "form-action 'self'; frame-ancestors 'none'"

@@ -1,28 +1,35 @@
-"""Running the web server, the workers and the scheduler together on one machine."""
+"""Running the web server, the workers and the scheduler together on one machine.
 
+Nothing here loads Django, so that a process which only watches others stays small.
+"""
+
+import http.client
 import logging
+import logging.config
 import os
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
+from typing import NoReturn
 
-from django.db import connections
-
-from darwin_site import outbound
-from darwin_site.commands import PROGRAM
+from darwin_site import logs
+from darwin_site.core.lifeline import PROGRAM
 from darwin_site.core.lifeline import VARIABLE as LIFELINE
 from darwin_site.errors import Refusal
-from darwin_site.jobs.models import Queue
-from darwin_site.jobs.processes import run_scheduler
 
 logger = logging.getLogger(__name__)
 
-START_SECONDS = 60
+START_SECONDS = 120
 STOP_SECONDS = 5
 RESTART_PAUSE_SECONDS = 1
+
+PREPARED = "DARWIN_PREPARED"
+"""Set for `serve` and `web` once the installation is ready. It holds what `serve` will print."""
 
 
 def require_free_port(host: str, port: int) -> None:
@@ -34,6 +41,29 @@ def require_free_port(host: str, port: int) -> None:
         ) from error
 
 
+def serve_afresh(host: str, port: int, greeting: str) -> NoReturn:
+    """Start this process over, to be rid of all that preparing the installation has loaded."""
+    command = [*PROGRAM, "serve", "--host", host, "--port", str(port)]
+    sys.stdout.flush()
+    os.execve(command[0], command, {**os.environ, PREPARED: greeting})
+
+
+def run_prepared(arguments: list[str]) -> None:
+    """Take up a command line that `serve_afresh` or `serve` wrote."""
+    greeting = os.environ.pop(PREPARED)
+    command, _, host, _, port = arguments
+    logging.config.dictConfig(logs.configuration())
+    if command == "web":
+        from darwin_site.core.webserver import Server
+
+        Server(host, int(port)).run()
+        return
+    try:
+        serve(host, int(port), on_ready=lambda: print(greeting, flush=True))  # noqa: T201
+    except Refusal as refusal:
+        sys.exit(f"{refusal.message} ({refusal.code})")
+
+
 def serve(host: str, port: int, *, on_ready: Callable[[], None]) -> None:
     """Run until interrupted, starting again any part that dies."""
     stopping = threading.Event()
@@ -43,15 +73,14 @@ def serve(host: str, port: int, *, on_ready: Callable[[], None]) -> None:
     # A worker for each queue, so that long jobs cannot starve short ones.
     commands = [
         ("web", "--host", host, "--port", str(port)),
-        *(("worker", "--queue", queue) for queue in Queue.values),
+        ("worker", "--queue", "short", "--with-scheduler"),
+        ("worker", "--queue", "long"),
     ]
     lifeline, _held_until_this_process_ends = os.pipe()
     children = {command: _start(command, lifeline) for command in commands}
-    threading.Thread(target=run_scheduler, name="scheduler", daemon=True).start()
     try:
         if _wait_until_healthy(host, port, children[commands[0]], stopping):
             on_ready()
-            connections.close_all()
         while not stopping.wait(RESTART_PAUSE_SECONDS):
             for command, child in children.items():
                 if child.poll() is not None:
@@ -62,29 +91,40 @@ def serve(host: str, port: int, *, on_ready: Callable[[], None]) -> None:
 
 
 def _start(command: tuple[str, ...], lifeline: int) -> subprocess.Popen[bytes]:
+    environment = {
+        "MALLOC_ARENA_MAX": "2",  # or glibc keeps freed memory for each thread
+        **os.environ,
+        LIFELINE: str(lifeline),
+    }
     return subprocess.Popen(
         [*PROGRAM, *command],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,  # only Celery's farewells go there; logs go to stderr
         pass_fds=[lifeline],
-        env={**os.environ, LIFELINE: str(lifeline)},
+        env=environment | ({PREPARED: "yes"} if command[0] == "web" else {}),
     )
 
 
 def _wait_until_healthy(
     host: str, port: int, web: subprocess.Popen[bytes], stopping: threading.Event
 ) -> bool:
-    url = f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}/healthz"
     deadline = time.monotonic() + START_SECONDS
     while not stopping.wait(0.1):
         if web.poll() is not None or time.monotonic() > deadline:
             raise Refusal("web_failed", "The web server did not start. Run `darwin doctor`.")
-        try:
-            if outbound.send("GET", url, seconds=5, headers={"Host": "127.0.0.1"}).status == 200:
-                return True
-        except outbound.Unreachable:
-            continue
+        if _is_healthy("127.0.0.1" if host == "0.0.0.0" else host, port):
+            return True
     return False
+
+
+def _is_healthy(host: str, port: int) -> bool:
+    """This asks only its own child, so it needs none of `outbound`'s checks, nor its weight."""
+    try:
+        with closing(http.client.HTTPConnection(host, port, timeout=5)) as web:
+            web.request("GET", "/healthz", headers={"Host": "127.0.0.1"})
+            return web.getresponse().status == 200
+    except (OSError, http.client.HTTPException):
+        return False
 
 
 def _stop(children: list[subprocess.Popen[bytes]]) -> None:

@@ -2,6 +2,7 @@ from django.apps import AppConfig
 
 from darwin_site import registry
 from darwin_site.core import workspace
+from darwin_site.monitoring.hooks import collectors
 
 
 class GatewayConfig(AppConfig):
@@ -10,6 +11,7 @@ class GatewayConfig(AppConfig):
     verbose_name = "Models"
 
     def ready(self) -> None:
+        collectors.add("darwin_site.gateway.metrics.collect")
         registry.routes.append("darwin_site.gateway.urls")
         registry.health_checks.add("darwin_site.gateway.health.check")
         profiles = "admin:gateway_modelprofile_changelist"

@@ -3,7 +3,6 @@
 from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
-from darwin_site.celery import app
 from darwin_site.errors import Refusal
 from darwin_site.jobs import lifecycle
 from darwin_site.jobs.kinds import JobKind
@@ -28,7 +27,6 @@ def cancel(actor: Actor, job: Job) -> None:
     require(actor, Role.ADMIN, "cancel a job")
     if problem := cancel_blocker(job):
         raise Refusal("cannot_cancel", problem)
-    _policy(job)  # so that its `on_failure` is known
     untouched = Job.objects.filter(pk=job.pk, status=Status.QUEUED, attempt=0)
     with audit.atomic():
         if not lifecycle.fail(job, untouched, Refusal(CANCELLED, "An admin cancelled it.")):
@@ -39,7 +37,7 @@ def cancel(actor: Actor, job: Job) -> None:
 def retry_blocker(job: Job) -> str:
     if job.status != Status.FAILED:
         return "Only a failed job can be retried."
-    if (policy := _policy(job)) is None:
+    if (policy := lifecycle.policy_of(job.name)) is None:
         return "Darwin no longer has this kind of job."
     if Job.objects.newest(job.key) != job:
         return "A newer job has taken its place."
@@ -54,9 +52,3 @@ def cancel_blocker(job: Job) -> str:
     if not job.is_active:
         return "It has finished."
     return _HAS_STARTED if job.attempt else ""
-
-
-def _policy(job: Job) -> lifecycle.Policy | None:
-    if job.name not in lifecycle.policies:  # a web process imports only the jobs that it starts
-        app.loader.import_default_modules()
-    return lifecycle.policies.get(job.name)

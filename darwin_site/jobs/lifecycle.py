@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -13,11 +14,13 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
+from darwin_site import logs
 from darwin_site.access.actors import Actor, System
 from darwin_site.audit import log as audit
 from darwin_site.celery import app
 from darwin_site.errors import Refusal
 from darwin_site.jobs.models import Job, Queue, Status
+from darwin_site.outages import Outage, explain
 
 logger = logging.getLogger(__name__)
 
@@ -69,6 +72,12 @@ class Run:
             raise LeaseLost
 
 
+def policy_of(name: str) -> Policy | None:
+    if name not in policies:  # a web process imports only the jobs that it starts
+        app.loader.import_default_modules()
+    return policies.get(name)
+
+
 def send(job: Job) -> None:
     """Tell a worker about `job`. If the broker is down or loses it, the sweep sends it again."""
     eta = job.run_after if job.run_after > timezone.now() else None
@@ -86,6 +95,14 @@ def execute(job_id: str) -> None:
     job = _claim(job_id, timezone.now())
     if job is None:
         return
+    started = time.monotonic()
+    with logs.about(job=job.public_id, task=job.name):
+        _work(job)
+        fields = {"code": job.error_code or None, "ms": round((time.monotonic() - started) * 1_000)}
+        logger.info("Worked", extra={"fields": fields})
+
+
+def _work(job: Job) -> None:
     try:
         with _lease_renewed(job):
             result_url = policies[job.name].handler(Run(job), **job.arguments)
@@ -101,7 +118,9 @@ def execute(job_id: str) -> None:
         fail(job, _held(job), refusal)
     except ObjectDoesNotExist:
         fail(job, _held(job), Refusal("deleted", "What this job worked on has been deleted."))
-    except Exception:
+    except Exception as error:
+        if outage := explain(error):
+            return _interrupted(job, outage)
         logger.exception("Job %s failed unexpectedly", job.public_id)
         message = f"Darwin met an unexpected error. The worker's log has it under {job.public_id}."
         fail(job, _held(job), Refusal("internal_error", message))
@@ -115,14 +134,30 @@ def execute(job_id: str) -> None:
         )
 
 
+def _interrupted(job: Job, outage: Outage) -> None:
+    """As when its worker is lost. If even this cannot be written, the lease runs out instead."""
+    logger.warning("Job %s was interrupted: %s", job.public_id, outage)
+    if not connection.in_atomic_block:
+        connection.close()  # it may be the one that broke
+    if not _start_again(job, _held(job), run_after=timezone.now() + LEASE, note=outage.message):
+        fail(job, _held(job), outage)
+
+
+def _start_again(job: Job, row: QuerySet[Job], **changes: str | datetime) -> bool:
+    """Queue the job in `row` if it may be repeated, and say whether it may."""
+    if may := policies[job.name].repeatable and job.workers_lost + 1 < MAX_WORKERS_LOST:
+        row.update(
+            status=Status.QUEUED, sent_at=None, workers_lost=F("workers_lost") + 1, **changes
+        )
+    return may
+
+
 def sweep(now: datetime) -> None:
     """Recover from lost workers and lost messages."""
     known = Job.objects.filter(name__in=policies)
     for job in known.filter(status=Status.RUNNING, lease_until__lt=now):
         expired = _held(job).filter(lease_until__lt=now)
-        if policies[job.name].repeatable and job.workers_lost + 1 < MAX_WORKERS_LOST:
-            expired.update(status=Status.QUEUED, sent_at=None, workers_lost=F("workers_lost") + 1)
-        else:
+        if not _start_again(job, expired):
             message = "The worker stopped during this job. Start it again when you are ready."
             fail(job, expired, Refusal("worker_lost", message))
 
@@ -168,7 +203,7 @@ def fail(job: Job, row: QuerySet[Job], refusal: Refusal) -> bool:
             error=job.error,
             finished_at=timezone.now(),
         )
-        if failed and (policy := policies.get(job.name)) and policy.on_failure:
+        if failed and (policy := policy_of(job.name)) and policy.on_failure:
             with suppress(ObjectDoesNotExist):
                 policy.on_failure(job)
         if failed and job.started_by:

@@ -13,6 +13,14 @@ class Queue(models.TextChoices):
     LONG = "long"
 
 
+class Part(models.TextChoices):
+    """A worker is named by its queue."""
+
+    SHORT_WORKER = "short", "Short worker"
+    LONG_WORKER = "long", "Long worker"
+    SCHEDULER = "scheduler", "Scheduler"
+
+
 class Status(models.TextChoices):
     QUEUED = "queued"
     RUNNING = "running"
@@ -57,7 +65,7 @@ class Job(Record):
     run_after = models.DateTimeField(default=timezone.now)
     sent_at = models.DateTimeField(null=True)
     lease_until = models.DateTimeField(null=True)
-    finished_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True, db_index=True)
     result_url = models.CharField(max_length=300, blank=True)
     error_code = models.CharField(max_length=80, blank=True)
     error = models.TextField(blank=True)
@@ -100,3 +108,14 @@ class Job(Record):
         if self.is_cancelled:
             return "neutral"
         return {"succeeded": "good", "failed": "bad"}.get(self.status, "info")
+
+
+class Heartbeat(models.Model):
+    """A process renews its row while it runs, and deletes it when it is stopped."""
+
+    part = models.CharField(max_length=10, choices=Part)
+    process = models.CharField(max_length=200, help_text="Its id and its host.")
+    seen_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.get_part_display()} {self.process}"

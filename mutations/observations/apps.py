@@ -1,6 +1,7 @@
 from django.apps import AppConfig
 
 from darwin_site import registry
+from darwin_site.monitoring.hooks import collectors
 from mutations.targets import workspaces
 
 
@@ -11,6 +12,7 @@ class ObservationsConfig(AppConfig):
     def ready(self) -> None:
         from mutations.targets import health
 
+        collectors.add("mutations.observations.metrics.collect")
         registry.routes.append("mutations.observations.urls")
         registry.home_items.add("mutations.observations.home.items")
         health.extra_checks.add("mutations.observations.health.check_telemetry")

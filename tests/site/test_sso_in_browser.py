@@ -15,7 +15,9 @@ PASSWORD = "a long walk by the river"
 
 @pytest.fixture
 def provider(monkeypatch):
-    issuing = gitea.SETTINGS.replace("[oauth2]\nENABLED = false", "[oauth2]\nENABLED = true")
+    # Its usual key, RSA of 4,096 bits, takes long to make.
+    oauth = "[oauth2]\nENABLED = true\nJWT_SIGNING_ALGORITHM = ES256"
+    issuing = gitea.SETTINGS.replace("[oauth2]\nENABLED = false", oauth)
     monkeypatch.setattr(gitea, "SETTINGS", issuing)
     with gitea.GiteaServer.running() as server:
         yield server

@@ -1,12 +1,10 @@
-from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
-from django.db import DatabaseError
 
-from darwin_site import registry
 from darwin_site.commands import DarwinCommand, add_json_flag
+from darwin_site.core import health
 
 
 class Command(DarwinCommand):
@@ -17,7 +15,7 @@ class Command(DarwinCommand):
         add_json_flag(parser)
 
     def handle(self, *args: Any, json: bool, **options: Any) -> None:
-        findings = list(_findings())
+        findings = list(health.findings())
         if json:
             self.print_json({"findings": [asdict(finding) for finding in findings]})
         else:
@@ -27,12 +25,3 @@ class Command(DarwinCommand):
                     self.stdout.write(f"{'':<9}{finding.fix}")
         if broken := [finding.part for finding in findings if finding.status == "broken"]:
             raise CommandError(f"Not working: {', '.join(broken)}.")
-
-
-def _findings() -> Iterator[registry.Finding]:
-    for check in registry.health_checks:
-        try:
-            yield from check()
-        except DatabaseError:
-            part = check.__module__.split(".")[1].capitalize()
-            yield registry.Finding(part, "broken", "cannot be checked without the database")

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.core.management.base import CommandParser
+from django.db import connections
 
 from darwin_site import addresses
 from darwin_site.access.links import first_admin_link
@@ -18,10 +19,19 @@ class Command(DarwinCommand):
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         serving.require_free_port(host, port)
         addresses.use_port(port)
-        serving.serve(host, port, on_ready=self.announce)
+        greeting = _greeting()
+        connections.close_all()
+        serving.serve_afresh(host, port, greeting)
 
     def announce(self) -> None:
-        self.stdout.write(f"Darwin is running at {addresses.dashboard_url('/')}")
-        if link := first_admin_link():
-            self.stdout.write(f"Create your admin account with this one-time link:\n\n  {link}\n")
+        """For a command that has threads of its own, and so stays to watch the processes itself."""
+        self.stdout.write(_greeting())
         self.stdout.flush()
+        connections.close_all()
+
+
+def _greeting() -> str:
+    lines = [f"Darwin is running at {addresses.dashboard_url('/')}"]
+    if link := first_admin_link():
+        lines.append(f"Create your admin account with this one-time link:\n\n  {link}\n")
+    return "\n".join(lines)

@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.core.management.base import CommandParser
-from django.core.wsgi import get_wsgi_application
 from django.db import connections
 
 from darwin_site import addresses
@@ -17,23 +16,8 @@ class Command(DarwinCommand):
         parser.add_argument("--processes", type=int, default=1)
 
     def handle(self, *args: Any, host: str, port: int, processes: int, **options: Any) -> None:
-        from gunicorn.app.base import BaseApplication
-
-        class Server(BaseApplication):  # type: ignore[misc]
-            def load_config(self) -> None:
-                for name, value in {
-                    "bind": f"{host}:{port}",
-                    "workers": processes,
-                    "threads": 8,
-                    "graceful_timeout": 3,
-                    "loglevel": "warning",
-                    "control_socket_disable": True,
-                }.items():
-                    self.cfg.set(name, value)
-
-            def load(self) -> Any:
-                return get_wsgi_application()
+        from darwin_site.core.webserver import Server
 
         addresses.use_port(port)
         connections.close_all()  # forked processes must not share a connection
-        Server().run()
+        Server(host, port, processes).run()

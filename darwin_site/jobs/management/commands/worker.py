@@ -1,3 +1,4 @@
+from argparse import SUPPRESS
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -12,6 +13,7 @@ class Command(DarwinCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--queue", choices=Queue.values, help="default: both")
+        parser.add_argument("--with-scheduler", action="store_true", help=SUPPRESS)  # for `serve`
 
     def handle(self, *args: Any, queue: str | None, **options: Any) -> None:
-        run_worker([queue] if queue else Queue.values)
+        run_worker([queue] if queue else Queue.values, with_scheduler=options["with_scheduler"])

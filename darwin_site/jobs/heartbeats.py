@@ -1,0 +1,87 @@
+"""Which workers and schedulers are alive. The database's clock judges, as hosts' clocks differ."""
+
+import logging
+import os
+import socket
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db import Error, close_old_connections, connection
+from django.db.models import BooleanField, ExpressionWrapper, Q
+from django.db.models.functions import Now
+
+from darwin_site.jobs.models import Heartbeat, Part
+
+logger = logging.getLogger(__name__)
+
+BEAT_EVERY = timedelta(seconds=10)
+DEAD_AFTER = timedelta(seconds=45)
+FORGET_AFTER = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Pulse:
+    part: Part
+    alive: list[Heartbeat]
+    silent: list[Heartbeat]
+    """Processes that stopped without saying so, the most recently heard first."""
+
+
+def process_name() -> str:
+    return f"{os.getpid()}@{socket.gethostname()}"[:200]
+
+
+def beat(part: Part) -> None:
+    mine = {"part": part, "process": process_name()}
+    if not Heartbeat.objects.filter(**mine).update(seen_at=Now()):
+        Heartbeat.objects.filter(part=part, seen_at__lt=Now() - FORGET_AFTER).delete()
+        Heartbeat.objects.create(**mine, seen_at=Now())
+
+
+def try_to_beat(part: Part) -> None:
+    """For a thread that lives on through an outage, and connects again after it."""
+    try:
+        close_old_connections()
+        beat(part)
+    except Error:
+        logger.warning("%s could not report that it is alive", part.label, exc_info=True)
+
+
+@contextmanager
+def beating(parts: Sequence[Part]) -> Iterator[None]:
+    """Beat for `parts` during the block. Afterwards, withdraw all of this process's beats."""
+    finished = threading.Event()
+
+    def keep_beating() -> None:
+        while not finished.is_set():
+            for part in parts:
+                try_to_beat(part)
+            finished.wait(BEAT_EVERY.total_seconds())
+        connection.close()
+
+    thread = threading.Thread(target=keep_beating, name="heartbeat", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join(1)
+        with suppress(Error):
+            close_old_connections()
+            Heartbeat.objects.filter(process=process_name()).delete()
+
+
+def pulses() -> list[Pulse]:
+    is_alive = ExpressionWrapper(Q(seen_at__gte=Now() - DEAD_AFTER), BooleanField())
+    beats = list(Heartbeat.objects.annotate(is_alive=is_alive).order_by("-seen_at"))
+    return [
+        Pulse(
+            part,
+            alive=[one for one in beats if one.part == part and one.is_alive],
+            silent=[one for one in beats if one.part == part and not one.is_alive],
+        )
+        for part in Part
+    ]

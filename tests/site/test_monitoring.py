@@ -1,0 +1,153 @@
+import subprocess
+import sys
+from datetime import timedelta
+
+import pytest
+from django.db.models import F
+from django.test import Client
+from django.utils import timezone
+from prometheus_client.parser import text_string_to_metric_families
+
+from darwin_site.access import tokens
+from darwin_site.audit import tasks
+from darwin_site.core import health as installation_health
+from darwin_site.gateway.models import ModelCall, ModelProfile
+from darwin_site.jobs import health, heartbeats
+from darwin_site.jobs.models import Heartbeat, Job, Part
+from darwin_site.monitoring import traffic
+from darwin_site.monitoring.models import RequestCount
+from tests.support.site import signed_in
+
+TOKEN = "for-prometheus-alone"
+
+
+@pytest.fixture
+def running(db):
+    for part in Part:
+        heartbeats.beat(part)
+
+
+@pytest.fixture
+def scrape(db, settings):
+    settings.DARWIN_METRICS_TOKEN = TOKEN
+
+    def samples():
+        text = Client().get("/metrics", headers={"Authorization": f"Bearer {TOKEN}"}).text
+        return {
+            (sample.name, *(value for _, value in sorted(sample.labels.items()))): sample.value
+            for family in text_string_to_metric_families(text)
+            for sample in family.samples
+        }
+
+    return samples
+
+
+def statuses():
+    return {finding.part: finding.status for finding in health.check()}
+
+
+def test_an_installation_that_is_switched_off_is_not_broken(client, db):
+    assert [statuses()[part.label] for part in Part] == ["missing"] * 3
+    assert client.get("/healthz/all").status_code == 503
+
+
+@pytest.mark.parametrize("part", Part)
+def test_a_dead_process_is_noticed_everywhere_but_at_healthz(client, running, scrape, part):
+    assert client.get("/healthz/all").status_code == 200
+
+    Heartbeat.objects.filter(part=part).update(seen_at=F("seen_at") - timedelta(seconds=46))
+
+    reply = client.get("/healthz/all")
+    assert reply.status_code == 503
+    assert [name for name, works in reply.json()["parts"].items() if not works] == [
+        part.name.lower()
+    ]
+    assert [name for name, status in statuses().items() if status == "broken"] == [part.label]
+    assert scrape()["darwin_processes", part.value] == 0
+    assert client.get("/healthz").status_code == 200
+
+
+def test_a_replaced_worker_is_no_failure_but_a_forgotten_one_is(admin, running):
+    long_ago = timezone.now() - timedelta(hours=1)
+    Heartbeat.objects.create(part=Part.SHORT_WORKER, process="1@old", seen_at=long_ago)
+    Heartbeat.objects.filter(part=Part.LONG_WORKER).delete()
+
+    page = signed_in(admin).get("/admin/health/")
+
+    assert page.context["broken"] == ["Long worker"]
+    assert "<code>darwin worker --queue long</code>" in page.text
+
+
+def test_a_disk_that_is_filling_warns_before_it_fails(client, running, monkeypatch):
+    def with_free(megabytes):
+        monkeypatch.setattr(installation_health, "free_bytes", lambda: megabytes * 10**6)
+        return installation_health.disk().status, client.get("/healthz/all").status_code
+
+    assert [with_free(500), with_free(10)] == [("missing", 200), ("broken", 503)]
+
+
+def test_metrics_need_their_own_token_or_an_admins(client, admin, reviewer, settings):
+    def status(secret, path="/metrics"):
+        return client.get(path, headers={"Authorization": f"Bearer {secret}"}).status_code
+
+    assert status("") == status(TOKEN) == status("é") == 401
+    assert status(tokens.create_token(reviewer, reviewer, "script")) == 403
+    assert status(tokens.create_token(admin, admin, "script")) == 200
+    settings.DARWIN_METRICS_TOKEN = TOKEN
+    assert (status(TOKEN), status(TOKEN, "/api/me")) == (200, 401)
+
+
+def test_metrics_are_read_from_rows(admin, scrape):
+    tasks.start_verification(admin)
+    Job.objects.update(run_after=timezone.now() - timedelta(hours=1))
+    name = 'The "best"\\ one'
+    made = {"profile": ModelProfile.objects.create(name=name), "request_bytes": 1}
+    ModelCall.objects.create(**made, outcome="ok", input_tokens=7, cost="0.5")
+    ModelCall.objects.create(**made, outcome="timeout")
+
+    found = scrape()
+
+    assert found["darwin_jobs_active", "audit.verify", "queued"] == 1
+    assert found["darwin_queue_wait_seconds", "long"] >= 3_600
+    assert found["darwin_queue_wait_seconds", "short"] == 0
+    assert found["darwin_model_calls_total", "timeout", name] == 1
+    assert found["darwin_model_tokens_total", "input", name] == 7
+    assert found["darwin_model_cost_dollars_total", name] == 0.5
+    assert found["darwin_people", "admin"] == found["darwin_audit_entries_total",] == 1
+
+
+def test_the_requests_of_every_process_add_up(client, scrape):
+    traffic.save()
+    RequestCount.objects.all().delete()
+    RequestCount.objects.create(area="api", status="4xx", within_ms=0, count=5, seconds=200)
+
+    for _ in range(2):
+        client.get("/api/me")
+        traffic.save()
+
+    found = scrape()
+    assert found["darwin_request_seconds_count", "api", "4xx"] == 7
+    assert found["darwin_request_seconds_bucket", "api", "30.0", "4xx"] == 2
+
+
+WORKER_THEN_WEB = """
+import sys, django
+django.setup()
+from darwin_site.jobs import lifecycle, processes
+processes._load_tasks()
+known = set(lifecycle.policies)
+import darwin_site.urls
+heavy = {"numpy", "sklearn", "onnxruntime", "playwright", "mcp", "authlib", "openpyxl"}
+print(*sorted(set(lifecycle.policies) - known), *sorted(heavy & set(sys.modules)))
+"""
+
+
+@pytest.mark.slow
+def test_a_worker_knows_every_job_and_no_idle_process_loads_a_heavy_library(installation):
+    environment = installation.env | {"DJANGO_SETTINGS_MODULE": "darwin_site.settings"}
+
+    done = subprocess.run(
+        [sys.executable, "-c", WORKER_THEN_WEB], env=environment, capture_output=True, text=True
+    )
+
+    assert (done.stdout.split(), done.stderr) == ([], "")
