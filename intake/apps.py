@@ -1,6 +1,7 @@
 from django.apps import AppConfig
 
 from darwin_site import registry
+from mutations.demo import hooks
 
 
 class IntakeConfig(AppConfig):
@@ -11,3 +12,4 @@ class IntakeConfig(AppConfig):
         registry.routes.append("intake.urls")
         registry.navigation.add("intake.pages.navigation.sections")
         registry.home_items.add("intake.home.items")
+        hooks.samples.add("intake.sample.install")

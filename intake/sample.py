@@ -3,6 +3,8 @@
 from datetime import datetime
 from urllib.parse import urljoin
 
+from django.utils import timezone
+
 from darwin_site.access.actors import Actor, System
 from darwin_site.audit import log as audit
 from intake.models import Interview
@@ -13,6 +15,7 @@ from intake.rules.profile import CATALOGUE
 from intake.rules.session import Draft
 from intake.services import interviews
 from intake.services.changes import changing
+from mutations.targets.models import Target
 
 SEED_ID = "seed_taskboard_sample"
 REQUEST = "Check that a team member can create a project"
@@ -34,16 +37,16 @@ ACTIONS = [
 ]
 
 
-def install(base_url: str, *, now: datetime) -> Interview:
+def install(target: Target) -> Interview:
     """It needs no model, and is left for a person to confirm. Harmless twice."""
-    actor = System.COMMAND_LINE
+    actor, now = System.COMMAND_LINE, timezone.now()
     if interview := Interview.objects.filter(seed_id=SEED_ID).first():
         return interview
     seed = interviews.seed_from(REQUEST, "internal", now=now)
     seed = seed.but(id=SEED_ID, title=f"{REQUEST} (sample)")
     with audit.atomic():
         interview = interviews.start(actor, seed, CATALOGUE, now=now)
-        answer_all(actor, interview, urljoin(base_url, "/projects/new"), now=now)
+        answer_all(actor, interview, urljoin(target.production_url, "/projects/new"), now=now)
         draft = Draft(
             status="ready_for_review",
             source="operator",

@@ -88,7 +88,10 @@ def test_a_repairable_fault_is_named_by_rule_and_path(listed, code, path):
 
 @pytest.mark.parametrize(
     "name",
-    ["#search", ".btn", "//button", "input[name=q]", "css=a", "div > a", "getByRole('link')", "button.primary", "https://shop.example/basket", "/basket", "data-testid go"],
+    [
+        *("#search", ".btn", "//button", "input[name=q]", "css=a", "div > a", "button.primary"),
+        *("getByRole('link')", "data-testid go", "https://shop.example/basket", "/basket"),
+    ],
 )
 def test_a_locator_or_another_page_cannot_be_repaired_whatever_else_is_wrong(name):
     found = faults(proposal(CLICK | {"name": name, "expected_roles": 7}, READ))

@@ -1,0 +1,167 @@
+"""Whole ways through intake and the harness, in real Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from harness.convergence import converge
+from harness.services import runs
+from intake import tasks
+from intake.rules import handover
+from intake.rules.readiness import assess_readiness
+from intake.services import proofs
+from mutations.demo.production import make_server
+from tests.intake.support import (
+    CLI,
+    accept,
+    action,
+    confirmed,
+    flow,
+    now,
+    plan,
+    proposal,
+    scripted_ollama,
+)
+from tests.support.dashboard import PATIENCE_MS, Dashboard
+from tests.support.harness import EXAMPLE_PAGE, notes, root  # noqa: F401
+from tests.support.model_server import MODEL
+from tests.support.refusals import refused
+from tests.support.site import run_jobs, signed_in
+from tests.tracker.sample import make_repository, running
+
+ADD_PROFILE = """
+from darwin_site.gateway.models import ModelProfile
+ModelProfile.objects.create(name="Local", provider="ollama", address="{}", model="{}")
+"""
+PROPOSAL = proposal(
+    action("fill", "Name", "textbox", "name"),
+    action("fill", "Key", "textbox", "key"),
+    action("click", "Create project", "button"),
+    action("read", "Project title", "heading"),
+)
+
+
+@pytest.mark.slow
+def test_one_sentence_becomes_a_converged_run_by_keyboard_alone_across_a_restart(
+    page, installation, tmp_path
+):
+    you, keys = Dashboard(page), page.keyboard
+    taskboard = make_server(make_repository(tmp_path / "taskboard"), "127.0.0.1", 0, "")
+
+    def at(focused):
+        expect(page.locator(":focus").and_(focused)).to_be_visible(timeout=PATIENCE_MS)
+
+    def enter_on(button):
+        at(page.get_by_role("button", name=button))
+        keys.press("Enter")
+
+    def reply(done, answers):
+        """To whichever question comes, since the plan may arrive at any moment."""
+        you.sees(f"{done} of 14")
+        at(page.locator("textarea" if answers else "[value=confirm]"))
+        keys.type(answers[page.locator(".topic").inner_text()] if answers else "")
+        keys.press("Enter")
+        you.sees(f"{done + 1} of 14")
+
+    with running(taskboard) as site, scripted_ollama(plan, plan, PROPOSAL) as model:
+        answers = {
+            "Application": "Taskboard",
+            "Environment": "Sample",
+            "Starting URL": f"{site}/projects/new",
+            "Task name": "Create a project",
+            "Purpose": "New work gets a place",
+            "Risk": "Nobody can plan",
+            "Role": "A member",
+            "Precondition": "The key is free",
+            "Outcome": "The project's page shows its name",
+        }
+        with installation.serving() as darwin:
+            installation.run("shell", "-c", ADD_PROFILE.format(model.url, MODEL))
+            you.create_admin(darwin.setup_link())
+            page.goto(f"{darwin.url}/intake/")
+            at(page.get_by_label("What should a browser prove?"))
+            keys.type("check that a member can create a project\n")
+            for done in range(4):
+                reply(done, answers)
+            expect(page.locator("#turn")).to_be_empty(timeout=PATIENCE_MS)
+            keys.type("Typed while Darwin restarts")
+
+        keys.press("Enter")
+        you.sees("What you typed is still here")
+        with installation.serving(port=int(darwin.url.rpartition(":")[2])):
+            page.reload()
+            for done in range(4, 14):
+                reply(done, answers if done < 9 else None)
+            enter_on("Yes, nothing is missing")
+            enter_on("Propose actions")
+            at(page.get_by_label("Control 1"))
+            keys.press("Enter")
+            at(page.get_by_label("Test value for “Name”"))
+            keys.type("Spring launch")
+            keys.press("Tab")
+            keys.type("SPR\n")
+            enter_on("Approve and prove it")
+            you.sees("A browser has proved it")
+            you.sees(re.compile(r"textbox “Key”.*project-key", re.DOTALL))
+            for answer in answers.values():
+                you.sees(answer)
+            at(page.get_by_role("link", name="Review the skill"))
+            keys.press("Tab")
+            keys.press("Enter")
+            you.sees("Converged")
+    assert you.faults == []
+    assert len(model.requests) == 3
+
+
+@pytest.mark.slow
+def test_the_operator_chooses_between_equal_controls_and_observations_come_back(
+    notes,  # noqa: F811
+    operator,
+):
+    notes.pages["/"] = notes.pages["/"].replace("<form", "<button>Save note</button><form")
+    interview = confirmed(url=f"{notes.url}/")
+    accept(interview, ("fill", "Title"), ("click", "Save note"), ("read", "Result"))
+
+    def seen():
+        return {"seen": flow(interview).session.handover_hash, "now": now()}
+
+    def hand_over(title):
+        shown = [{"kind": "text_contains", "value": "Kept {title}"}]
+        inputs = {"title": title}
+        return proofs.hand_over(CLI, interview, inputs=inputs, postconditions=shown, **seen())
+
+    def prove():
+        proofs.prove(CLI, interview, **seen())
+        run_jobs()
+        tasks.adopt_discoveries()
+
+    mock = runs.create_mock_run(CLI, hand_over("Milk"), EXAMPLE_PAGE | {"text": "Kept Milk"})
+    assert converge(mock).status == "converged"
+    prove()
+    assert flow(interview).stage == "proving"
+    page = signed_in(operator).get(interview.get_absolute_url()).text
+    assert "Which “Save note” is meant?" in page
+    with refused("bad_choice"):
+        proofs.choose(CLI, interview, 3, **seen())
+    proofs.choose(CLI, interview, 2, **seen())
+    assert proofs.proof_of(interview, now=now()).approval is None
+    prove()
+
+    context = flow(interview).session.context
+    assert assess_readiness(context).ready
+    assert [each.url.value for each in context.pages] == [
+        f"{notes.url}/",
+        f"{notes.url}/saved?title=Milk",
+    ]
+    assert [(each.role.value, each.page_id) for each in context.elements] == [
+        ("textbox", "page_1"),
+        ("button", "page_1"),
+        ("status", "page_2"),
+    ]
+    assert ("id", "title") in [(e.strategy, e.value.value) for e in context.elements[0].locators]
+    assert context.evidence[-1].source == "browser"
+    assert handover.routes(interview.session) == ("/", "/saved")
+
+    hand_over("Bread")
+    assert not assess_readiness(flow(interview).session.context).ready
