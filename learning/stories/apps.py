@@ -10,5 +10,7 @@ class StoriesConfig(AppConfig):
     label = "stories"
 
     def ready(self) -> None:
-        registry.routes.append("learning.api.urls")
+        registry.routes.extend(["learning.urls", "learning.api.urls"])
+        registry.navigation.add("learning.pages.navigation.sections")
+        registry.home_items.add("learning.pages.home.items")
         registry.api_routers.extend(["learning.api.runs.router", "learning.api.stories.router"])

@@ -8,6 +8,7 @@ from django.utils import timezone
 from darwin_site import addresses
 from darwin_site.core import serving
 from darwin_site.core.management.commands import serve
+from learning import samples as learning_samples
 from mutations.demo import hooks, production, sample, tasks
 from mutations.observations.telemetry import snippet
 from vault.evaluation import sample_store
@@ -30,6 +31,8 @@ class Command(serve.Command):
             sample.load_history(target, now=timezone.now())
             self.note("Loading the vault's sample documents...")
             sample_store.install()
+            self.note("Training a student on synthetic traffic...")
+            learning_samples.install(timezone.now())
             for add_samples in hooks.samples:
                 add_samples(target)
             tasks.start_furnishing(target)

@@ -1,0 +1,63 @@
+"""What the home page shows of learning."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.db.models import Count, F, Max
+from django.utils import timezone
+
+from darwin_site.access.models import User
+from darwin_site.access.roles import Role
+from darwin_site.registry import HOME_ROWS, Item
+from learning.models import Exchange, Lane, Window
+from learning.pages.frame import visible_lanes
+from learning.phases import Phase
+from learning.templatetags.learning_words import lane_url, queue_url
+
+RECENT = timedelta(days=30)
+
+
+def items(user: User) -> Iterator[Item]:
+    if user.has_role(Role.OPERATOR):
+        yield from _disagreements()
+    # The window that began the phase which the lane is still in.
+    moves = Window.objects.filter(
+        lane__in=visible_lanes(),
+        phase_after=F("lane__phase"),
+        created_at=F("lane__phase_since"),
+        created_at__gt=timezone.now() - RECENT,
+    ).exclude(phase=F("phase_after"))
+    for window in moves.select_related("lane__task").order_by("-created_at")[:HOME_ROWS]:
+        lane, is_up = window.lane, window.phase_after == Phase.AUTONOMOUS
+        yield Item(
+            "achieved" if is_up else "regressed",
+            f"The student of {lane} {'took over' if is_up else 'stepped back'}",
+            lane_url(lane),
+            place="Learning",
+            detail=f"It agreed with its teacher on {window}.",
+            at=window.created_at,
+            badge=_badge(lane),
+            tone="warn",
+        )
+
+
+def _disagreements() -> Iterator[Item]:
+    waiting = Exchange.objects.disagreements().filter(lane__in=visible_lanes()).values_list("lane")
+    counted = waiting.annotate(count=Count("pk"), latest=Max("created_at"))
+    rows = list(counted.order_by("-latest")[:HOME_ROWS])
+    lanes = visible_lanes().in_bulk([lane_id for lane_id, *_ in rows])
+    for lane_id, count, latest in rows:
+        lane = lanes[lane_id]
+        yield Item(
+            "waiting",
+            f"Settle {count:,} disagreement{'s' * (count > 1)} of {lane}",
+            queue_url(lane),
+            place="Learning",
+            at=latest,
+            badge=_badge(lane),
+            tone="warn",
+        )
+
+
+def _badge(lane: Lane) -> str:
+    return "Synthetic" if lane.task.is_synthetic else ""

@@ -1,0 +1,104 @@
+"""Tasks: the list, one lane's progress, and the form."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.contrib import messages
+from django.db.models import Count, QuerySet
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST, require_safe
+
+from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.refusals import refusals_on
+from darwin_site.access.roles import Role
+from darwin_site.gateway.models import ModelProfile
+from darwin_site.jobs.models import Job
+from learning import definitions, reports, training
+from learning.export import chat_lines
+from learning.models import Exchange, Lane, Task
+from learning.pages import charts
+from learning.pages.forms import TaskForm
+from learning.pages.frame import chosen_lane, json_lines, page_of, visible_lanes
+from learning.pages.snippets import snippets
+from learning.phases import Phase
+from learning.templatetags.learning_words import lane_url
+
+
+@dataclass(frozen=True)
+class Row:
+    lane: Lane
+    status: reports.LaneStatus
+    disagreements: int
+
+
+def rows_of(lanes: QuerySet[Lane]) -> list[Row]:
+    waiting = Exchange.objects.disagreements().filter(lane__in=list(lanes)).order_by()
+    counts = dict(waiting.values_list("lane").annotate(Count("pk")))
+    today = timezone.now().date()
+    return [Row(lane, reports.status(lane, today), counts.get(lane.pk, 0)) for lane in lanes]
+
+
+@require_safe
+def task_list(request: SignedInRequest) -> HttpResponse:
+    page = page_of(request, Task.objects.all())
+    rows = rows_of(visible_lanes().filter(task__in=list(page)))
+    return render(request, "learning/tasks.html", {"page": page, "rows": rows})
+
+
+@require_safe
+def task_detail(request: SignedInRequest, task_slug: str) -> HttpResponse:
+    lane, today = chosen_lane(request, task_slug), timezone.now().date()
+    task = lane.task
+    since = today - timedelta(days=charts.DAYS - 1)
+    days = [day for day in reports.daily(lane, since) if day.requests and day.date <= today]
+    windows = list(lane.windows.order_by("-pk")[: charts.WINDOWS])[::-1]
+    context = {
+        "task": task,
+        "lane": lane,
+        "lanes": visible_lanes().filter(task=task),
+        "status": reports.status(lane, today),
+        "phases": list(Phase),
+        "passed": list(Phase)[: list(Phase).index(Phase(lane.phase))],
+        "disagreements": lane.exchanges.disagreements().count(),
+        "agreement": charts.agreement_chart(windows, lane.rules),
+        "share": charts.share_chart(days, today),
+        "money": charts.money_chart(days, today),
+        "budget": reports.budget(task, today),
+        "teacher": task.teacher or ModelProfile.objects.default(),
+        "students": lane.students.all()[:5],
+        "job": Job.objects.filter(key=training.job_key(lane)).order_by("pk").last(),
+        "too_few": "" if lane.examples >= lane.rules.min_examples else "Needs more examples.",
+        "snippets": snippets(task.name, lane.story_type),
+    }
+    return render(request, "learning/task.html", context)
+
+
+@role_required(Role.ADMIN)
+def write(request: SignedInRequest, task_slug: str = "") -> HttpResponse:
+    task = get_object_or_404(Task, name=task_slug) if task_slug else None
+    form = TaskForm(request.POST or None, task)
+    if form.is_valid():
+        with refusals_on(form, request):
+            if task:
+                saved = definitions.change_task(request.user, task, **form.values())
+            else:
+                saved = definitions.add_task(request.user, **form.values())
+            messages.success(request, f"Saved {saved}.")
+            return redirect("learning:task", saved.name)
+    return render(request, "learning/task_form.html", {"form": form, "task": task})
+
+
+@require_POST
+def train(request: SignedInRequest, task_slug: str) -> HttpResponse:
+    lane = chosen_lane(request, task_slug)
+    training.start_training(request.user, lane)
+    return redirect(lane_url(lane))
+
+
+@require_safe
+def export(request: SignedInRequest, task_slug: str) -> StreamingHttpResponse:
+    lane = chosen_lane(request, task_slug)
+    name = "-".join(filter(None, [lane.task.name, lane.story_type, "examples.jsonl"]))
+    return json_lines(chat_lines(request.user, lane), name)
