@@ -33,6 +33,19 @@ def add_targets(count: int, events: int) -> None:
         import_events(System.COMMAND_LINE, target, history, now=timezone.now())
 
 
+def bytes_per_event() -> float:
+    """With its indexes, and its share of sessions and summaries."""
+    from django.db import connection
+
+    from mutations.observations.models import Event, Session, SessionSummary
+
+    tables = [model._meta.db_table for model in (Event, Session, SessionSummary)]
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM FULL " + SessionSummary._meta.db_table)  # each round replaced them
+        cursor.execute("SELECT sum(pg_total_relation_size(t)) FROM unnest(%s::text[]) t", [tables])
+        return float(cursor.fetchone()[0]) / Event.objects.count()
+
+
 def build_all() -> float:
     from darwin_site.access.actors import System
     from darwin_site.jobs.models import Job, Status
@@ -78,6 +91,7 @@ def main() -> None:
             ratios.append(one / two)
             print(f"one worker {one:.1f} s, two {two:.1f} s, ratio {one / two:.2f}", flush=True)
         print(f"Two workers are {statistics.median(ratios):.2f} times as fast as one.")
+        print(f"An event takes {bytes_per_event():.0f} bytes.")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from mutations.targets.runner.job import MAX_LISTED_CHANGES
 MAX_CHECKS = 40
 MAX_CHARACTERS = 70_000
 
-Word = Annotated[str, Field(pattern=r"^\w{0,64}$")]
+Word = Annotated[str, Field(pattern=r"^\w*$", max_length=64)]
 
 
 class Report(BaseModel):
