@@ -12,6 +12,7 @@ from darwin_site.errors import Refusal
 from harness.browser.session import Browser, Tab
 from harness.budgets import Meter, OverBudget
 from harness.explorer.exploring import Explorer
+from harness.explorer.lessons import Lessons
 from harness.explorer.model import explorer_profile
 from harness.models import Attempt, AttemptKind, Run, RunStatus
 from harness.observations import MockObservation
@@ -67,6 +68,7 @@ class Convergence:
         self._progress = progress
         self._attempt = Attempt()
         self._last_failure = ""
+        self._lessons: Lessons | None = None
 
     def carry_out(self) -> None:
         self.meter.check_steps(len(self.contract.steps))
@@ -150,7 +152,16 @@ class Convergence:
     def _explorer(self, recording: Recording) -> Explorer:
         profile = explorer_profile()
         self.explorer_model = profile.model
-        return Explorer(self.actor, profile, self.meter, recording, self._last_failure, self._note)
+        self._lessons = Lessons.begin(recording, self.meter, is_retry=bool(self._last_failure))
+        return Explorer(
+            self.actor,
+            profile,
+            self.meter,
+            recording,
+            self._last_failure,
+            self._note,
+            self._lessons,
+        )
 
     def _induce(self, steps: list[Step], start_url: str) -> Program:
         return induce(
@@ -215,6 +226,9 @@ class Convergence:
             raise
         finally:
             attempt.save()
+            lessons, self._lessons = self._lessons, None
+            if lessons:
+                lessons.keep(attempt)
 
     @contextmanager
     def _browser(self) -> Iterator[Browser]:

@@ -100,6 +100,10 @@ class Contract(Part):
         return self._precondition("auth_profile")
 
     @property
+    def notes(self) -> list[str]:
+        return [each.value for each in self.preconditions if each.kind == "note"]
+
+    @property
     def fixtures(self) -> dict[str, str]:
         """Files to upload, by the names that steps call them: logo.png is logo."""
         files = [each.value for each in self.preconditions if each.kind == "fixture"]

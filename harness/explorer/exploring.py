@@ -13,6 +13,7 @@ from harness.browser.requests import Action
 from harness.browser.session import Tab
 from harness.budgets import Meter, OverBudget
 from harness.explorer import model, prompt
+from harness.explorer.lessons import Lessons
 from harness.explorer.moves import Moves, controls_in
 from harness.recording import Recording
 from harness.skills.portable.checks import missed
@@ -34,6 +35,7 @@ class Explorer:
     recording: Recording
     last_failure: str
     before_call: Callable[[str], None]
+    lessons: Lessons | None = None
     steps: list[Step] = field(default_factory=list)
     _taken: list[str] = field(default_factory=list)
     _filled: set[str] = field(default_factory=set)
@@ -56,6 +58,8 @@ class Explorer:
             if action is None:
                 break
             outcome = tab.act(action)
+            if outcome.problem and self.lessons:
+                self.lessons.stumbled(outcome.problem.code)
             if outcome.problem and outcome.problem.code in FINAL_PROBLEMS:
                 return outcome.problem
             self.steps += filter(None, [outcome.step])
@@ -73,16 +77,26 @@ class Explorer:
         return not missed(self.recording.contract.checks, seen, self.recording.inputs)
 
     def _decide(self, seen: Observation, may_finish: bool) -> tuple[Action | None, str]:
-        self.before_call(f"asking {self.profile} for step {len(self._taken) + 1}")
         question, moves = self._question(seen, may_finish)
-        reply, call = model.ask(self.actor, self.profile, question, self.meter)
+        number = len(self._taken) + 1
+
+        def ask() -> model.Decision:
+            self.before_call(f"asking {self.profile} for step {number}")
+            return model.ask(self.actor, self.profile, question, self.meter)
+
+        if self.lessons:
+            dearest = model.dearest_call(self.profile, question)
+            decision = self.lessons.decide(seen.url, moves, ask, dearest)
+        else:
+            decision = ask()
+        reply = decision.reply
         self.recording.trace.add(
             "model_decision",
-            step=len(self._taken) + 1,
+            step=number,
             action=reply["action"],
-            model=call.model,
-            call=call.public_id,
-            cost_usd=None if call.cost is None else round(float(call.cost), 6),
+            model=decision.model,
+            call=decision.call_id,
+            cost_usd=None if decision.cost is None else round(float(decision.cost), 6),
         )
         if "input" in reply["action"]:
             self._filled.add(reply["action"]["control"])

@@ -2,8 +2,8 @@
 
 import copy
 import math
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -12,11 +12,20 @@ from darwin_site.access.actors import Actor
 from darwin_site.errors import Refusal
 from darwin_site.gateway import calls
 from darwin_site.gateway.failures import TurnedAway
-from darwin_site.gateway.models import ModelCall, ModelProfile, Provider
+from darwin_site.gateway.models import ModelProfile, Provider
 from darwin_site.gateway.questions import Question
 from harness.budgets import Meter
+from harness.explorer.moves import Reply
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+@dataclass(frozen=True)
+class Decision:
+    reply: Reply
+    model: str
+    call_id: str | None = None
+    cost: Decimal | None = None
 
 
 def explorer_profile() -> ModelProfile:
@@ -39,14 +48,16 @@ def explorer_profile() -> ModelProfile:
     return profile
 
 
-def ask(
-    actor: Actor, profile: ModelProfile, question: Question, meter: Meter
-) -> tuple[Any, ModelCall]:
-    """A call whose cost stays unknown is charged at the most that it could have cost."""
-    dearest = Decimal(
+def dearest_call(profile: ModelProfile, question: Question) -> Decimal:
+    return Decimal(
         question.tokens * (profile.input_price or 0)
         + profile.max_output_tokens * (profile.output_price or 0)
     ) / Decimal(1_000_000)
+
+
+def ask(actor: Actor, profile: ModelProfile, question: Question, meter: Meter) -> Decision:
+    """A call whose cost stays unknown is charged at the most that it could have cost."""
+    dearest = dearest_call(profile, question)
     meter.reserve_call(dearest)
     hurried = copy.copy(profile)
     hurried.timeout_seconds = max(1, min(profile.timeout_seconds, math.ceil(meter.seconds_left)))
@@ -60,4 +71,4 @@ def ask(
         raise
     if call.cost is not None:
         meter.settle(dearest, call.cost)
-    return reply, call
+    return Decision(reply, call.model, call.public_id, call.cost)

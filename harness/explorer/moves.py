@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from darwin_site.gateway.schemas import Schema
@@ -16,6 +17,8 @@ MAX_LABEL = 60
 MAX_TYPED = 200
 KEYS = ["Enter", "Escape", "Tab"]
 DONE = "done"
+
+Reply = dict[str, dict[str, str]]
 
 _LINE = re.compile(r"""\s*- '?(?P<role>[a-z]+)(?: "(?P<name>(?:[^"\\]|\\.)*)")?(?P<marks>.*)""")
 _MARKS = re.compile(r"(?: \[[^\]]*\])*")
@@ -83,6 +86,13 @@ class Moves:
         ref = next(each.ref for each in self.controls if each.choice == move["control"])
         value = reference(move["input"]) if "input" in move else move.get("value", "")
         return Action(move["kind"], ref, value)
+
+    def replies(self) -> Iterator[Reply]:
+        """Every reply that the schema allows, but for those with text of the model's own."""
+        for branch in self._branches():
+            fields = branch["properties"]
+            for values in product(*(each.get("enum", ()) for each in fields.values())):
+                yield {"action": dict(zip(fields, values, strict=True))}
 
     def _branches(self) -> Iterator[Schema]:
         options = [option for control in self.controls for option in control.options]

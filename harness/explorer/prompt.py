@@ -25,12 +25,11 @@ def text(
     contract: Contract, *, url: str, snapshot: str, taken: Sequence[str], last_failure: str
 ) -> str:
     inputs = contract.plain_inputs | dict.fromkeys(contract.secret_inputs, "(a secret)")
-    notes = [each.value for each in contract.preconditions if each.kind == "note"]
     lines = [
         _data("page", {"url": url, "snapshot": snapshot.split("\n")}),
         _data("why_the_last_attempt_failed", last_failure) if last_failure else "",
         _data("steps_taken", list(taken)),
-        f"Notes: {_json(notes)}" if notes else "",
+        f"Notes: {_json(contract.notes)}" if contract.notes else "",
         f"Inputs: {_json(inputs)}" if inputs else "",
         f"It has worked when: {_json([describe(each) for each in contract.checks])}",
         f"Keep away from: {_json(list(map(describe, contract.forbidden)))}"

@@ -10,6 +10,7 @@ from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
 from harness import tasks
+from harness.explorer.lessons import story_of
 from harness.lookups import find_approval
 from harness.models import Attempt, Run, Skill, TaskContract
 from harness.pages import wording
@@ -88,6 +89,7 @@ def attempt_detail(request: SignedInRequest, attempt_id: str) -> HttpResponse:
     attempt = get_object_or_404(Attempt, public_id=attempt_id)
     run = attempt.run
     context = {"attempt": attempt, "run": run, "job": run.job, "story": Story(attempt)}
+    context["learning_story"] = story_of(attempt)
     is_live = run.is_active and not attempt.finished_at
     return render_live(
         request, "harness/attempt.html", "harness/_story.html", context, is_live=is_live

@@ -1,0 +1,198 @@
+"""An attempt as a story. The explorer's model is the teacher, until its student has earned a turn.
+
+Nothing is recorded before the verdict, so that an attempt that fails teaches nothing.
+"""
+
+import logging
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Self
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+from learning.stories.models import JourneyType, StoredStory
+from learning.stories.sequences import Data, Earlier, Situation
+from learning.stories.story import StoryStep
+
+from darwin_site.access.actors import System
+from darwin_site.errors import Refusal
+from harness.budgets import Meter
+from harness.contract import Contract
+from harness.explorer.aliases import Disguise, Menu
+from harness.explorer.model import Decision
+from harness.explorer.moves import Moves, Reply
+from harness.models import Attempt
+from harness.recording import Recording
+from learning import budgets, lanes, policy
+from learning.definitions import add_task, find_task
+from learning.masking import mask
+from learning.models import Exchange, Lane, Source, StudentKind
+from learning.phases import Phase
+from learning.prompts import Request
+from learning.stories import journeys, routing, steps, store
+from learning.wiring import LIVE
+
+logger = logging.getLogger(__name__)
+
+TASK = "browser-move"
+STUDENT = "student"
+MOVE = {"type": "object", "properties": {"action": {"type": "string"}}, "required": ["action"]}
+PASSED = {"status": "passed"}
+
+
+def story_type_of(contract: Contract) -> str:
+    """Contracts share a student if they name the same `task_class`."""
+    is_classed = contract.task_class != Contract.model_fields["task_class"].default
+    words = re.findall(r"[a-z0-9]+", (contract.task_class if is_classed else "").lower())
+    return "-".join(["browser", *(words or re.findall(r"[a-z0-9]+", contract.id.lower()))])[:64]
+
+
+def story_of(attempt: Attempt) -> StoredStory | None:
+    stories = StoredStory.objects.filter(story_id=_story_id(attempt))
+    return stories.first() if journeys.is_on() else None
+
+
+@dataclass
+class Turn:
+    exchange: Exchange
+    error: str = ""
+
+
+@dataclass
+class Lessons:
+    journey_type: JourneyType
+    lane: Lane
+    disguise: Disguise
+    context: Data
+    meter: Meter
+    trusts_student: bool
+    turns: list[Turn] = field(default_factory=list)
+
+    @classmethod
+    def begin(cls, recording: Recording, meter: Meter, *, is_retry: bool) -> Self | None:
+        """None with stories off. A retry is the teacher's, who can be told what went wrong."""
+        if not journeys.is_on():
+            return None
+        contract = recording.contract
+        try:
+            journey_type, lane = _lane_for(story_type_of(contract))
+        except Refusal as refusal:
+            logger.warning("%s is explored without a student: %s", contract.id, refusal)
+            return None
+        goal, *notes = mask(recording.trace.redactor([contract.goal, *contract.notes]))
+        key = salted_hmac(__name__, "words", settings.DARWIN_KEYS["signing"], algorithm="sha256")
+        disguise = Disguise(key.hexdigest(), recording.inputs, [goal, *notes, *contract.readings])
+        context = {"goal": disguise.generalised(goal)}
+        return cls(journey_type, lane, disguise, context, meter, not is_retry)
+
+    def decide(
+        self, url: str, moves: Moves, teacher: Callable[[], Decision], dearest: Decimal
+    ) -> Decision:
+        menu = Menu(moves, self.disguise)
+        exchange = self._draft({"page": self.disguise.page(url), "controls": menu.controls})
+        reply = self._students_reply(exchange, menu)
+        route = policy.route(
+            self.lane.standing,
+            self.lane.rules,
+            confidence=exchange.confidence if reply else None,
+            handoff_below=self.lane.handoff_below,
+            chance=policy.draw(self.lane.story_type, self.lane.requests, exchange.key),
+        )
+        exchange.reason, exchange.is_sampled = route.reason, route.is_sampled
+        if reply and not route.asks_teacher:
+            decision = Decision(reply, STUDENT, cost=Decimal(0))
+        else:
+            decision = self._paid_for(exchange, teacher, dearest)
+            lanes.add_lesson(exchange, {"action": menu.name_of(decision.reply)}, LIVE.embed)
+        self.turns.append(Turn(exchange))
+        return decision
+
+    def stumbled(self, code: str) -> None:
+        """The last move could not be made, so the teacher takes the rest of the attempt."""
+        self.turns[-1].error, self.trusts_student = code, False
+
+    def keep(self, attempt: Attempt) -> None:
+        """A story that cannot be stored does not undo a proof."""
+        try:
+            if self.turns:
+                self._store(attempt)
+        except Refusal as refusal:
+            logger.warning("The story of %s was not stored: %s", attempt.run, refusal)
+
+    def _draft(self, page: Data) -> Exchange:
+        earlier = tuple(Earlier(TASK, t.exchange.input, t.exchange.served) for t in self.turns)
+        journey = steps.journey_for(self.lane.story_type, Situation(page, self.context, earlier))
+        return lanes.draft(self.lane, Request(page, context=journey.fields), timezone.now())
+
+    def _students_reply(self, exchange: Exchange, menu: Menu) -> Reply | None:
+        """Its move, if the page offers that and it is not going round in circles."""
+        guess = self.lane.phase != Phase.REMOTE_ONLY and lanes.attempt(exchange, LIVE.embed)
+        if not (guess and self.trusts_student and isinstance(guess.output, dict)):
+            return None
+        made = [(turn.exchange.input, turn.exchange.served) for turn in self.turns]
+        if (exchange.input, guess.output) in made:
+            return None
+        return menu.reply_named(str(guess.output.get("action")))
+
+    def _paid_for(
+        self, exchange: Exchange, teacher: Callable[[], Decision], dearest: Decimal
+    ) -> Decision:
+        """The learning task's budgets hold beside the run's own."""
+        reservation = budgets.reserve(self.lane, exchange.created_at.date(), dearest)
+        before = self.meter.cost
+        try:
+            return teacher()
+        finally:
+            budgets.settle(reservation, self.meter.cost - before)
+            exchange.nanodollars = budgets.in_nanodollars(self.meter.cost - before)
+
+    def _store(self, attempt: Attempt) -> None:
+        story_id = _story_id(attempt)
+        for turn in self.turns:
+            turn.exchange.is_example &= bool(attempt.passed) and not turn.error
+            if not turn.exchange.is_example:
+                turn.exchange.score = None  # a wrong move is no measure of the student's
+            lanes.record(turn.exchange, LIVE)
+            routing.add_step(
+                self.journey_type, story_id, self.context, turn.exchange, error=turn.error
+            )
+        story = store.find_story(story_id).as_story()
+        verdict = StoryStep(
+            step_id="verdict",
+            task_type="verdict",
+            input_data={},
+            output_data=PASSED if attempt.passed else {"error": attempt.reason_code or "failed"},
+            model_used=Source.LOCAL.value,
+        )
+        ended = story.model_copy(update={"steps": [*story.steps, verdict]})
+        store.store_story(System.DARWIN, ended, now=timezone.now())
+
+
+def _story_id(attempt: Attempt) -> str:
+    return f"attempt-{attempt.public_id}"
+
+
+def _lane_for(story_type: str) -> tuple[JourneyType, Lane]:
+    """The first run adds the task and the type. Should two race, the loser finds the winner's."""
+    try:
+        task = find_task(TASK)
+    except Refusal:
+        with suppress(Refusal):
+            add_task(System.DARWIN, TASK, output_schema=MOVE, student_kind=StudentKind.LINEAR)
+        task = find_task(TASK)
+    try:
+        journey_type = journeys.find_type(story_type)
+    except Refusal:
+        with suppress(Refusal):
+            journeys.add_type(
+                System.DARWIN,
+                story_type,
+                description="The harness's explorer, working towards a goal in a browser.",
+                terminal_states=[f"{name}={value}" for name, value in PASSED.items()],
+            )
+        journey_type = journeys.find_type(story_type)
+    return journey_type, journeys.lane_of(journey_type, task)
