@@ -10,31 +10,36 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-CURRENT_TRAFFIC = 600
 CAUTION = 1.0
 """Standard errors that are added to the expected loss."""
+# Weak beliefs about the curve's level, slope and floor, which keep it finite when nothing is wrong.
+PRIOR_MEAN = np.array([0.0, 0.0, -4.5])
+PRIOR_PRECISION = np.diag([0.02, 0.05, 0.5])
 SHIFT_SIGMAS = 4.5
 SHIFT_DROP = 0.2
 FEWEST_AROUND_SHIFT = 8
 
 
-def handoff_threshold(answers: Sequence[tuple[float, float | None]], target: float) -> float | None:
+def handoff_threshold(
+    compared: Sequence[tuple[float, float]], recent: Sequence[float], target: float
+) -> float | None:
     """The lowest confidence at which all answers served should still score `target` on average.
 
-    `answers` holds each confidence, oldest first, with its score if the teacher was asked too.
-    Who is asked depends on nothing but confidence and chance, so the hard cases and the random
-    sample together show how loss depends on confidence. None means that no answer is safe.
+    `compared` holds the confidence and score of answers that the teacher gave too, and `recent`
+    the confidence of all recent ones. Who is compared depends on nothing but confidence and chance,
+    so the hard cases and the random sample together show how loss depends on confidence. None
+    means that no answer is safe.
     """
-    compared = np.array([(one, 1 - score) for one, score in answers if score is not None])
-    if not len(compared):
+    if not len(compared) or not len(recent):
         return None
-    weights, covariance = _fit(_basis(compared[:, 0]), compared[:, 1])
-    traffic = np.sort([confidence for confidence, _ in answers[-CURRENT_TRAFFIC:]])[::-1]
-    basis = _basis(traffic)
-    risk = _sigmoid(basis @ weights)
-    gradient = np.cumsum(basis * (risk * (1 - risk))[:, None], axis=0)
+    confidence, scores = np.array(compared).T
+    traffic = np.sort(recent)[::-1]
+    middle, spread = confidence.mean(), max(confidence.std(), 0.01)
+    curve, covariance = _fit((confidence - middle) / spread, 1 - scores)
+    risk, gradient = _risk(curve, (traffic - middle) / spread)
+    gradient = gradient.cumsum(axis=0)
     error = np.sqrt(((gradient @ covariance) * gradient).sum(axis=1))
-    is_safe = (np.cumsum(risk) + CAUTION * error) / len(traffic) <= 1 - target
+    is_safe = (risk.cumsum() + CAUTION * error) / len(traffic) <= 1 - target
     if is_safe.all():
         return float(traffic[-1])
     # Answers of equal confidence stand or fall together.
@@ -55,21 +60,31 @@ def find_shift(scores: Sequence[float]) -> int | None:
     return int(before[best]) if sigmas[best] >= SHIFT_SIGMAS and drop[best] >= SHIFT_DROP else None
 
 
-def _basis(confidence: Floats) -> Floats:
-    return np.column_stack([np.ones_like(confidence), 8 * (confidence - 0.5)])
+def _risk(curve: Floats, sureness: Floats) -> tuple[Floats, Floats]:
+    """Expected loss and its gradient: a logistic curve over a floor.
+
+    The floor is for a teacher that is itself erratic, which no confidence can foresee.
+    """
+    doubt, floor = _sigmoid(curve[0] + curve[1] * sureness), _sigmoid(curve[2])
+    slope = (1 - floor) * doubt * (1 - doubt)
+    gradient = np.column_stack([slope, slope * sureness, (1 - doubt) * floor * (1 - floor)])
+    return floor + (1 - floor) * doubt, gradient
 
 
 def _sigmoid(values: Floats) -> Floats:
     return 0.5 * (1 + np.tanh(values / 2))
 
 
-def _fit(basis: Floats, losses: Floats) -> tuple[Floats, Floats]:
-    """Logistic regression by Newton's method. The prior keeps it finite when nothing is wrong."""
-    prior = np.diag([0.1] + [1.0] * (basis.shape[1] - 1))
-    weights = np.zeros(basis.shape[1])
-    for _ in range(25):
-        risk = _sigmoid(basis @ weights)
-        curvature = basis.T @ (basis * (risk * (1 - risk))[:, None]) + prior
-        step = np.linalg.solve(curvature, basis.T @ (losses - risk) - prior @ weights)
-        weights += step / max(1.0, np.abs(step).max())
-    return weights, np.linalg.inv(curvature)
+def _fit(sureness: Floats, losses: Floats) -> tuple[Floats, Floats]:
+    """The likeliest curve and its covariance, by Fisher scoring."""
+    curve = PRIOR_MEAN.copy()
+    for _ in range(50):
+        risk, gradient = _risk(curve, sureness)
+        weighted = gradient.T / np.maximum(risk * (1 - risk), 1e-9)
+        information = weighted @ gradient + PRIOR_PRECISION
+        pull = weighted @ (losses - risk) - PRIOR_PRECISION @ (curve - PRIOR_MEAN)
+        step = np.linalg.solve(information, pull)
+        curve += step / (1 + np.abs(step).max())
+        if np.abs(step).max() < 1e-3:
+            break
+    return curve, np.linalg.inv(information)

@@ -31,6 +31,7 @@ def correct(actor: Actor, exchange: Exchange, output: Any, *, now: datetime) -> 
             return exchange
         lane.examples += not exchange.is_example
         lane.untrained += 1
+        lane.has_corrections = True
         lane.save()
         exchange.corrected_output, exchange.score, exchange.is_example = output, score, True
         exchange.corrected_at, exchange.corrected_by = now, person(actor)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -26,8 +27,9 @@ class UnknownTask(Refusal):
 
 
 def find_task(name: str) -> Task:
-    if re.fullmatch(r"[\w-]{1,64}", name) and (task := Task.objects.filter(name=name).first()):
-        return task
+    if re.fullmatch(r"[\w-]{1,64}", name):
+        with suppress(Task.DoesNotExist):
+            return Task.objects.get(name=name)
     message = f'There is no task called "{quoted(name)[:64]}". Add it under Learning.'
     raise UnknownTask("unknown_task", message)
 

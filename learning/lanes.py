@@ -17,17 +17,14 @@ from learning.policy import Reason
 from learning.prompts import Request
 from learning.students import serving
 from learning.students.cases import Case, Embed, Fields, Guess, case_of
-from learning.students.fitting import pack
+from learning.students.examples import pack
 from learning.wiring import LIVE, Wiring
 
-CALIBRATE_EVERY = 50
+CALIBRATE_EVERY = 100
 
 
 def lane_for(task: Task, story_type: str = "") -> Lane:
-    lanes = Lane.objects.select_related("student").defer(
-        "student__weights", "student__held_out_ids"
-    )
-    lane, _ = lanes.get_or_create(task=task, story_type=story_type)
+    lane, _ = Lane.objects.get_or_create(task=task, story_type=story_type)
     lane.task = task
     return lane
 
@@ -112,7 +109,7 @@ def record(exchange: Exchange, wiring: Wiring) -> bool:
         if exchange.reason != Reason.TAUGHT:
             _count(lane, exchange)
         is_due = policy.is_training_due(lane.examples, lane.untrained, lane.rules)
-        lane.save()
+        lane.save(update_fields=None if exchange.is_example else ["requests", "handoff_below"])
     if is_due:
         wiring.train(lane)
     return True
@@ -122,13 +119,8 @@ def _count(lane: Lane, exchange: Exchange) -> None:
     lane.requests += 1
     if lane.phase == Phase.AUTONOMOUS and lane.requests % CALIBRATE_EVERY == 0:
         standings.calibrate(lane)
-    is_remote = exchange.source == Source.REMOTE
-    increments = {
-        "requests": F("requests") + 1,
-        "local": F("local") + int(not is_remote),
-        "teacher_calls": F("teacher_calls") + int(is_remote),
-        "degraded": F("degraded") + int(exchange.is_degraded),
-    }
+    counted = ["requests", "teacher_calls" if exchange.source == Source.REMOTE else "local"]
+    increments = {name: F(name) + 1 for name in counted + ["degraded"] * exchange.is_degraded}
     today = {"lane": lane, "date": exchange.created_at.date()}
     if not Day.objects.filter(**today).update(**increments):
         Day.objects.get_or_create(**today)

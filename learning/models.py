@@ -120,7 +120,7 @@ class Task(Record):
     )
     evaluator = models.CharField(max_length=10, choices=EvaluatorKind, default=EvaluatorKind.EXACT)
     quality_target = models.FloatField(
-        default=0.975,
+        default=0.98,
         validators=[validate_target],
         help_text="The share of all answers that should match the teacher's. A higher one hands "
         "more requests to the teacher.",
@@ -188,6 +188,7 @@ class Lane(Record):
     requests = models.PositiveBigIntegerField(default=0)
     examples = models.PositiveIntegerField(default=0, help_text="Since the teacher last shifted.")
     untrained = models.PositiveIntegerField(default=0, help_text="Examples since a training began.")
+    has_corrections = models.BooleanField(default=False)
     shifts = ExactJSONField(
         default=list, help_text="The first exchange after each shift in the teacher's answers."
     )

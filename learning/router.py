@@ -98,6 +98,8 @@ def _masked(masker: Masker, document: Any, instructions: str, journey: Journey) 
 
 def _recall_correction(exchange: Exchange) -> bool:
     """A person has already said what the answer to this very request is."""
+    if not exchange.lane.has_corrections:
+        return False
     same = exchange.lane.exchanges.filter(key=exchange.key, corrected_at__isnull=False)
     outputs_given = same.order_by("-corrected_at").values_list("corrected_output", flat=True)
     output = outputs_given.first()
@@ -127,7 +129,7 @@ def _route(actor: Actor, exchange: Exchange, wiring: Wiring) -> Lesson | None:
     try:
         lesson = wiring.teacher(actor, lane, exchange.request, exchange.created_at.date())
     except (BudgetExhausted, TeacherFailed) as refusal:
-        if lane.phase == Phase.REMOTE_ONLY and lane.student:
+        if lane.phase == Phase.REMOTE_ONLY and lane.student_id:
             lanes.attempt(exchange, wiring.embed)
         if exchange.student_output is None:
             raise

@@ -1,16 +1,18 @@
 """Moving a lane on as evidence arrives. Callers hold the lane's lock, and save it."""
 
 from datetime import datetime
+from typing import Any
 
 from django.db.models import QuerySet
 
 from darwin_site.access.actors import System
 from darwin_site.audit import log as audit
 from learning import policy
-from learning.models import Exchange, Lane, Task, Window
+from learning.models import Lane, Task, Window
 from learning.phases import Phase
 
-CALIBRATION_SPAN = 3_000
+COMPARISONS = 5_000
+RECENT_REQUESTS = 1_000
 SHIFT_SPAN = 300
 MAX_SHIFTS = 5
 
@@ -52,9 +54,13 @@ def enter(lane: Lane, phase: Phase, now: datetime) -> None:
 def calibrate(lane: Lane) -> None:
     from learning.calibration import handoff_threshold
 
-    newest = _answered(lane).values_list("confidence", "score")[:CALIBRATION_SPAN]
-    answers = [(confidence or 0.0, score) for confidence, score in newest][::-1]
-    lane.handoff_below = handoff_threshold(answers, lane.task.quality_target)
+    answered = _answered(lane)
+    compared = answered.filter(is_example=True).exclude(score=None)
+    lane.handoff_below = handoff_threshold(
+        list(compared.values_list("confidence", "score")[:COMPARISONS]),
+        list(answered.values_list("confidence", flat=True)[:RECENT_REQUESTS]),
+        lane.task.quality_target,
+    )
 
 
 def recount(lane: Lane) -> None:
@@ -84,5 +90,5 @@ def _notice_shift(lane: Lane) -> None:
         lane.untrained = lane.examples
 
 
-def _answered(lane: Lane) -> QuerySet[Exchange]:
+def _answered(lane: Lane) -> QuerySet[Any]:
     return lane.exchanges.filter(pk__gte=lane.shifted_at, confidence__isnull=False)

@@ -25,7 +25,7 @@ from learning.models import Exchange, Lane, Student, StudentKind
 from learning.phases import Phase, PhaseMetrics, compute_phase
 from learning.students import serving
 from learning.students.cases import Embed, case_of
-from learning.students.fitting import Example, pack, unpack
+from learning.students.examples import Example, pack, unpack
 from learning.students.process import fit_apart
 
 MAX_EXAMPLES = 20_000

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from darwin_site.errors import Refusal
-from learning.students.fitting import Example, to_lines
+from learning.students.examples import Example, to_lines
 
 logger = logging.getLogger(__name__)
 

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from functools import lru_cache
+from typing import TYPE_CHECKING, TypeAlias
 
 from darwin_site import embedding
 from darwin_site.access.actors import System
@@ -13,8 +14,10 @@ from learning import outputs
 from learning.models import Exchange, Lane, Student, StudentKind
 from learning.prompts import Request, output_in, question_for
 from learning.students.cases import Case, Guess, Vector
-from learning.students.linear import LinearStudent
-from learning.students.nearest import Index
+
+if TYPE_CHECKING:
+    from learning.students.linear import LinearStudent
+    from learning.students.nearest import Index
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +25,7 @@ NEAREST = 4
 STEADY = Local(temperature=0, seed=0, keep_alive_seconds=1_800, loopback_only=False)
 STUDENTS_IN_MEMORY = 16
 
-Model = LinearStudent | Index
+Model: TypeAlias = "LinearStudent | Index"
 
 
 def embed(text: str) -> "Vector | None":
@@ -35,17 +38,19 @@ def guess(lane: Lane, case: Case, request: Request | None = None) -> Guess | Non
     return guess_with(model, lane, case, request or Request(case.text)) if model else None
 
 
-def serving_model(lane: Lane) -> Model | None:
-    if lane.student is None:
+def serving_model(lane: Lane) -> "Model | None":
+    if lane.student_id is None:
         return None
     try:
-        return _load(lane.student.public_id)
+        return _load(lane.public_id, lane.student_id)
     except Student.DoesNotExist:  # it was replaced a moment ago
-        moved_on = Lane.objects.filter(pk=lane.pk).exclude(student=lane.student).first()
+        moved_on = Lane.objects.filter(pk=lane.pk).exclude(student=lane.student_id).first()
         return serving_model(moved_on) if moved_on else None
 
 
 def guess_with(model: Model, lane: Lane, case: Case, request: Request) -> Guess | None:
+    from learning.students.nearest import Index
+
     found = _prompt(model, lane, case, request) if isinstance(model, Index) else model.predict(case)
     if found and outputs.fits(found.output, lane.task.output_schema):
         return found if request.can_fill(found.output) else None
@@ -53,17 +58,20 @@ def guess_with(model: Model, lane: Lane, case: Case, request: Request) -> Guess 
 
 
 def decode(kind: str, weights: bytes) -> Model:
+    from learning.students.linear import LinearStudent
+    from learning.students.nearest import Index
+
     return (LinearStudent if kind == StudentKind.LINEAR else Index).from_bytes(weights)
 
 
 @lru_cache(maxsize=STUDENTS_IN_MEMORY)
-def _load(public_id: str) -> Model:
+def _load(lane: str, student: int) -> Model:
     stored = Student.objects.exclude(weights=None).values_list("kind", "weights")
-    kind, weights = stored.get(public_id=public_id)
+    kind, weights = stored.get(lane__public_id=lane, pk=student)
     return decode(kind, bytes(weights or b""))
 
 
-def _prompt(index: Index, lane: Lane, case: Case, request: Request) -> Guess | None:
+def _prompt(index: "Index", lane: Lane, case: Case, request: Request) -> Guess | None:
     """It is as sure as the nearest example is near."""
     task, similarity = lane.task, index.nearest(case, NEAREST)
     rows = Exchange.objects.filter(lane=lane, pk__in=similarity)

@@ -83,25 +83,29 @@ def test_all_trainings_together_cost_a_fixed_multiple_of_the_last():
 
 
 def risk_of(confidence):
-    return 0.6 * (1 - confidence) ** 4 + 0.005
+    return 0.6 * (1 - confidence) ** 4 + 0.02
 
 
-@pytest.mark.parametrize("target", [0.9, 0.95, 0.98])
+@pytest.mark.parametrize("target", [0.9, 0.95, 0.97])
 def test_the_hand_off_meets_its_target_though_few_sure_answers_were_checked(target):
     chance = random.Random(1)
     answers = [
         (one, float(chance.random() > risk_of(one)) if one < 0.3 or chance.random() < 0.1 else None)
         for one in (chance.random() for _ in range(3_000))
     ]
-    below = handoff_threshold(answers, target)
+    compared = [pair for pair in answers if pair[1] is not None]
+    below = handoff_threshold(compared, [one for one, _ in answers], target)
     loss = sum(risk_of(one) for one, _ in answers if one >= below) / len(answers)
     assert (1 - target) / 2 < loss < (1 - target) * 1.15
 
 
 def test_no_answer_is_trusted_if_confidence_tells_nothing_and_the_student_is_often_wrong():
-    assert handoff_threshold([(0.5, float(number % 5 > 0)) for number in range(500)], 0.95) is None
-    assert handoff_threshold([(0.5, None)], 0.95) is None
-    assert handoff_threshold([(0.5, 1.0)] * 200, 0.95) == 0.5
+    assert (
+        handoff_threshold([(0.5, float(number % 5 > 0)) for number in range(500)], [0.5], 0.95)
+        is None
+    )
+    assert handoff_threshold([], [0.5], 0.95) is None
+    assert handoff_threshold([(0.5, 1.0)] * 200, [0.5], 0.95) == 0.5
 
 
 def test_a_shift_is_found_where_it_happened_and_not_in_steady_noise():

@@ -5,7 +5,7 @@ import pytest
 
 from learning.students import fitting, linear
 from learning.students.cases import case_of
-from learning.students.fitting import Example
+from learning.students.examples import Example
 from learning.students.linear import LinearStudent
 from learning.students.nearest import Index
 from learning.students.serving import embed
