@@ -41,7 +41,7 @@ class RunAnswer(Schema):
 
 
 class Correction(BaseModel, extra="forbid"):
-    request_id: str = Field(pattern=r"^[\w-]{1,32}$")
+    request_id: str = Field(pattern=r"^[a-z0-9-]+$", max_length=32)
     output: Any
 
 

@@ -23,7 +23,7 @@ _BODY = {
         "application/json": {
             "schema": {
                 "type": "object",
-                "description": "A story as `read_story` gives it, or its story_id alone.",
+                "description": "A Story, or its story_id alone.",
                 "required": ["story_id"],
                 "properties": {name: {} for name in Story.model_fields},
             }

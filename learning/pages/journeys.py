@@ -81,11 +81,10 @@ def write(request: SignedInRequest, journey_slug: str = "") -> HttpResponse:
 
 
 @require_safe
-@role_required(Role.OPERATOR)
 def download(request: SignedInRequest, journey_slug: str) -> StreamingHttpResponse:
     split = request.GET.get("split", Split.TRAIN)
-    stories = store.get_story_batch(journey_slug, split)
-    return json_lines((story.as_line() for story in stories), f"{journey_slug}-{split}.jsonl")
+    lines = store.export_stories(request.user, journey_slug, split)
+    return json_lines(lines, f"{journey_slug}-{split}.jsonl")
 
 
 @require_safe

@@ -7,9 +7,9 @@ from darwin_site.access.roles import Role
 from darwin_site.registry import Link, Section
 
 PAGES = (
-    ("Tasks", "tasks", "spark", {"new_task", "task", "edit_task", "requests", "request"}),
-    ("Journeys", "journeys", "branch", {"new_journey", "journey", "edit_journey", "story"}),
-    ("Disagreements", "disagreements", "chat", set()),
+    ("Tasks", "tasks", "spark", ("new_task", "task", "edit_task", "requests", "request")),
+    ("Journeys", "journeys", "branch", ("new_journey", "journey", "edit_journey", "story")),
+    ("Disagreements", "disagreements", "chat", ()),
 )
 
 

@@ -43,7 +43,9 @@ def rows_of(lanes: QuerySet[Lane]) -> list[Row]:
 @require_safe
 def task_list(request: SignedInRequest) -> HttpResponse:
     page = page_of(request, Task.objects.all())
-    rows = rows_of(visible_lanes().filter(task__in=list(page)))
+    lanes = visible_lanes().filter(task__in=list(page))
+    in_journeys = lanes.exclude(story_type="").values("task")
+    rows = rows_of(lanes.exclude(story_type="", requests=0, examples=0, task__in=in_journeys))
     return render(request, "learning/tasks.html", {"page": page, "rows": rows})
 
 

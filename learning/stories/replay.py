@@ -73,7 +73,7 @@ def describe(report: dict[str, Any]) -> str:
 
 
 def examples_in(stories: Iterable[Story], split: Split) -> Examples:
-    found = defaultdict(list)
+    found: Examples = defaultdict(list)
     for story in stories:
         if split_of(story.story_id) == split and story.steps:
             found[story.story_type] += sequential_examples(story)

@@ -8,6 +8,7 @@ from django.db import transaction
 
 from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
+from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from learning.documents import identity
 from learning.lanes import teach
@@ -71,6 +72,15 @@ def get_story_batch(story_type: str, split: Split | str) -> Iterator[Story]:
     rows = journeys.find_type(story_type).stories.filter(split=split, closed_at__isnull=False)
     in_order = rows.order_by("pk").prefetch_related("steps")
     return (row.as_story() for row in in_order.iterator(files.BATCH))
+
+
+def export_stories(actor: Actor, story_type: str, split: str) -> Iterator[bytes]:
+    """One split as JSON Lines."""
+    require(actor, Role.OPERATOR, "export stories")
+    stories = get_story_batch(story_type, split)
+    with audit.atomic():
+        audit.record(actor, "journey_type.exported", journeys.find_type(story_type), split=split)
+    return (story.as_line() for story in stories)
 
 
 def find_story(story_id: str) -> StoredStory:

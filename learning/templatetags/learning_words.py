@@ -40,6 +40,12 @@ def who(source: str) -> str:
 
 
 @register.filter
+def score_name(score: str) -> str:
+    """More is better for each of the four, which "Backtracking 100%" would hide."""
+    return "No backtracking" if score == "backtracking" else words(score)
+
+
+@register.filter
 def meaning(score: str) -> str:
     return MEANINGS[score]
 
@@ -69,7 +75,7 @@ def dollars(amount: Decimal | float) -> str:
     """A call may cost a small part of a cent, which must not read as nothing."""
     if 0 < amount < 0.0001:
         return "<$0.0001"
-    return f"${amount:,.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+    return f"${amount:,.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
 
 
 @register.filter
