@@ -15,7 +15,7 @@ from mutations.genome import formula, outlook
 from mutations.genome.comparison import compare
 from mutations.genome.fitness import Numbers
 from mutations.genome.intervals import score_noise
-from mutations.observations.assembly import DAY_MS
+from mutations.observations.events import DAY_MS
 
 PEOPLE, WEEKS = 400, 3
 

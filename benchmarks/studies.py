@@ -11,8 +11,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from benchmarks import simulate_study
-from mutations.observations.assembly import DAY_MS, Subject, assemble
-from mutations.observations.events import Event, to_ms
+from mutations.observations.assembly import Subject, assemble
+from mutations.observations.events import DAY_MS, Event, to_ms
 from mutations.observations.evidence import Boundary, Evidence
 from mutations.observations.sessions import Summary, summarise
 from mutations.targets.study import Task

@@ -3,12 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
-from functools import lru_cache
+from datetime import datetime
 
 from mutations.observations import quality
 from mutations.observations.attempts import Counted
-from mutations.observations.events import Event, from_ms, to_ms
+from mutations.observations.events import DAY_MS, Event, date_of, from_ms, to_ms
 from mutations.observations.evidence import (
     AttemptFigures,
     Boundary,
@@ -29,7 +28,6 @@ from mutations.targets.study import DEFAULT_OPTIMAL_INTERACTIONS, MAX_TASKS, Tas
 
 ILLUSTRATED_SIGNALS = 12
 MAX_JOURNEYS = 40
-DAY_MS = 86_400_000
 
 LoadSessions = Callable[[list[str]], Iterable[tuple[Summary, list[Event]]]]
 """Gives the summary and the events of each of these journeys."""
@@ -93,12 +91,6 @@ def assemble(
         figures=(),
     )
     return evidence.model_copy(update={"figures": totals.figures()})  # Too many to check again.
-
-
-@lru_cache(maxsize=1_024)
-def date_of(day: int) -> date:
-    """Days count from 1970, in UTC."""
-    return from_ms(day * DAY_MS).date()
 
 
 def _steps(events: Iterable[Event], patterns: Patterns) -> tuple[Step, ...]:

@@ -15,8 +15,8 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from darwin_site.hashing import sha256
-from mutations.observations.assembly import DAY_MS, date_of
 from mutations.observations.attempts import Attempt, Counted
+from mutations.observations.events import DAY_MS, date_of
 from mutations.observations.evidence import Evidence, Outcome
 from mutations.observations.rules import signal_id
 from mutations.observations.sessions import Summary

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ SCHEMA_VERSION = 1
 UNVERSIONED = "unversioned"
 STEM_LENGTH = 18
 """How much of a journey's id is shared by the parts of a session that spans versions."""
+DAY_MS = 86_400_000
 MAX_SEQUENCE = 2**31 - 1
 VERSION_RULE = "up to 80 letters, digits and . _ + : / @ -"
 
@@ -172,6 +173,12 @@ def to_ms(moment: datetime) -> int:
 
 def from_ms(milliseconds: int) -> datetime:
     return _EPOCH + milliseconds * _MILLISECOND
+
+
+@lru_cache(maxsize=1_024)
+def date_of(day: int) -> date:
+    """Days count from 1970, in UTC."""
+    return from_ms(day * DAY_MS).date()
 
 
 def parse_time(field: str, value: Any) -> int:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from urllib.parse import parse_qsl, urlencode
 
 from darwin_site.errors import Refusal
-from mutations.observations.assembly import DAY_MS, date_of
+from mutations.observations.events import DAY_MS, date_of
 from mutations.observations.sessions import Summary
 
 VIEWPORTS = ("desktop", "tablet", "mobile")

@@ -1,9 +1,9 @@
 from typing import Any
 
 from django import forms
-from pydantic import TypeAdapter, ValidationError
 
 from darwin_site.errors import Refusal
+from mutations.observations.privacy import is_name
 from mutations.targets.study import (
     DEFAULT_IDEAL_DURATION_MS,
     DEFAULT_OPTIMAL_INTERACTIONS,
@@ -11,9 +11,8 @@ from mutations.targets.study import (
     NAME_RULE,
     ROUTE_RULE,
     Match,
-    Name,
-    RoutePattern,
     Task,
+    is_route_pattern,
     parse_route_patterns,
     task_set_hash,
 )
@@ -25,9 +24,6 @@ KINDS = {
     "target": "clicks the control",
     "event": "triggers the event",
 }
-
-_NAME: TypeAdapter[str] = TypeAdapter(Name)
-_ROUTE: TypeAdapter[str] = TypeAdapter(RoutePattern)
 
 
 def _text(label: str, *, required: bool = False, **attributes: str) -> forms.CharField:
@@ -81,7 +77,7 @@ class TaskForm(forms.Form):
 
     def clean_name(self) -> str:
         name = "-".join(self.cleaned_data["name"].split())
-        return name if self._fits("name", name, _NAME, NAME_RULE) else ""
+        return name if self._is_name("name", name) else ""
 
     def clean(self) -> None:
         marked = self.cleaned_data.get("start_kind") == MARKED
@@ -113,19 +109,21 @@ class TaskForm(forms.Form):
             self.add_error(end, "Choose one, or type it.")
             return None
         if kind == "route":
-            return Match(route=value) if self._fits(end, value, _ROUTE, ROUTE_RULE) else None
-        confined = not route or self._fits(f"{end}_route", route, _ROUTE, ROUTE_RULE)
-        if self._fits(end, value, _NAME, NAME_RULE) and confined:
+            return Match(route=value) if self._is_route(end, value) else None
+        confined = not route or self._is_route(f"{end}_route", route)
+        if self._is_name(end, value) and confined:
             return Match(route=route or None, **{kind: value})
         return None
 
-    def _fits(self, field: str, value: str, shape: TypeAdapter[str], rule: str) -> bool:
-        try:
-            shape.validate_python(value)
-        except ValidationError:
-            self.add_error(field, rule)
-            return False
-        return True
+    def _is_name(self, field: str, value: str) -> bool:
+        if not (fits := is_name(value)):
+            self.add_error(field, NAME_RULE)
+        return fits
+
+    def _is_route(self, field: str, value: str) -> bool:
+        if not (fits := is_route_pattern(value)):
+            self.add_error(field, ROUTE_RULE)
+        return fits
 
 
 class RoutePatternsForm(forms.Form):

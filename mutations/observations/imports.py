@@ -21,7 +21,8 @@ from mutations.observations.events import (
 )
 from mutations.observations.evidence import source_named
 from mutations.observations.fields import InvalidEvent
-from mutations.observations.store import bulk_writing, pseudonym, store
+from mutations.observations.pseudonyms import pseudonym
+from mutations.observations.store import bulk_writing, store
 from mutations.targets.models import Target
 
 T = TypeVar("T")

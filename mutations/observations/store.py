@@ -1,24 +1,21 @@
 """The one writer of events. It uses raw SQL, as building model instances would triple its time."""
 
 import gc
-import hmac
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
-from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
-from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Model
 from pydantic_core import to_json
 
 from mutations.observations.events import UNVERSIONED, Arrival, Origin, to_ms
 from mutations.observations.models import Cohort, Event, Session
-from mutations.targets.models import Study, Target
+from mutations.targets.models import Study, lock_target
 
 T = TypeVar("T")
 
@@ -39,13 +36,6 @@ class Stored(NamedTuple):
     added: int
     refused: dict[int, str]
     """Why an arrival was over a limit, by its index. The rest were there already."""
-
-
-@lru_cache(maxsize=8_192)
-def pseudonym(target_slug: str, user: str) -> str:
-    """Stands for a person within one target. Without the key it cannot be traced to them."""
-    key = settings.DARWIN_KEYS["participant"].encode()
-    return "u" + hmac.digest(key, f"{target_slug} {user}".encode(), "sha256").hex()[:24]
 
 
 @contextmanager
@@ -72,8 +62,7 @@ def store(study: Study, arrivals: Sequence[Arrival], *, now: datetime, imported:
 
     Their sessions' counts rise in the same transaction, which is what marks summaries stale.
     """
-    # One writer for each target at a time, so that counts are exact and batches cannot deadlock.
-    Target.objects.select_for_update(no_key=True).values("pk").get(pk=study.target_id)
+    lock_target(study.target_id)  # so that counts are exact and batches cannot deadlock
     origins = Counter(map(itemgetter(0), arrivals))
     cohorts = _cohorts(study, list(dict.fromkeys(origin[1:3] for origin in origins)))
     cohort_of = {origin: cohorts[origin[1:3]] for origin in origins if origin[1:3] in cohorts}

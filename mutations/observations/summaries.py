@@ -22,7 +22,7 @@ from mutations.observations.pooling import AnyCohort, Sequels, sequels_among
 from mutations.observations.routes import Patterns
 from mutations.observations.sessions import Summary, summarise, summary_key
 from mutations.observations.store import in_chunks
-from mutations.targets.models import Study, Target
+from mutations.targets.models import Study, lock_target
 from mutations.targets.study import Task
 
 Progress = Callable[[int, int], None]
@@ -69,10 +69,6 @@ class SessionReader:
     ) -> list[tuple[Summary, list[Event]]]:
         return [(summary, events) for _, summary, events in self._whole(sessions, sequels)]
 
-    def hold_off_writers(self) -> None:
-        """Until the transaction ends, no session of the target is added or deleted."""
-        Target.objects.select_for_update(no_key=True).filter(pk=self.study.target_id).first()
-
     def _whole(
         self, sessions: Iterable[int], sequels: Sequels
     ) -> Iterator[tuple[int, Summary, list[Event]]]:
@@ -100,7 +96,7 @@ class SessionReader:
             for pk, summary in rebuilt.items()
         ]
         with transaction.atomic():
-            self.hold_off_writers()
+            lock_target(self.study.target_id)
             alive = set(models.Session.objects.filter(pk__in=stale).values_list("pk", flat=True))
             models.SessionSummary.objects.bulk_create(
                 [row for row in rows if row.pk in alive],
@@ -173,7 +169,7 @@ class Reading:
 
     def is_intact(self) -> bool:
         """Ask in the transaction that stores the result, so that nothing deleted lives on in it."""
-        self._reader.hold_off_writers()
+        lock_target(self._reader.study.target_id)
         remaining = set(self._cohort.sessions.values_list("pk", flat=True))
         return bool(remaining) and remaining.issuperset(self._read)
 

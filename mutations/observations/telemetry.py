@@ -11,7 +11,8 @@ from darwin_site.addresses import ingest_url
 from mutations.observations.batches import Batch
 from mutations.observations.events import UNVERSIONED, Arrival, EventReader, to_ms
 from mutations.observations.fields import InvalidEvent
-from mutations.observations.store import pseudonym, store
+from mutations.observations.pseudonyms import pseudonym
+from mutations.observations.store import store
 from mutations.targets.models import Study, Target
 
 MAX_AHEAD_MS = 3_600_000

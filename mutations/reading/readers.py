@@ -16,7 +16,7 @@ from mutations.genome.models import Outcome
 from mutations.observations import tasks, workspace
 from mutations.observations.evidence import Evidence, EvidenceClass
 from mutations.observations.filters import EVERYTHING
-from mutations.observations.labels.services import labels_of
+from mutations.observations.labels.services import Labels
 from mutations.portfolio import citing
 from mutations.portfolio.material import repeats_in
 from mutations.reading import describing, schemas
@@ -54,7 +54,7 @@ def list_frictions(
         evidence, is_current = _one(found.packs.defer("canonical"), pack_id, "pack").outline, True
     else:
         evidence, is_current = _observed(found, evidence_class or "", app_version)
-    labels, signals = labels_of(found), evidence.signals if evidence else ()
+    labels, signals = Labels(found), evidence.signals if evidence else ()
     return schemas.Frictions(
         **page_of(signals, lambda signal: describing.friction(signal, labels), limit, offset),
         evidence_class=evidence.evidence_class if evidence else None,

@@ -8,7 +8,7 @@ from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from mutations.targets.metadata import Reported, read_metadata
-from mutations.targets.models import Deployment, Target
+from mutations.targets.models import Deployment, Target, lock_target
 
 SECONDS = 10
 MAX_PAGE_BYTES = 2_000_000
@@ -29,7 +29,7 @@ def check_production(actor: Actor, target: Target, *, now: datetime) -> Deployme
 
 def record_deployment(target: Target, reported: Reported, *, now: datetime) -> Deployment:
     with audit.atomic():
-        Target.objects.select_for_update(no_key=True).get(pk=target.pk)
+        lock_target(target.pk)
         current = target.deployments.current()
         # A slow check may bring older news than one that finished before it.
         if current and (

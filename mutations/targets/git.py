@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from darwin_site.errors import Refusal
@@ -27,7 +26,6 @@ def refusing() -> Iterator[None]:
 @dataclass(frozen=True)
 class Commit:
     sha: str
-    committed_at: datetime
     author: str
     subject: str
 
@@ -101,13 +99,6 @@ class Repository:
         return self.git.run("cat-file", "blob", f"{sha}:{path}")
 
     @refusing()
-    def files_containing(self, sha: str, text: str) -> list[str]:
-        sha = self.resolve(sha)
-        options = ("-z", "-l", "-I", "--fixed-strings", "--no-color", "--no-recurse-submodules")
-        found = self.git.records("grep", *options, "-e", text, sha, "--", accept=(0, 1))
-        return [record.removeprefix(f"{sha}:") for record in found]
-
-    @refusing()
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
         """Whether `descendant` contains `ancestor`. A commit contains itself."""
         return self.git.is_ancestor(self.resolve(ancestor), self.resolve(descendant))
@@ -120,13 +111,9 @@ class Repository:
     def commits_between(self, base: str, head: str, *, limit: int = MAX_COMMITS) -> list[Commit]:
         """The newest `limit` commits that `head` has and `base` lacks, newest first."""
         span = f"{self.resolve(base)}..{self.resolve(head)}"
-        layout = "--format=%H%x00%ct%x00%an%x00%s"
+        layout = "--format=%H%x00%an%x00%s"
         output = self.git.text("rev-list", f"--max-count={limit}", layout, span, "--")
-        rows = (line.split("\0") for line in output.split("\n")[1::2])
-        return [
-            Commit(sha, datetime.fromtimestamp(int(seconds), UTC), author, subject)
-            for sha, seconds, author, subject in rows
-        ]
+        return [Commit(*line.split("\0")) for line in output.split("\n")[1::2]]
 
     def _points_to(self, ref: str, prefix: str) -> str:
         return self.git.text("symbolic-ref", "--quiet", ref, accept=(0, 1)).removeprefix(prefix)

@@ -179,6 +179,11 @@ class Target(Record):
         return Repository(settings.DARWIN_HOME / self.repository, self.folder)
 
 
+def lock_target(key: int) -> None:
+    """Until the transaction ends, nobody else writes its events, labels or deployments."""
+    Target.objects.select_for_update(no_key=True).values("pk").filter(pk=key).first()
+
+
 class Connection(Record):
     """What Darwin last learnt from a hosted target's forge."""
 

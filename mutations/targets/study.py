@@ -85,6 +85,14 @@ _TASKS = TypeAdapter(Annotated[list[Task], Field(max_length=MAX_TASKS)])
 _ROUTE_PATTERN: TypeAdapter[str] = TypeAdapter(RoutePattern)
 
 
+def is_route_pattern(text: str) -> bool:
+    try:
+        _ROUTE_PATTERN.validate_python(text)
+    except ValidationError:
+        return False
+    return True
+
+
 def parse_tasks(text: str | bytes) -> list[Task]:
     """Read a task list as people write it: a JSON array."""
     if len(text) > MAX_TASKS_BYTES:
@@ -103,10 +111,8 @@ def parse_route_patterns(text: str) -> list[str]:
     """One a line. Their order matters: a route takes the first that it matches."""
     lines = [line.strip() for line in text.splitlines()]
     for number, line in enumerate(lines, 1):
-        try:
-            _ROUTE_PATTERN.validate_python(line or "/")
-        except ValidationError:
-            raise Refusal("invalid_route_pattern", f"Line {number}: {ROUTE_RULE}") from None
+        if line and not is_route_pattern(line):
+            raise Refusal("invalid_route_pattern", f"Line {number}: {ROUTE_RULE}")
     patterns = list(dict.fromkeys(line.rstrip("/") or "/" for line in lines if line))
     if len(patterns) > MAX_ROUTE_PATTERNS:
         raise Refusal(

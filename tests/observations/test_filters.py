@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from darwin_site.jobs.models import Job
-from mutations.observations import exports, overviews, tasks
+from darwin_site.spreadsheets import as_csv
+from mutations.observations import overviews, tasks
 from mutations.observations.models import Cohort, Facet, Overview
 from tests.observations.sessions import HOME, START, Visit
 from tests.support.evidence import simulated_events
@@ -132,7 +133,7 @@ def test_an_export_is_streamed_and_its_text_stays_text(load, viewer, read):
 
 @given(st.text("=+-@ \t\r\n\",'a1", min_size=1), st.integers())
 def test_no_text_becomes_a_formula_and_none_is_lost(text, number):
-    [row] = table("".join(exports.as_csv([("text", "number"), (text, number)])))
+    [row] = table("".join(as_csv([("text", "number"), (text, number)])))
     assert not row["text"].lstrip().startswith(("=", "+", "-", "@"))
     assert row["text"].removeprefix("'") == text
     assert row["number"] == str(number)

@@ -10,12 +10,12 @@ from mutations.observations.events import to_ms
 from mutations.observations.fields import InvalidEvent
 from mutations.observations.models import Event, Session
 from mutations.observations.privacy import is_name
+from mutations.observations.pseudonyms import pseudonym
 from mutations.observations.sources import dialects
 from mutations.observations.sources.columns import flatten
 from mutations.observations.sources.elements import control_id
 from mutations.observations.sources.times import Clock
 from mutations.observations.sources.translation import Translator
-from mutations.observations.store import pseudonym
 from tests.observations.test_events import JSON
 from tests.sources import exports
 from tests.sources.exports import FILES, ROUTE, START, as_lines, stored

@@ -10,7 +10,7 @@ from django.core.management import CommandError
 
 from mutations.observations import imports
 from mutations.observations.models import Event, Session
-from mutations.observations.store import pseudonym
+from mutations.observations.pseudonyms import pseudonym
 from tests.sources.exports import as_csv, as_lines, as_workbook, as_zip, stored
 from tests.support.installation import PROGRAM
 from tests.support.programs import wait_for

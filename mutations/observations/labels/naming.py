@@ -3,16 +3,13 @@
 import re
 import unicodedata
 
-from pydantic import TypeAdapter, ValidationError
-
 from darwin_site.errors import Refusal
-from mutations.targets.study import RoutePattern
+from mutations.targets.study import is_route_pattern
 
 MAX_LABEL = 80
 
 # The tracker's form: a role, then seven characters of a hash that begin with "1".
 _GENERATED = re.compile(r".+-1[0-9a-z]{6}")
-_ROUTE: TypeAdapter[str] = TypeAdapter(RoutePattern)
 _DIRECTION_OVERRIDES = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
@@ -32,10 +29,9 @@ def clean_label(text: str) -> str:
 
 
 def checked_route(route: str) -> str:
-    try:
-        return _ROUTE.validate_python(route)
-    except ValidationError:
-        raise Refusal("invalid_route", "Give a route such as /orders/:id.") from None
+    if not is_route_pattern(route):
+        raise Refusal("invalid_route", "Give a route such as /orders/:id.")
+    return route
 
 
 def can_be_opened(route: str) -> bool:

@@ -8,7 +8,7 @@ from mutations.observations.labels.models import Label
 from mutations.observations.labels.naming import checked_route, clean_label
 from mutations.observations.privacy import is_name
 from mutations.observations.routes import Patterns, fold
-from mutations.targets.models import Target
+from mutations.targets.models import Target, lock_target
 
 MAX_LABELS = 2_000
 
@@ -37,10 +37,6 @@ class Labels(dict[str, str]):
         return tuple(self.target.study.route_patterns)
 
 
-def labels_of(target: Target) -> Labels:
-    return Labels(target)
-
-
 def set_label(actor: Actor, target: Target, control: str, text: str, *, route: str = "") -> None:
     """Label the control on every page, or only on `route`. An empty text removes the label."""
     require(actor, Role.OPERATOR, "label a control")
@@ -49,8 +45,7 @@ def set_label(actor: Actor, target: Target, control: str, text: str, *, route: s
     text = clean_label(text)
     place = {"control": control, "route": route and checked_route(route)}
     with audit.atomic():
-        # One writer for each target at a time, so that the limit holds.
-        Target.objects.select_for_update(no_key=True).values("pk").get(pk=target.pk)
+        lock_target(target.pk)  # so that the limit holds
         label = target.labels.filter(**place).first() or Label(target=target, **place)
         if text == label.text:
             return

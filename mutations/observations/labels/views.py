@@ -1,6 +1,6 @@
 from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseRedirect
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
@@ -16,14 +16,14 @@ from mutations.observations.labels.naming import MAX_LABEL, can_be_opened
 from mutations.observations.labels.services import Labels, set_label
 from mutations.observations.models import Cohort
 from mutations.observations.privacy import MAX_ROUTE, clean_route, is_name
-from mutations.targets.models import Target
+from mutations.targets.views import get_target
 
 PAGE_SIZE = 50
 
 
 @require_safe
 def control_list(request: SignedInRequest, slug: str) -> HttpResponse:
-    target = get_object_or_404(Target, slug=slug)
+    target = get_target(slug)
     present = cohorts.cohorts_of(target)
     shown = _of_one_class(present, request.GET.get("class", ""))
     sessions = sightings.recent_sessions(shown)
@@ -46,7 +46,7 @@ def control_list(request: SignedInRequest, slug: str) -> HttpResponse:
 @require_POST
 @role_required(Role.OPERATOR)
 def save(request: SignedInRequest, slug: str) -> HttpResponse:
-    target = get_object_or_404(Target, slug=slug)
+    target = get_target(slug)
     form = LabelForm(request.POST)
     if form.is_valid():
         with refusals_on(form, request):
@@ -63,7 +63,7 @@ def save(request: SignedInRequest, slug: str) -> HttpResponse:
 @never_cache
 def find(request: SignedInRequest, slug: str) -> HttpResponse:
     """Open the overlay on the target's site: at a control, if one is named."""
-    target = get_object_or_404(Target, slug=slug)
+    target = get_target(slug)
     control, route = request.GET.get("control", ""), request.GET.get("route", "")[:MAX_ROUTE]
     if control and not is_name(control):
         raise Refusal("invalid_control", "That is not the id of a control.")

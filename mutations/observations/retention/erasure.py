@@ -1,7 +1,6 @@
 """Deleting one participant. The job can be repeated after a crash."""
 
 import json
-import re
 
 from django.utils import timezone
 
@@ -13,13 +12,11 @@ from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run
 from darwin_site.jobs.models import Queue
 from mutations.observations.models import Event, EvidencePack, Session
+from mutations.observations.pseudonyms import is_pseudonym, pseudonym
 from mutations.observations.retention.models import Erasure
 from mutations.observations.retention.redaction import redact
 from mutations.observations.retention.removal import remove_some
-from mutations.observations.store import pseudonym
 from mutations.targets.models import Target
-
-_PSEUDONYM = re.compile(r"u[0-9a-f]{24}")
 
 
 def erase_participant(actor: Actor, target: Target, identifier: str) -> Erasure:
@@ -82,7 +79,7 @@ def _sessions_of(target: Target, ids: list[str], *, alone: bool = False) -> dict
 def _browsers_in(sessions: dict[int, str]) -> list[str]:
     """The random ids that the tracker used for somebody before it was told who they are."""
     seen = Event.objects.filter(session__in=sessions).values_list("participant", flat=True)
-    return [name for name in seen.distinct() if not _PSEUDONYM.fullmatch(name)]
+    return [name for name in seen.distinct() if not is_pseudonym(name)]
 
 
 def _redact_packs(erasure: Erasure, ids: list[str], journeys: set[str]) -> None:

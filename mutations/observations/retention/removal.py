@@ -5,7 +5,7 @@ from django.db.models import Count, Max, QuerySet, Sum
 
 from mutations.observations import overviews
 from mutations.observations.models import Cohort, Session
-from mutations.targets.models import Target
+from mutations.targets.models import Target, lock_target
 
 SESSIONS_PER_TRANSACTION = 500
 
@@ -13,8 +13,7 @@ SESSIONS_PER_TRANSACTION = 500
 @transaction.atomic
 def remove_some(target: Target, sessions: QuerySet[Session]) -> list[tuple[Cohort, int]]:
     """Delete one batch of `sessions`, and say how many events each cohort lost."""
-    # The lock that ingest takes, so that no event joins a session as it goes.
-    Target.objects.select_for_update(no_key=True).values("pk").get(pk=target.pk)
+    lock_target(target.pk)  # so that no event joins a session as it goes
     keys = list(sessions.values_list("pk", flat=True)[:SESSIONS_PER_TRANSACTION])
     batch = Session.objects.filter(pk__in=keys)
     losses = list(batch.values_list("cohort").annotate(Count("pk"), Sum("event_count")))

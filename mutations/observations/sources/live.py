@@ -5,7 +5,7 @@ from typing import Any
 
 from mutations.observations import telemetry
 from mutations.observations.batches import Batch
-from mutations.observations.events import Arrival, to_ms
+from mutations.observations.events import DAY_MS, Arrival, to_ms
 from mutations.observations.fields import InvalidEvent
 from mutations.observations.sources import strays, threads
 from mutations.observations.sources.columns import flatten
@@ -13,8 +13,6 @@ from mutations.observations.sources.dialects import Dialect
 from mutations.observations.sources.times import Clock
 from mutations.observations.sources.translation import Hit, Translator
 from mutations.targets.models import Study, Target
-
-_DAY_MS = 86_400_000
 
 
 def receive(target: Target, dialect: Dialect, batch: Batch, *, now: datetime) -> dict[str, Any]:
@@ -51,6 +49,6 @@ def _read(translator: Translator, raw: Any, sent_at: int) -> Hit | None:
     cells = flatten(raw)
     if not translator.dialect.column_for("time", cells):
         offset = raw.get("offset")
-        known = isinstance(offset, int | float) and 0 <= offset <= 365 * _DAY_MS
+        known = isinstance(offset, int | float) and 0 <= offset <= 365 * DAY_MS
         cells["timestamp"] = sent_at - (round(raw["offset"]) if known else 0)
     return translator.read(cells)

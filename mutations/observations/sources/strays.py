@@ -11,7 +11,7 @@ from typing import NamedTuple
 from django.db.models import F, Max, Min, QuerySet
 
 from mutations.observations.attempts import IDLE_MS
-from mutations.observations.events import Arrival, Origin
+from mutations.observations.events import DAY_MS, Arrival, Origin
 from mutations.observations.models import Event, Session
 from mutations.observations.sources import threads
 from mutations.observations.sources.translation import Hit
@@ -20,7 +20,6 @@ from mutations.targets.models import Study
 MAX_LIVE_SESSIONS = 900
 MAX_LIVE_EVENTS = 100_000
 """How much one request may search. An import searches its whole period, once."""
-_DAY_MS = 86_400_000
 
 
 class Spell(NamedTuple):
@@ -52,7 +51,7 @@ def live_arrivals(study: Study, hits: Sequence[Hit], others: Iterable[Arrival]) 
     if not hits:
         return []
     first, last = min(hit.event.at for hit in hits), max(hit.event.at for hit in hits)
-    near = _sessions_since(study, first).filter(last_ms__lt=last + _DAY_MS).order_by("-last_ms")
+    near = _sessions_since(study, first).filter(last_ms__lt=last + DAY_MS).order_by("-last_ms")
     searched, room = [], MAX_LIVE_EVENTS
     for pk, size in near.values_list("pk", "event_count")[:MAX_LIVE_SESSIONS]:
         if size <= room:

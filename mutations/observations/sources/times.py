@@ -8,7 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from darwin_site.errors import Refusal
-from mutations.observations.events import from_ms, to_ms
+from mutations.observations.events import DAY_MS, from_ms, to_ms
 from mutations.observations.fields import InvalidEvent
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -72,7 +72,7 @@ class Clock:
             return datetime.fromisoformat(f"{text[:8]}T{text[8:]:0<6}")
         number = int(text) if text.isdigit() else float(text)
         if 30_000 < number < 60_000:
-            return _SPREADSHEET_EPOCH + timedelta(milliseconds=round(number * 86_400_000))
+            return _SPREADSHEET_EPOCH + timedelta(milliseconds=round(number * DAY_MS))
         if number < 10**11:
             number = round(number * 1_000)
         while number >= 10**14:

@@ -11,7 +11,8 @@ from django.utils import timezone
 from django.utils.http import content_disposition_header
 
 from darwin_site.access.http import SignedInRequest
-from mutations.observations import exports, tasks, workspace
+from darwin_site.spreadsheets import Row, as_csv
+from mutations.observations import tasks, workspace
 from mutations.observations.filters import VIEWPORTS, Filter
 from mutations.observations.workspace import Scope
 from mutations.targets.models import Target
@@ -59,10 +60,10 @@ def summarised(scope: Scope) -> dict[str, Any]:
     }
 
 
-def download(scope: Scope, name: str, rows: Iterable[exports.Row]) -> StreamingHttpResponse:
+def download(scope: Scope, name: str, rows: Iterable[Row]) -> StreamingHttpResponse:
     filename = f"{scope.cohort.study.target.slug}-{scope.cohort.evidence_class}-{name}.csv"
     return StreamingHttpResponse(
-        exports.as_csv(rows),
+        as_csv(rows),
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": content_disposition_header(True, filename)},
     )

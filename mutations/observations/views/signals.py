@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from darwin_site.access.http import SignedInRequest
 from mutations.observations import exports, journeys
-from mutations.observations.labels.services import labels_of
+from mutations.observations.labels.services import Labels
 from mutations.observations.views.frame import (
     PAGE_SIZE,
     back_to,
@@ -44,5 +44,5 @@ def signal_detail(request: SignedInRequest, scope: Scope, signal_id: str) -> Htt
 def signal_export(request: SignedInRequest, scope: Scope) -> HttpResponseBase:
     target = scope.cohort.study.target
     if evidence := summarised(scope)["evidence"]:
-        return download(scope, "signals", exports.signal_rows(evidence, labels_of(target)))
+        return download(scope, "signals", exports.signal_rows(evidence, Labels(target)))
     return back_to("signals", request, target.slug)

@@ -1,6 +1,5 @@
 """The terms of a job: a manifest, checked against its hash and the repository's own contract."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from .failure import Failure
 from .git import Git
 from .paths import CONTRACT_FILE, PathRules, within
 from .policy import Policy, refuse_lookalikes
+from .signing import sha256
 from .store import Store
 
 
@@ -57,7 +57,7 @@ class Terms:
 
 def verify(repository: Git, text: str, expected_hash: str, onto: str | None) -> Terms:
     """`onto` replaces the manifest's base, for a change that meets a branch which has moved."""
-    if hashlib.sha256(text.encode()).hexdigest() != expected_hash:
+    if sha256(text.encode()) != expected_hash:
         raise Failure("manifest_hash_mismatch", "The manifest is not the one that was approved.")
     try:
         document = json.loads(text)
