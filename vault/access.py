@@ -102,11 +102,6 @@ def require_reader(actor: Actor) -> None:
     require(actor, Role.VIEWER, "browse documents")
 
 
-def require_writer(actor: Actor, role: Role, to: str) -> None:
-    """The role check of every write. Grants are checked by finding the domain or document."""
-    require(actor, role, to)
-
-
 def require_writable(actor: Actor, domain: Domain) -> Domain:
     if domain.is_darwins and actor is not System.DARWIN:
         raise Forbidden(

@@ -15,6 +15,7 @@ class VaultConfig(AppConfig):
 
         registry.routes.extend(["vault.urls", "vault.api.urls"])
         registry.home_items.add("vault.home.items")
+        registry.mcp_tools.add("vault.tools.tools")
         registry.navigation.add("vault.navigation.sections")
         domains_granted.add("vault.domains.grant")
         person_panels.add("vault.pages.grants.panel")

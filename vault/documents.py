@@ -40,7 +40,7 @@ def add_document(
     supersedes: str = "",
 ) -> Document:
     """Adding the id of a deleted document continues its history, and keeps it confidential."""
-    access.require_writer(actor, Role.OPERATOR, "add documents")
+    require(actor, Role.OPERATOR, "add documents")
     doc_id, topic, body = checked_id(doc_id), checked_topic(topic), _Body.of(text)
     with audit.atomic():
         home = _lock(actor, access.find_domain(actor, domain))
@@ -72,7 +72,7 @@ def update_document(
     base_version: int | None = None,
 ) -> Document:
     """None leaves a part as it is. Given `base_version`, refuses to overwrite a later one."""
-    access.require_writer(actor, Role.OPERATOR, "change documents")
+    require(actor, Role.OPERATOR, "change documents")
     body = None if text is None else _Body.of(text)
     with audit.atomic():
         document = _locked(actor, doc_id, domain)
@@ -97,7 +97,7 @@ def store_document(
     actor: Actor, domain: str, doc_id: str, text: str, *, confidential: bool = False
 ) -> tuple[Document, Stored]:
     """Add a file's text, or bring its document up to date. This never clears the flag."""
-    access.require_writer(actor, Role.OPERATOR, "add documents")
+    require(actor, Role.OPERATOR, "add documents")
     with audit.atomic():
         home = _lock(actor, access.find_domain(actor, domain))
         known = home.documents.filter(doc_id=checked_id(doc_id), deleted_at=None).first()
@@ -120,7 +120,7 @@ def store_document(
 
 def delete_document(actor: Actor, doc_id: str, *, domain: str | None = None) -> Document:
     """Its history stays, and reverting to a version brings it back."""
-    access.require_writer(actor, Role.REVIEWER, "delete documents")
+    require(actor, Role.REVIEWER, "delete documents")
     with audit.atomic():
         document = _locked(actor, doc_id, domain)
         document.deleted_at = timezone.now()
@@ -133,7 +133,7 @@ def revert_document(
     actor: Actor, doc_id: str, number: int, *, domain: str | None = None
 ) -> Document:
     """Make an earlier text and topic the newest version. Confidential text stays confidential."""
-    access.require_writer(actor, Role.REVIEWER, "revert documents")
+    require(actor, Role.REVIEWER, "revert documents")
     with audit.atomic():
         document = _locked(actor, doc_id, domain, with_deleted=True)
         if access.is_sealed(document, number):

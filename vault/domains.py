@@ -1,7 +1,9 @@
 """Domains, and who is granted them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+
+from django.db.models import QuerySet
 
 from darwin_site.access.actors import Actor, require
 from darwin_site.access.models import User
@@ -50,9 +52,7 @@ def change_domain(
             audit.record(actor, "domain.changed", domain, domain=domain.slug)
         if members is not None:
             members = list(members)
-            for ended in domain.grants.exclude(user__in=members).select_related("user"):
-                audit.record(actor, "grant.removed", ended.user, domain=domain.slug)
-                ended.delete()
+            _revoke(actor, domain.grants.exclude(user__in=members))
             for user in members:
                 grant(actor, user, [domain.slug])
     return domain
@@ -78,6 +78,20 @@ def grant(actor: Actor, user: User, slugs: Iterable[str]) -> None:
             domain = ensure_domain(actor, slug)
             if Grant.objects.get_or_create(user=user, domain=domain)[1]:
                 audit.record(actor, "grant.added", user, domain=domain.slug)
+
+
+def set_grants(actor: Actor, user: User, granted: Collection[Domain]) -> None:
+    """`granted` replaces the person's domains."""
+    require(actor, Role.ADMIN, "grant domains")
+    with audit.atomic():
+        _revoke(actor, user.vault_grants.exclude(domain__in=granted))
+        grant(actor, user, [domain.slug for domain in granted])
+
+
+def _revoke(actor: Actor, grants: QuerySet[Grant]) -> None:
+    for ended in grants.select_related("user", "domain"):
+        audit.record(actor, "grant.removed", ended.user, domain=ended.domain.slug)
+        ended.delete()
 
 
 def _checked_slug(slug: str) -> str:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from darwin_site.access.actors import Actor
+from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
 from vault import access, documents, hooks
@@ -59,7 +59,7 @@ def add_files(
     confidential: bool,
     progress: Progress | None,
 ) -> list[FileReport]:
-    access.require_writer(actor, Role.OPERATOR, "add documents")
+    require(actor, Role.OPERATOR, "add documents")
     access.require_writable(actor, access.find_domain(actor, domain))
     reports: list[FileReport] = []
     taken: set[str] = set()

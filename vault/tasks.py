@@ -2,6 +2,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from darwin_site.access.actors import require
 from darwin_site.access.models import User
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
@@ -29,7 +30,7 @@ def start_upload(
     user: User, domain: str, files: Sequence[tuple[str, Path]], *, confidential: bool
 ) -> Upload:
     """`files` are names and places. Each is moved from its place."""
-    access.require_writer(user, Role.OPERATOR, "upload documents")
+    require(user, Role.OPERATOR, "upload documents")
     named = [(one_line(name)[: 2 * MAX_ID_LENGTH], place) for name, place in files]
     wanted = sorted((name, place) for name, place in named if sources.is_wanted(name))
     if not wanted:

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from vault.pages import granting, grants, reading, uploading, writing
+from vault.pages import domains, grants, reading, uploading, writing
 
 _documents = [
     path("", reading.document_list, name="documents"),
@@ -16,9 +16,9 @@ _documents = [
     path("<slug:document_id>/erase/", writing.erase, name="erase"),
 ]
 _domains = [
-    path("", granting.domain_list, name="domains"),
-    path("<slug:domain_slug>/", granting.domain, name="domain"),
-    path("<slug:domain_slug>/delete/", granting.delete_domain, name="delete_domain"),
+    path("", domains.domain_list, name="domains"),
+    path("<slug:domain_slug>/", domains.domain, name="domain"),
+    path("<slug:domain_slug>/delete/", domains.delete_domain, name="delete_domain"),
 ]
 
 app_name = "vault"

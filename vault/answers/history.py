@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.conf import settings
-from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Substr
 from pydantic import BaseModel
 
@@ -93,9 +93,7 @@ def last(user: User) -> Shown | None:
 def show(user: User, turns: Sequence[Turn]) -> list[Shown]:
     kept = [Kept.model_validate(turn.reply) for turn in turns]
     needed = {key for each in kept for key in each.rests_on | dict(each.retrieved).keys()}
-    versions = Version.objects.filter(
-        document__in=access.quotable(user), number__gte=F("document__open_from")
-    )
+    versions = access.readable_versions(user)
     visible = versions.select_related("document__domain").defer("text").in_bulk(needed)
     return [_show(turn, each, visible) for turn, each in zip(turns, kept, strict=True)]
 

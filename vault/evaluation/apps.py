@@ -13,7 +13,6 @@ class EvaluationConfig(AppConfig):
     def ready(self) -> None:
         registry.routes.append("vault.evaluation.urls")
         registry.home_items.add("vault.evaluation.home.items")
-        registry.mcp_tools.add("vault.tools.tools")
         hooks.api_routers.append("vault.evaluation.api.router")
         hooks.verbs.add("vault.evaluation.verbs.add_verbs")
         hooks.pages.append(hooks.Page("Evaluations", "evaluation:list", "check", Role.ADMIN, 90))

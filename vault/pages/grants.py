@@ -12,7 +12,7 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.models import User
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
-from vault import grants
+from vault import domains
 from vault.models import Domain
 
 
@@ -43,7 +43,7 @@ def set_grants(request: SignedInRequest, user_id: str) -> HttpResponse:
     person, form = get_object_or_404(User, public_id=user_id), GrantsForm(request.POST)
     if not form.is_valid():
         raise Refusal("unknown_domain", "One of those domains is gone. Choose again.")
-    grants.set_grants(request.user, person, form.cleaned_data["domains"])
+    domains.set_grants(request.user, person, form.cleaned_data["domains"])
     messages.success(request, f"Saved the domains of {person}.")
     return redirect(person)
 
