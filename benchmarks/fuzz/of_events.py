@@ -1,0 +1,122 @@
+"""Events: live, from other tools' SDKs, and in files."""
+
+import base64
+import gzip
+import json
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from benchmarks.fuzz.engine import Parser
+from benchmarks.fuzz.inputs import as_file, as_text, encoded
+from darwin_site.errors import Refusal
+from mutations.observations import privacy
+from mutations.observations.batches import open_batch
+from mutations.observations.events import Event, EventReader
+from mutations.observations.fields import InvalidEvent
+from mutations.observations.pseudonyms import pseudonym
+from mutations.observations.sessions import summarise
+from mutations.observations.sources import dialects, elements, envelopes, times
+from mutations.observations.sources.columns import flatten
+from mutations.observations.sources.reading import Options, Reading
+from mutations.observations.sources.translation import Translator
+from tests.observations.sessions import Visit
+from tests.sources import exports
+
+READER = EventReader({"default"}, partial(pseudonym, "shop"), lambda at: "1.0")
+TIMES = (
+    *("2026-03-02T09:00:00.123+01:00", "13 Mar 2026 2:05 pm EST", "[02/Mar/2026:09:00:00 +0100]"),
+    *(
+        "1772442000123",
+        "46083.375",
+        "31.01.26 14:30 Uhr",
+        "Mon Mar 02 2026 09:00:00 GMT+0100 (CET)",
+    ),
+)
+
+
+def parsers(scratch: Path) -> list[Parser]:
+    visit = Visit().start().go("/cart").click("pay").signal("dead_click", "pay").succeed()
+    native = visit.emit("custom", name="purchase").events
+    [batch] = encoded({"events": native, "sentAt": "2026-03-02T09:00:00Z"})
+    [posthog] = encoded({"api_key": "key", "sent_at": TIMES[0], "batch": exports.posthog()})
+    segment = {"writeKey": "key", "context": {"app": {"version": "1"}}, "batch": exports.segment()}
+    log = exports.log()
+    files = {
+        "JSON exports": [
+            exports.as_lines(native),
+            *(exports.FILES[name] for name in ("PostHog", "PostHog API", "Mixpanel", "GA4")),
+        ],
+        "CSV exports": [
+            exports.posthog_table(),
+            exports.as_csv(log),
+            exports.as_csv(log, delimiter=";").encode("utf-16"),
+        ],
+        "packed exports": [exports.FILES[name] for name in ("Segment", "Amplitude", "Umami")],
+        "workbooks": [exports.as_workbook(Events=log)],
+    }
+    read_file = as_file(scratch / "export", _file)
+    return [
+        Parser("native events", _batch, [batch, gzip.compress(batch, mtime=0)]),
+        Parser("PostHog requests", _posthog, [posthog, b"data=" + base64.b64encode(posthog)]),
+        Parser("Segment requests", _segment, encoded(segment)),
+        *(Parser(name, read_file, encoded(*samples)) for name, samples in files.items()),
+        Parser("times", as_text(_time), encoded(*TIMES), (InvalidEvent, Refusal)),
+        Parser("routes and names", as_text(_names), encoded(exports.URL, "Added to Cart 12345")),
+        Parser(
+            "element chains",
+            as_text(lambda chain: elements.control_id(chain).encode()),
+            encoded(exports.CHAIN, json.dumps([{"tag_name": "a", "nth_of_type": 2, "attrs": {}}])),
+        ),
+    ]
+
+
+def _batch(body: bytes) -> None:
+    _keep(READER.read, open_batch(body).events)
+
+
+def _posthog(body: bytes) -> None:
+    _keep(_translating(dialects.POSTHOG), envelopes.open_posthog(body, {}, None).batch.events)
+
+
+def _segment(body: bytes) -> None:
+    _keep(_translating(dialects.SEGMENT), envelopes.open_segment(body, None).batch.events)
+
+
+def _file(path: Path) -> None:
+    reading = Reading(path, Options(), READER)
+    for table in reading.tables():
+        read = reading.translator(table.dialect) if table.dialect else READER.read
+        _keep(read, (record.fields for record in table.records if not record.problem))
+
+
+def _translating(dialect: dialects.Dialect) -> Callable[[Any], Any]:
+    read = Translator(dialect, times.Clock(), READER.pseudonym, READER.version_at).read
+    return lambda raw: read(flatten(raw)) if type(raw) is dict else None
+
+
+def _keep(read: Callable[[Any], Any], records: Iterable[Any]) -> None:
+    """Whatever is accepted must also be fit to store and to summarise."""
+    events: list[Event] = []
+    for raw in records:
+        with suppress(InvalidEvent):
+            if found := read(raw):
+                assert rb"\u0000" not in to_json(found)
+                events.append(found.event)
+    if not events:
+        raise Refusal("no_events", "Every event was rejected.")
+    summarise("journey", events, []).dumps()
+
+
+def _time(text: str) -> None:
+    times.settle_date_order([(1, text)])
+    times.Clock().read(text)
+
+
+def _names(text: str) -> None:
+    assert privacy.is_name(privacy.to_name(text))
+    assert len(privacy.clean_route(text[: privacy.MAX_ADDRESS])) <= privacy.MAX_ROUTE
