@@ -31,9 +31,10 @@ def read_json(start: str, text: io.TextIOWrapper) -> Iterator[Record] | None:
     return _Document(text).records() if start.startswith("{") else None
 
 
-def _wraps_events(fields: dict[str, Any]) -> bool:
+def _wraps_events(fields: dict[str, Any], depth: int = 1) -> bool:
     return not _EVENT_KEYS & fields.keys() and any(
-        type(value) is list or (type(value) is dict and _wraps_events(value))
+        type(value) is list
+        or (type(value) is dict and depth < _MAX_WRAPPERS and _wraps_events(value, depth + 1))
         for key, value in fields.items()
         if key.lower() in _LISTS
     )
@@ -94,7 +95,8 @@ class _Document:
             if wraps and self._peek() == "[":
                 yield from self._list()
             elif wraps and self._peek() == "{" and depth < _MAX_WRAPPERS:
-                yield from self._object(fields.setdefault(key, {}), depth + 1)
+                fields[key] = {}
+                yield from self._object(fields[key], depth + 1)
             elif len(fields) < 1_000:
                 fields[key] = self._value()
             else:

@@ -22,6 +22,10 @@ MAX_WORKBOOK_PART = 256 * 2**20
 """Sheets are streamed, but a workbook's other parts are read whole."""
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_DAMAGE = (
+    *(EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile),
+    *(NotImplementedError, UnicodeDecodeError),  # of a zip's version, and its members' names
+)
 
 
 class Member(NamedTuple):
@@ -105,7 +109,7 @@ def printable(name: str) -> str:
 def refusing_damage() -> Iterator[None]:
     try:
         yield
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError):
+    except _DAMAGE:
         raise Refusal(
             "damaged_file", "The file is damaged or cut off. Export or download it again."
         ) from None
@@ -129,6 +133,8 @@ class _Metered(io.RawIOBase):
 def _check(entries: list[zipfile.ZipInfo]) -> None:
     if len(entries) > MAX_MEMBERS:
         raise Refusal("archive_too_large", f"An archive may hold up to {MAX_MEMBERS:,} files.")
+    if not all(0 <= entry.header_offset < 2**62 for entry in entries):
+        raise zipfile.BadZipFile  # or seeking there would fail as a disk does
     if any(entry.flag_bits & 1 for entry in entries):
         raise Refusal("unreadable_file", "The archive has a password. Unpack it first.")
     # The other methods cannot be unpacked a piece at a time.
