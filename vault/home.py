@@ -17,7 +17,7 @@ def items(user: User) -> Iterator[Item]:
     if not user.has_role(Role.OPERATOR):
         return
     now = timezone.now()
-    if user.has_role(Role.ADMIN) and not access.domains(user).exists():
+    if user.has_role(Role.ADMIN) and not access.writable_domains(user).exists():
         yield Item(
             "start",
             "Add your team's documents",

@@ -12,6 +12,7 @@ from mutations.targets.study import (
     ROUTE_RULE,
     Match,
     Task,
+    hyphenated,
     is_route_pattern,
     parse_route_patterns,
     task_set_hash,
@@ -76,7 +77,7 @@ class TaskForm(forms.Form):
         return values
 
     def clean_name(self) -> str:
-        name = "-".join(self.cleaned_data["name"].split())
+        name = hyphenated(self.cleaned_data["name"])
         return name if self._is_name("name", name) else ""
 
     def clean(self) -> None:
@@ -110,6 +111,8 @@ class TaskForm(forms.Form):
             return None
         if kind == "route":
             return Match(route=value) if self._is_route(end, value) else None
+        if kind == "event":
+            value = hyphenated(value)
         confined = not route or self._is_route(f"{end}_route", route)
         if self._is_name(end, value) and confined:
             return Match(route=route or None, **{kind: value})

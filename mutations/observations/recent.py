@@ -16,8 +16,9 @@ from mutations.observations.store import in_chunks
 from mutations.observations.summaries import collector_paused, events_of
 from mutations.targets.study import Match, Task
 
-MAX_EVENTS = 40_000
-MAX_SESSIONS = 5_000
+MAX_EVENTS = 20_000
+MAX_SESSIONS = 2_000
+"""Enough for a rate within a few points, and few enough to count as somebody types."""
 
 
 @dataclass

@@ -28,8 +28,8 @@ class Throttle:
             tokens = min(self._burst, tokens + max(0, now - then) * self._per_second)
             if tokens < 1:
                 raise TooManyRequests(
-                    f"A target may send {self._per_second:g} requests a second, in bursts of up "
-                    f"to {self._burst}. Send larger batches.",
+                    f"The limit is {self._per_second:g} requests a second, in bursts of up to "
+                    f"{self._burst}. Send fewer.",
                     retry_after=math.ceil((1 - tokens) / self._per_second),
                 )
             self._buckets[key] = (tokens - 1, now)

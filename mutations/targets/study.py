@@ -29,6 +29,11 @@ NAME_RULE = "Use up to 80 letters, digits and _ $ . : / -, with no spaces."
 ROUTE_RULE = "A route starts with / and has up to 200 letters, digits and _ . : / * # -"
 
 
+def hyphenated(name: str) -> str:
+    """Events are stored with hyphens for spaces, so "Order Completed" must find its own."""
+    return "-".join(name.split())
+
+
 class _Definition(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, validate_by_name=True, extra="forbid", frozen=True
@@ -45,8 +50,7 @@ class Match(_Definition):
     @field_validator("event", mode="before")
     @classmethod
     def _as_stored(cls, name: Any) -> Any:
-        """Events are stored with hyphens for spaces, so "Order Completed" finds its own."""
-        return "-".join(name.split()) if isinstance(name, str) else name
+        return hyphenated(name) if isinstance(name, str) else name
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:

@@ -24,7 +24,8 @@ def watch_production() -> None:
 
 @app.task(name="targets.check_production")
 def check_production(slug: str) -> None:
-    with suppress(Refusal):  # the target's page shows the problem
+    # The target's page shows a problem. It may also have been deleted while this waited.
+    with suppress(Refusal, Target.DoesNotExist):
         target = Target.objects.get(slug=slug)
         deployments.check_production(System.DARWIN, target, now=timezone.now())
 

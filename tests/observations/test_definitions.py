@@ -74,6 +74,11 @@ def test_the_live_count_finds_an_event_that_has_other_details(load, browser):
     assert count.context["trial"].starts == 1
 
 
+def test_the_form_takes_an_event_as_the_application_spells_it(browser, target):
+    browser.post(HOME + "new-task/", CHECKOUT | {"success": "Order Completed"})
+    assert [task.success for task in target.study.tasks] == [Match(event="Order-Completed")]
+
+
 def test_the_live_count_says_when_it_is_of_a_sample_or_matches_nothing(
     history, browser, monkeypatch
 ):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from darwin_site.access.actors import System
 from darwin_site.errors import Refusal
 from darwin_site.validators import origin_of
+from mutations.targets import tasks
 from mutations.targets.deployments import check_production
 from mutations.targets.metadata import Reported, read_metadata
 from mutations.targets.models import Target
@@ -132,6 +133,10 @@ def test_metadata_is_read_from_tags_or_json():
 def test_any_other_page_is_refused(body):
     with pytest.raises(Refusal, match="does not report"):
         read_metadata(body)
+
+
+def test_a_check_that_outlives_its_target_ends_quietly(db):
+    assert tasks.check_production.apply(["deleted"]).successful()
 
 
 def test_each_new_commit_in_production_is_recorded_once(db):

@@ -9,7 +9,7 @@ from darwin_site.jobs.models import Job
 from tests.support.site import audited, run_jobs, signed_in
 from tests.support.vault import member, put
 from vault import access, documents, domains, limits, uploads
-from vault.models import Document, Upload
+from vault.models import RECORDS, Document, Upload
 
 pytestmark = pytest.mark.django_db
 LIST, UPLOAD = "/vault/documents/", "/vault/documents/upload/"
@@ -167,3 +167,12 @@ def test_the_list_takes_a_fixed_number_of_queries(django_assert_max_num_queries)
     client = signed_in(member("viewer", "hr"))
     with django_assert_max_num_queries(10):
         assert client.get(LIST).text.count("Superseded") == 19
+
+
+def test_darwins_own_domain_is_not_taken_for_one_of_the_teams():
+    client = signed_in(member("admin"))
+    domains.ensure_domain(System.DARWIN, RECORDS)
+    assert "Add your team&#x27;s documents" in client.get("/").text
+    page = client.get("/vault/domains/").text
+    assert "Every viewer" in page
+    assert "Admins only" not in page

@@ -26,6 +26,7 @@ from mutations.observations.labels.models import Pass
 from mutations.observations.labels.naming import MAX_LABEL
 from mutations.observations.labels.services import Labels, set_label
 from mutations.observations.privacy import MAX_ROUTE, clean_route
+from mutations.observations.public import refused
 from mutations.observations.throttle import Throttle
 
 MAX_BYTES = 4_096
@@ -68,8 +69,7 @@ def _route(answer: Callable[[HttpRequest, Call], Answer]) -> Callable[[HttpReque
             return JsonResponse(answer(request, _read(request)), headers=_SHARED)
         except Refusal as refusal:
             record_refusal(request, refusal)
-            error = {"code": refusal.code, "message": refusal.message}
-            return JsonResponse({"error": error}, status=refusal.status, headers=_SHARED)
+            return refused(refusal, _SHARED)
 
     return view
 
