@@ -88,8 +88,13 @@ def cancel(request: SignedInRequest, run_id: str) -> HttpResponse:
 def attempt_detail(request: SignedInRequest, attempt_id: str) -> HttpResponse:
     attempt = get_object_or_404(Attempt, public_id=attempt_id)
     run = attempt.run
-    context = {"attempt": attempt, "run": run, "job": run.job, "story": Story(attempt)}
-    context["learning_story"] = story_of(attempt)
+    context = {
+        "attempt": attempt,
+        "run": run,
+        "job": run.job,
+        "story": Story(attempt),
+        "learning_story": story_of(attempt),
+    }
     is_live = run.is_active and not attempt.finished_at
     return render_live(
         request, "harness/attempt.html", "harness/_story.html", context, is_live=is_live
