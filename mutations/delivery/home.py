@@ -42,7 +42,7 @@ def _in_review(user: User) -> Iterator[Item]:
         elif execution.is_own and execution.target.needs_second_person:
             yield _item(execution, "You started it, so another releases it.", is_waiting=False)
         else:
-            yield _item(execution, "Release it, ask for changes or reject it.")
+            yield _item(execution, "It waits for your review.")
 
 
 def _failed(user: User) -> Iterator[Item]:

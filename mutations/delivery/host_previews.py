@@ -22,6 +22,7 @@ from mutations.targets.models import Target
 
 SECONDS = 10
 MAX_ADDRESS_LENGTH = 500
+BUILDING = "The host is building its preview."
 LOOPBACK = ("localhost", "127.0.0.1")
 
 
@@ -58,7 +59,7 @@ def record(round_: Round, preview: HostPreview | None) -> None:
     if preview is None:
         round_.amend(host_preview_note="")
     elif preview.state == "building":
-        round_.amend(host_preview_note="The host is building its preview.")
+        round_.amend(host_preview_note=BUILDING)
     elif preview.state == "failed":
         round_.amend(host_preview_note="The host failed to build its preview.")
     else:

@@ -30,7 +30,7 @@ from mutations.portfolio.models import Manifest
 from mutations.targets.views import get_target
 
 
-def _get_execution(slug: str, execution_id: str) -> Execution:
+def get_execution(slug: str, execution_id: str) -> Execution:
     rows = Execution.objects.select_related("target", "manifest")
     return get_object_or_404(rows, target__slug=slug, public_id=execution_id)
 
@@ -93,7 +93,7 @@ def detail(
 
 
 def _read_review(slug: str, execution_id: str, number: int | None) -> Review:
-    execution = _get_execution(slug, execution_id)
+    execution = get_execution(slug, execution_id)
     shown = get_object_or_404(execution.rounds, number=number or execution.round_number)
     return Review(execution, shown)
 
@@ -121,7 +121,7 @@ def _review_page(request: SignedInRequest, review: Review, changes: ChangesForm)
 
 
 def patch(request: SignedInRequest, slug: str, execution_id: str, number: int) -> HttpResponse:
-    shown = get_object_or_404(_get_execution(slug, execution_id).rounds, number=number)
+    shown = get_object_or_404(get_execution(slug, execution_id).rounds, number=number)
     response = HttpResponse(shown.patch, content_type="text/plain; charset=utf-8")
     name = f"{execution_id}-{number}.patch"
     response["Content-Disposition"] = content_disposition_header(True, name) or ""
@@ -130,14 +130,14 @@ def patch(request: SignedInRequest, slug: str, execution_id: str, number: int) -
 
 @require_POST
 def approve(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
-    execution = _get_execution(slug, execution_id)
+    execution = get_execution(slug, execution_id)
     release.release(request.user, execution, head=request.POST.get("head", ""))
     return redirect(execution)
 
 
 @require_POST
 def request_changes(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
-    execution, form = _get_execution(slug, execution_id), ChangesForm(request.POST)
+    execution, form = get_execution(slug, execution_id), ChangesForm(request.POST)
     if form.is_valid():
         with refusals_on(form, request):
             executions.request_changes(request.user, execution, **form.cleaned_data)
@@ -149,28 +149,28 @@ def request_changes(request: SignedInRequest, slug: str, execution_id: str) -> H
 
 @require_POST
 def check_again(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
-    execution = _get_execution(slug, execution_id)
+    execution = get_execution(slug, execution_id)
     executions.check_again(request.user, execution)
     return redirect(execution)
 
 
 @require_POST
 def stop(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
-    execution = _get_execution(slug, execution_id)
+    execution = get_execution(slug, execution_id)
     release.stop(request.user, execution)
     return redirect(execution)
 
 
 @require_POST
 def resume(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
-    execution = _get_execution(slug, execution_id)
+    execution = get_execution(slug, execution_id)
     release.resume(request.user, execution)
     return redirect(execution)
 
 
 @require_POST
 def accept_deployment(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
-    execution = _get_execution(slug, execution_id)
+    execution = get_execution(slug, execution_id)
     commit = request.POST.get("commit", "")
     verification.accept_later_deployment(request.user, execution, commit=commit)
     return redirect(execution)
@@ -178,7 +178,7 @@ def accept_deployment(request: SignedInRequest, slug: str, execution_id: str) ->
 
 @require_POST
 def reject(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
-    execution, form = _get_execution(slug, execution_id), RejectForm(request.POST)
+    execution, form = get_execution(slug, execution_id), RejectForm(request.POST)
     if not form.is_valid():
         raise Refusal("no_reason", "Say why it is rejected, in up to 2,000 characters.")
     executions.reject(request.user, execution, form.cleaned_data["reason"])
@@ -187,26 +187,26 @@ def reject(request: SignedInRequest, slug: str, execution_id: str) -> HttpRespon
 
 @require_POST
 def cancel(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
-    execution = _get_execution(slug, execution_id)
+    execution = get_execution(slug, execution_id)
     executions.cancel(request.user, execution)
     return redirect(execution)
 
 
 @require_POST
 def restart_preview(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
-    execution = _get_execution(slug, execution_id)
+    execution = get_execution(slug, execution_id)
     executions.restart_preview(request.user, execution)
     return redirect(execution)
 
 
 @require_POST
 def roll_back(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
-    return redirect(executions.prepare_rollback(request.user, _get_execution(slug, execution_id)))
+    return redirect(executions.prepare_rollback(request.user, get_execution(slug, execution_id)))
 
 
 @role_required(Role.REVIEWER)
 def resolve(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
-    rollback = _get_execution(slug, execution_id)
+    rollback = get_execution(slug, execution_id)
     if request.method == "POST":
         form = PatchForm(request.POST, request.FILES)
     elif rollback.reverts_id and rollback.state == State.FAILED:

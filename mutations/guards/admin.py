@@ -1,15 +1,23 @@
 from django.contrib import admin
 
 from darwin_site.audit.admin import ReadOnlyAdmin
-from mutations.guards.models import Comparison, Trial
+from mutations.guards.models import Comparison, Override, Trial
 
 
 @admin.register(Trial)
 class TrialAdmin(ReadOnlyAdmin[Trial]):
-    list_display = ["execution", "place", "status", "overridden_by", "created_at"]
+    list_display = ["execution", "place", "status", "created_at"]
     list_filter = ["execution__target", "place", "status"]
-    list_select_related = ["execution__manifest", "overridden_by"]
-    search_fields = ["commit", "override_reason"]
+    list_select_related = ["execution__manifest"]
+    search_fields = ["commit"]
+
+
+@admin.register(Override)
+class OverrideAdmin(ReadOnlyAdmin[Override]):
+    list_display = ["trial", "seen", "given_by", "created_at"]
+    list_filter = ["trial__execution__target", "seen"]
+    list_select_related = ["trial", "given_by"]
+    search_fields = ["reason"]
 
 
 @admin.register(Comparison)

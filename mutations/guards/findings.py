@@ -22,6 +22,10 @@ class Finding(StrEnum):
         return self in (Finding.PASSED, Finding.MENDED)
 
     @property
+    def is_conclusive(self) -> bool:
+        return self.blocks or self.passes
+
+    @property
     def label(self) -> str:
         return _LABELS[self]
 

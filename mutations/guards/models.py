@@ -32,8 +32,11 @@ class TrialQuerySet(models.QuerySet["Trial"]):
         return self.filter(~models.Exists(later))
 
     def blocking(self) -> "TrialQuerySet":
-        undecided = self.standing().filter(overridden_at=None).exclude(place=Place.PRODUCTION)
-        return undecided.exclude(status__in=[Status.PASSED, Status.UNVERIFIED])
+        """Leave not to wait for the skills is no leave to ignore what they then find."""
+        overrides = Override.objects.filter(trial=models.OuterRef("pk"))
+        is_broken = Q(status=Status.BROKEN) & ~models.Exists(overrides.filter(seen=Status.BROKEN))
+        is_unknown = Q(status__in=[Status.RUNNING, Status.INTERRUPTED]) & ~models.Exists(overrides)
+        return self.standing().exclude(place=Place.PRODUCTION).filter(is_broken | is_unknown)
 
 
 class Trial(Record):
@@ -47,22 +50,10 @@ class Trial(Record):
     status = models.CharField(max_length=11, choices=Status, default=Status.RUNNING)
     problem = models.TextField(blank=True, help_text="Why a side could not be tried.")
 
-    overridden_by = models.ForeignKey(
-        settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
-    )
-    overridden_at = models.DateTimeField(null=True)
-    override_reason = models.TextField(blank=True)
-
     objects = TrialQuerySet.as_manager()
 
     class Meta:
         ordering = ["-pk"]
-        constraints = [
-            models.CheckConstraint(
-                condition=Q(overridden_at=None) | ~Q(override_reason=""),
-                name="override_has_a_reason",
-            )
-        ]
 
     def __str__(self) -> str:
         return f"Skills on {self.get_place_display().lower()}"
@@ -81,6 +72,27 @@ class Trial(Record):
     @property
     def tone(self) -> str:
         return {"running": "info", "passed": "good", "broken": "bad"}.get(self.status, "warn")
+
+
+class Override(Record):
+    """A reviewer's leave to release despite a trial, as it stood when they gave it."""
+
+    trial = models.ForeignKey(Trial, on_delete=models.CASCADE, related_name="overrides")
+    seen = models.CharField("status", max_length=11, choices=Status)
+    reason = models.TextField()
+    given_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
+    )
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [
+            models.UniqueConstraint(fields=["trial", "seen"], name="result_overridden_once"),
+            models.CheckConstraint(condition=~Q(reason=""), name="override_has_a_reason"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Override {self.public_id}"
 
 
 class Comparison(Record):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from django.db.models import Prefetch
 
-from darwin_site.jobs.models import Job
+from darwin_site.hashing import digest
 from harness.models import Replay
 from harness.pages.story import Story
 from mutations.delivery.models import Execution, Round
@@ -35,10 +35,6 @@ class Sheet:
     blocks: bool
 
     @cached_property
-    def job(self) -> Job | None:
-        return Job.objects.newest(self.trial.job_key)
-
-    @cached_property
     def rows(self) -> list[tuple[Comparison, list[Shot]]]:
         """The worst first."""
         order = list(Finding)
@@ -58,8 +54,7 @@ class Report:
         trials = (
             Trial.objects.filter(execution=self.execution, commit__in=commits)
             .standing()
-            .select_related("overridden_by")
-            .prefetch_related(Prefetch("comparisons", comparisons))
+            .prefetch_related(Prefetch("comparisons", comparisons), "overrides__given_by")
         )
         blocking = set(gate.blocking(self.execution))
         return [Sheet(trial, trial in blocking) for trial in trials]
@@ -87,10 +82,10 @@ class Report:
 
     @property
     def left_out(self) -> list[Guard]:
-        tried = {row.skill_id for sheet in self.sheets for row in sheet.trial.comparisons.all()}
-        return [guard for guard in self.guards if self.is_open and guard.skill.pk not in tried]
+        return gate.untried(self.execution) if self.is_open else []
 
     @property
     def moment(self) -> str:
         """Changes whenever the section should be drawn again."""
-        return ".".join(f"{s.trial.public_id}-{s.trial.status}-{s.blocks:d}" for s in self.sheets)
+        trials = [[each.trial.public_id, each.trial.status, each.blocks] for each in self.sheets]
+        return digest([trials, gate.blocker(self.execution)])[:16]

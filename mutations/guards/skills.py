@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from darwin_site.addresses import preview_host
 from harness.models import Approval, Skill, SkillStatus
-from harness.origins import covers, origin
+from harness.origins import covers, is_pattern, origin
+from mutations.delivery.models import Round
+from mutations.targets.contract import read_contract
 from mutations.targets.models import Target
 
 
@@ -19,6 +21,11 @@ class Guard:
     @property
     def may_visit_previews(self) -> bool:
         return preview_origins() in self.approved
+
+    @property
+    def may_visit_a_host(self) -> bool:
+        """A host's previews move, so only a pattern reaches one that is not built yet."""
+        return any(is_pattern(each) and each != preview_origins() for each in self.approved)
 
 
 def preview_origins() -> str:
@@ -36,6 +43,18 @@ def guards_of(target: Target) -> list[Guard]:
         for approval in standing.order_by("skill__slug")
         if approval.skill and _belongs(approval.skill, target)
     ]
+
+
+def for_own_preview(guards: list[Guard], round_: Round) -> list[Guard]:
+    """None if the contract gives Darwin no way to serve one."""
+    approved = [guard for guard in guards if guard.may_visit_previews]
+    target = round_.execution.target
+    can_serve = approved and read_contract(target.open_repository(), round_.base_sha).preview
+    return approved if can_serve else []
+
+
+def for_site(guards: list[Guard], url: str) -> list[Guard]:
+    return [guard for guard in guards if url and guard.may_visit(url)]
 
 
 def origin_offers(skill: Skill) -> dict[str, str]:

@@ -13,14 +13,14 @@ from darwin_site.errors import Refusal
 from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run
 from darwin_site.jobs.models import Job, Queue
+from harness.models import Health
 from harness.origins import origin
 from harness.services import heals, replays
 from mutations.delivery.models import Execution
 from mutations.delivery.states import IN_REVIEW, UNMERGED, State
 from mutations.guards import sites
 from mutations.guards.models import Comparison, Place, Status, Trial
-from mutations.guards.skills import Guard, guards_of
-from mutations.targets.contract import read_contract
+from mutations.guards.skills import Guard, for_own_preview, for_site, guards_of
 
 Side = Literal["before", "after"]
 Site = Callable[[], AbstractContextManager[str]]
@@ -28,22 +28,20 @@ Site = Callable[[], AbstractContextManager[str]]
 
 def try_own_preview(execution: Execution, actor: Actor = System.DARWIN) -> Trial | None:
     round_ = execution.current_round
-    guards = [guard for guard in guards_of(execution.target) if guard.may_visit_previews]
-    if not guards or not read_contract(execution.target.open_repository(), round_.base_sha).preview:
-        return None
+    guards = for_own_preview(guards_of(execution.target), round_)
     return _begin(actor, execution, guards, place=Place.PREVIEW, commit=round_.head_sha)
 
 
 def try_host_preview(execution: Execution, actor: Actor = System.DARWIN) -> Trial | None:
     round_ = execution.current_round
     url = round_.host_preview_url
-    guards = _guards_for(execution, url)
+    guards = for_site(guards_of(execution.target), url)
     return _begin(actor, execution, guards, place=Place.HOST, commit=round_.head_sha, url=url)
 
 
 def try_production(execution: Execution, actor: Actor = System.DARWIN) -> Trial | None:
     url, commit = execution.target.production_url, execution.merged_sha
-    guards = _guards_for(execution, url)
+    guards = for_site(guards_of(execution.target), url)
     return _begin(actor, execution, guards, place=Place.PRODUCTION, commit=commit, url=url)
 
 
@@ -65,10 +63,6 @@ def try_again(actor: Actor, execution: Execution) -> None:
                 "nothing_to_replay",
                 "No promoted skill is approved for a place where this change runs. See Guards.",
             )
-
-
-def _guards_for(execution: Execution, url: str) -> list[Guard]:
-    return [guard for guard in guards_of(execution.target) if url and guard.may_visit(url)]
 
 
 def _begin(actor: Actor, execution: Execution, guards: list[Guard], **fields: str) -> Trial | None:
@@ -94,6 +88,7 @@ def _interrupted(failed: Job) -> None:
 def run_trial(run: Run, *, trial_id: str) -> str:
     trial = Trial.objects.select_related("execution__target").get(public_id=trial_id)
     problems = [_replay_all(run, trial, side, site) for side, site in _prepare(trial).items()]
+    _keep_earlier_breaks(trial)
     findings = [each.finding for each in trial.comparisons.select_related("before", "after")]
     if broken := sum(finding.blocks for finding in findings):
         trial.status = Status.BROKEN
@@ -114,7 +109,7 @@ def _prepare(trial: Trial) -> dict[Side, Site]:
             earlier = comparison.skill.replays.filter(
                 base_url=origin(trial.url), inputs={}, finished_at__lt=execution.merged_at
             )
-            comparison.before = earlier.first()
+            comparison.before = earlier.exclude(status=Health.UNVERIFIED).first()
             comparison.save(update_fields=["before"])
         return {"after": lambda: nullcontext(origin(trial.url))}
 
@@ -138,6 +133,19 @@ def _prepare(trial: Trial) -> dict[Side, Site]:
         "before": lambda: sites.throwaway_preview(trial, round_, trial.compared_with),
         "after": lambda: sites.throwaway_preview(trial, round_, trial.commit),
     }
+
+
+def _keep_earlier_breaks(trial: Trial) -> None:
+    """Only a pass clears a break. A base that fails by chance the second time does not."""
+    comparisons = Comparison.objects.select_related("before", "after")
+    same = {f"trial__{name}": getattr(trial, name) for name in ("execution", "commit", "place")}
+    earlier = comparisons.filter(**same, trial__lt=trial)
+    settled = {each.skill_id: each for each in earlier if each.finding.is_conclusive}
+    for comparison in comparisons.filter(trial=trial, skill__in=settled):
+        last = settled[comparison.skill_id]
+        if last.finding.blocks and not comparison.finding.is_conclusive:
+            comparison.before = last.before
+            comparison.save(update_fields=["before"])
 
 
 def _production(trial: Trial) -> str:

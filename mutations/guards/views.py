@@ -11,7 +11,8 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
 from mutations.delivery import release
-from mutations.delivery.models import Execution, Round
+from mutations.delivery.models import Round
+from mutations.delivery.views import get_execution
 from mutations.guards import gate, trials
 from mutations.guards.forms import OverrideForm
 from mutations.guards.models import Trial
@@ -24,7 +25,7 @@ RECENT_TRIALS = 10
 
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(slug)
-    recent = Trial.objects.filter(execution__target=target).standing()
+    recent = Trial.objects.filter(execution__target=target).standing().prefetch_related("overrides")
     context = {
         "target": target,
         "guards": [
@@ -45,7 +46,7 @@ def review_section(request: SignedInRequest, round_: Round) -> str:
 
 @never_cache
 def section(request: SignedInRequest, slug: str, execution_id: str, number: int) -> HttpResponse:
-    execution = _get_execution(slug, execution_id)
+    execution = get_execution(slug, execution_id)
     report = Report(execution, get_object_or_404(execution.rounds, number=number))
     if not request.htmx:
         return redirect(execution)
@@ -57,7 +58,7 @@ def section(request: SignedInRequest, slug: str, execution_id: str, number: int)
 @require_POST
 @role_required(Role.OPERATOR)
 def try_again(request: SignedInRequest, slug: str, execution_id: str) -> HttpResponse:
-    execution = _get_execution(slug, execution_id)
+    execution = get_execution(slug, execution_id)
     trials.try_again(request.user, execution)
     return redirect(f"{execution.get_absolute_url()}#skills")
 
@@ -71,10 +72,6 @@ def override(request: SignedInRequest, slug: str, trial_id: str) -> HttpResponse
         raise Refusal("no_reason", f"Say why, in up to {gate.MAX_REASON:,} characters.")
     gate.override(request.user, trial, now=timezone.now(), **form.cleaned_data)
     return redirect(trial.execution)
-
-
-def _get_execution(slug: str, execution_id: str) -> Execution:
-    return get_object_or_404(Execution, target__slug=slug, public_id=execution_id)
 
 
 def _render(request: SignedInRequest, report: Report, *, renews_button: bool = False) -> str:

@@ -141,3 +141,39 @@ def test_a_skill_guards_only_its_own_target_and_only_while_it_is_promoted(shop, 
     execution = shop.implement({"src/index.html": BREAKS})
     assert not execution.trials.exists()
     assert shop.release(execution).state == "released"
+
+
+def test_leave_not_to_wait_does_not_cover_a_break_that_is_then_found(shop, skill, reviewer):
+    execution = shop.implement({"src/index.html": BREAKS})
+    trials.try_again(reviewer, execution)
+    override(reviewer, execution.trials.first())
+    assert gate.blocker(execution) == ""
+
+    assert "does not pass now" in gate.blocker(settled(execution))
+    override(reviewer, execution.trials.first())
+    assert gate.blocker(execution) == ""
+    assert [each.seen for each in execution.trials.first().overrides.all()] == ["running", "broken"]
+
+
+def test_a_release_waits_for_every_skill_that_can_be_tried_and_a_bad_day_clears_no_break(
+    shop, site, operator, settings
+):
+    skill, execution = live_run(site.contract()).skill, shop.implement({"src/index.html": BREAKS})
+    promotion.promote(
+        CLI, skill, origins=[site.url, "https://shop-*.host.example"], now=timezone.now()
+    )
+    assert gate.blocker(execution) == ""
+    host_previews.record(execution.current_round, HostPreview("building"))
+    assert "wait for the host" in gate.blocker(execution)
+    execution.current_round.amend(opened_at=timezone.now() - gate.HOST_AWAITED_FOR)
+    assert gate.blocker(execution) == ""
+
+    promotion.promote(CLI, skill, origins=[site.url, preview_origins()], now=timezone.now())
+    assert "approved after this review opened" in gate.blocker(execution)
+    trials.try_again(operator, execution)
+    assert findings(settled(execution)) == [Finding.BROKEN]
+
+    settings.HARNESS_CHROMIUM = "/no/such/browser"
+    trials.try_again(operator, execution)
+    assert findings(settled(execution)) == [Finding.UNPROVEN]
+    assert "does not pass now" in gate.blocker(execution)
