@@ -112,6 +112,17 @@ def test_false_affordances_and_needless_double_clicks_are_told_from_blank_space(
     assert visitor.signals() == [("false_affordance", "card"), ("unexpected_double_click", "once")]
 
 
+def test_a_label_with_no_field_can_be_dead_and_a_nameless_checkbox_says_what_it_is(visitor):
+    visitor.open("""<input type="checkbox"><label id="loose">Buy milk</label>
+        <label id="tied" for="note">Note</label><input id="note">""")
+    for selector in ("[type=checkbox]", "#loose", "#tied"):
+        visitor.press(selector)
+        visitor.wait()
+    assert visitor.signals() == [("dead_click", "loose")]
+    name = visitor.events("element_clicked")[0]["targetId"]
+    assert (name.partition("-")[0], is_generated(name)) == ("checkbox", True)
+
+
 def test_a_label_is_one_click_and_the_keyboard_clicks_with_no_position(visitor):
     visitor.open("""<label id="terms" for="tick">Agree</label><input id="tick" type="checkbox">
         <button id="next" onclick="this.className = 'on'">Next</button>""")

@@ -65,7 +65,8 @@ on("click", (event) => {
 
   if (clicks?.element != element || clicks.responses != responses) endClicks();
   // Selecting text, or clicking the space between things, expects no response.
-  if (interactive ? !element.matches(native) : pointer(element) || !(selected() || element.children.length)) {
+  // A label with no field is text too.
+  if (interactive && element.control !== null ? !element.matches(native) : pointer(element) || !(selected() || element.children.length)) {
     clicks ??= { ...click, times: [], responses: start?.responses ?? responses };
     clicks.times.push(time);
     clearTimeout(clickTimer);

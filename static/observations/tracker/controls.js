@@ -37,7 +37,7 @@ const nameOf = (element) => {
     for (const part of path[0] + index) hash = (hash * 131 + part.charCodeAt()) % 1e9;
   }
   // Seven characters from "1" on, by which Darwin knows that the id is made up.
-  return toName((get("role") || element.localName.replace(/^a$/, "link")) + "-" + (hash + 3e9).toString(36));
+  return toName((get("role") || /checkbox|radio/.exec(get("type")) || element.localName.replace(/^a$/, "link")) + "-" + (hash + 3e9).toString(36));
 };
 
 const pathOf = (event) => event.composedPath().filter((node) => node.matches);
