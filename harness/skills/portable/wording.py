@@ -24,6 +24,7 @@ TURNING = {
     *("decline", "pay", "buy", "publish", "draft", "later", "old", "repeat", "again"),
 }
 FINISHING = {"create", "save"}
+COUNT = re.compile(r"\(\d+\)\s*$")
 ENDING = re.compile(r"(?<=\w{4})(ing|ment|ion|ed|ee|e)$")
 
 
@@ -50,7 +51,9 @@ def turns(was: str, now: str) -> bool:
 
 
 def is_rewording(was: str, now: str) -> bool:
-    """One label is the other with synonyms, or with up to two more words."""
+    """One label is the other with synonyms, or with up to two more words, or with a count."""
+    if not COUNT.search(was):
+        now = COUNT.sub("", now)
     old, new = words(was), words(now)
     nested = bool(old and new) and (old <= new or new <= old)
     return nested and len(old ^ new) <= 2 and not turns(was, now)

@@ -105,3 +105,9 @@ def test_an_icon_is_not_replaced_by_whatever_takes_its_place():
     trash = Control("generic", hints=["trash"], path="body>i")
 
     assert outcome(learned("Star", [star]), [trash]) == "not_found"
+
+
+def test_a_name_finds_its_control_beside_a_count_but_one_count_is_not_another():
+    target = learned("Delete", [Control("button", "Delete (1)"), Control("link", "Help")])
+    assert outcome(target, [Control("button", "Delete (1)")]) == "Delete (1)"
+    assert outcome(target, [Control("button", "Delete (25)")]) == "not_found"
