@@ -137,6 +137,12 @@ def test_a_script_that_cannot_pass_or_end_is_no_check_and_the_gap_is_pointed_out
     assert "mutablePaths covers no file" in printed
 
 
+def test_other_peoples_code_and_test_pages_are_not_the_application(project):
+    files = ["index.html", "js/app.js", "bower_components/lib/base.js", "test/runner.html"]
+    contract, _ = drafted(project, dict.fromkeys(files, "\n"))
+    assert (contract.mutable_paths, contract.application.routes) == (["js/**", "*.html"], ["/"])
+
+
 def test_a_monorepos_applications_get_a_contract_each_and_share_the_workflows(project):
     web = {f"apps/web/{path}": text for path, text in NEXT.items() if "lock" not in path}
     contract, printed = drafted(project, web | {"pnpm-lock.yaml": ""}, "apps/web")

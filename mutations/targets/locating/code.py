@@ -16,7 +16,8 @@ _SOURCE = re.compile(
     re.VERBOSE,
 )
 _NOT_THE_APPLICATION = re.compile(
-    r"""(^|/)(node_modules|vendor|dist|\.next|migrations|__tests__|__mocks__|cypress|e2e)/
+    r"""(^|/)(node_modules|bower_components|vendor|dist|\.next|migrations)/
+    | (^|/)(__tests__|__mocks__|cypress|e2e)/
     | ^(?!(.*/)?(app|pages|routes)/)(.*/)?(tests?|spec)/
     | (^|/)(test_[^/]*|tests)\.py$ | [._](test|spec|stories|cy|min|d)\.\w+$""",
     re.VERBOSE,

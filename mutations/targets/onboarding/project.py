@@ -14,7 +14,7 @@ from mutations.targets.runner.paths import matches
 
 MAX_FILES = 200_000
 MAX_FILE_BYTES = 1_000_000
-NOT_SOURCE = {"node_modules", ".venv", "venv", "__pycache__", ".darwin"}
+NOT_SOURCE = {"node_modules", "bower_components", ".venv", "venv", "__pycache__", ".darwin"}
 
 
 class Project:

@@ -26,7 +26,7 @@ DECLARED = {
 DJANGO = re.compile(r"""\bpath\(\s*r?["']([^"']*)["']\s*,\s*(include\(\s*\(?\s*["']?([\w.]+))?""")
 RAILS = re.compile(r"""(?m)^  (root\b|get +["']([^"']+)["']|resources? +:(\w+))""")
 PARAMETER = re.compile(r"\[+(?:\.\.\.)?(\w+)[^/]*\]|<(?:\w+:)?(\w+)>|\{(\w+)[^/]*\}")
-NOT_A_PAGE = re.compile(r"/(api|admin|static|__\w+|up|healthz?|404|500)(\.html|/.*)?")
+NOT_A_PAGE = re.compile(r"/(api|admin|static|__\w+|tests?|up|healthz?|404|500)(\.html|/.*)?")
 
 
 def routes_of(project: Project, framework: str) -> list[str]:

@@ -5,6 +5,7 @@ from textwrap import indent
 from typing import Any
 
 from django.core.management.base import CommandParser
+from django.template.defaultfilters import pluralize
 
 from darwin_site.commands import DarwinCommand, add_json_flag
 from mutations.targets.onboarding.preparation import Prepared, prepare_repository
@@ -51,7 +52,8 @@ def _summary(prepared: Prepared) -> Iterator[str]:
     yield ""
     yield f"  {'may change':<12}{', '.join(contract.mutable_paths)}"
     areas = ", ".join(contract.application.protected_areas)
-    yield f"  {'protected':<12}{len(contract.protected_paths)} patterns{areas and f': {areas}'}"
+    count = len(contract.protected_paths)
+    yield f"  {'protected':<12}{count} pattern{pluralize(count)}{areas and f': {areas}'}"
     yield f"  {'checks':<12}{'; '.join(contract.validation_commands) or 'none'}"
 
 
