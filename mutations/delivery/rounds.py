@@ -69,10 +69,6 @@ def is_working(round_: Round) -> bool:
     return Round.objects.filter(pk=round_.pk, ended_at=None, execution__state__in=WORKING).exists()
 
 
-def link_workflow(round_: Round, url: str) -> None:
-    round_.amend(workflow_url=url)
-
-
 def enter_stage(round_: Round, stage: str) -> bool:
     """False for a step that is repeated, backward or too late. One that was missed is made up."""
     with audit.atomic():

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mutations.genome.markdown import text as escaped
 from mutations.genome.outcome import OutcomeDocument
-from mutations.genome.templatetags.markdown_text import text as escaped
 from mutations.genome.wording import signed
 from mutations.portfolio.manifest import ManifestDocument
 
