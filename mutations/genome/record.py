@@ -78,6 +78,17 @@ class Entry:
         return bool(own and live and live.app_version != own.app_version)
 
     @property
+    def automated_pair(self) -> dict[str, str]:
+        """What Compare needs, where browsers prompted a change that no person has judged yet."""
+        manifest, live = self.execution.manifest, self.execution.deployment
+        if self.numbers or not (
+            live and self.is_retained and manifest.evidence_class == "automated"
+        ):
+            return {}
+        versions = {"baseline": manifest.pack.app_version, "evolved": live.app_version}
+        return versions | {"evidence_class": "automated"}
+
+    @property
     def happened_at(self) -> datetime:
         deployment = self.execution.deployment
         return deployment.verified_at if deployment else self.execution.created_at

@@ -13,7 +13,7 @@ from darwin_site.errors import Refusal
 from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run
 from darwin_site.jobs.models import Job, Queue
-from harness.models import Health
+from harness.models import Health, Replay, Skill
 from harness.origins import origin
 from harness.services import heals, replays
 from mutations.delivery.models import Execution
@@ -106,10 +106,7 @@ def _prepare(trial: Trial) -> dict[Side, Site]:
     execution, target = trial.execution, trial.execution.target
     if trial.place == Place.PRODUCTION:
         for comparison in trial.comparisons.select_related("skill"):
-            earlier = comparison.skill.replays.filter(
-                base_url=origin(trial.url), inputs={}, finished_at__lt=execution.merged_at
-            )
-            comparison.before = earlier.exclude(status=Health.UNVERIFIED).first()
+            comparison.before = _before_release(trial, comparison.skill)
             comparison.save(update_fields=["before"])
         return {"after": lambda: nullcontext(origin(trial.url))}
 
@@ -133,6 +130,16 @@ def _prepare(trial: Trial) -> dict[Side, Site]:
         "before": lambda: sites.throwaway_preview(trial, round_, trial.compared_with),
         "after": lambda: sites.throwaway_preview(trial, round_, trial.commit),
     }
+
+
+def _before_release(trial: Trial, skill: Skill) -> Replay | None:
+    """Its last replay on production. A new skill has none, and the review's base stands in."""
+    execution = trial.execution
+    judged = skill.replays.filter(inputs={}, finished_at__lt=execution.merged_at).exclude(
+        status=Health.UNVERIFIED
+    )
+    in_review = judged.filter(pk__in=execution.trials.values("comparisons__before"))
+    return judged.filter(base_url=origin(trial.url)).first() or in_review.first()
 
 
 def _keep_earlier_breaks(trial: Trial) -> None:

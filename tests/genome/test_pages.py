@@ -96,6 +96,16 @@ def test_an_insufficient_entry_gives_each_failed_gate_with_its_remedy(shop, view
     assert "What moved" not in page
 
 
+def test_a_change_chosen_from_automated_visits_leads_to_their_comparison(shop, viewer):
+    shop.deploy()
+    execution = shop.release(shop.change(source="automated"))
+    run_jobs()
+
+    before, after = execution.manifest.pack.app_version, execution.deployment.app_version
+    query = f"compare/?baseline={before}&amp;evolved={after}&amp;evidence_class=automated"
+    assert query in read(viewer, entry_url(execution))
+
+
 def test_an_operator_measures_now_and_sees_progress_but_a_viewer_cannot(shop, viewer, operator):
     execution = shop.measured_change()
     shop.visit(people_seed=2)

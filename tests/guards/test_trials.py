@@ -143,7 +143,7 @@ def test_a_skill_guards_only_its_own_target_and_only_while_it_is_promoted(shop, 
     assert shop.release(execution).state == "released"
 
 
-def test_leave_not_to_wait_does_not_cover_a_break_that_is_then_found(shop, skill, reviewer):
+def test_leave_not_to_wait_does_not_cover_a_break_that_is_then_found(shop, site, skill, reviewer):
     execution = shop.implement({"src/index.html": BREAKS})
     trials.try_again(reviewer, execution)
     override(reviewer, execution.trials.first())
@@ -153,6 +153,9 @@ def test_leave_not_to_wait_does_not_cover_a_break_that_is_then_found(shop, skill
     override(reviewer, execution.trials.first())
     assert gate.blocker(execution) == ""
     assert [each.seen for each in execution.trials.first().overrides.all()] == ["running", "broken"]
+
+    site.live = BREAKS  # the skill has never replayed there, so the review's base is its before
+    assert findings(shop.release(execution), Place.PRODUCTION) == [Finding.BROKEN]
 
 
 def test_a_release_waits_for_every_skill_that_can_be_tried_and_a_bad_day_clears_no_break(
