@@ -11,6 +11,7 @@ from darwin_site.access.http import SignedInRequest
 from darwin_site.access.roles import Role
 from darwin_site.hashing import digest
 from harness.actions import CONTROL_RULES
+from harness.models import RunStatus
 from intake.models import Interview
 from intake.pages import forms
 from intake.rules import catalogue, readiness
@@ -18,6 +19,7 @@ from intake.rules.flow import Flow, Stage
 from intake.rules.proposals import MOST
 from intake.services import interviews, proofs
 from intake.services.actions import AFTER_INTENT
+from intake.services.changes import current_flow
 
 STEPS = ("Answer", "Confirm", "Actions", "Test values", "Proof")
 _STEP_OF = {Stage.ACTIONS: 2, Stage.HANDOVER: 3, Stage.PROVING: 4, Stage.PROVED: 5}
@@ -46,11 +48,15 @@ def show(
     **kept: Any,
 ) -> HttpResponse:
     """`question` or `step` goes back to something earlier. `kept` is what a refused form held."""
-    flow = interview.flow()
+    flow = current_flow(interview)
     panel = _panel(flow, question, step) if request.user.has_role(Role.OPERATOR) else "watching"
     context = _frame(interview, flow) | _contents(panel, interview, flow, question) | kept
     context |= {"panel": f"intake/_{panel}.html", "holds_typing": panel in _FORMS}
-    context["pulse"] = _pulse(flow, context.get("proof"))
+    context["pulse"] = _pulse(flow, proof := context.get("proof"))
+    if proof and proof.run and flow.stage is Stage.PROVING:
+        # A run that has only just converged is adopted at the next poll.
+        has_news = proof.run.status == RunStatus.CONVERGED and not context.get("error")
+        context["is_proving"] = proof.run.is_active or has_news
 
     is_poll = "since" in request.GET
     if is_poll and request.GET["since"] == context["pulse"]:
@@ -82,7 +88,6 @@ def _panel(flow: Flow, question: str, step: str) -> str:
 
 def _frame(interview: Interview, flow: Flow) -> dict[str, Any]:
     done, total = flow.progress
-    turns = list(interview.turns.all())
     return {
         "interview": interview,
         "flow": flow,
@@ -92,8 +97,7 @@ def _frame(interview: Interview, flow: Flow) -> dict[str, Any]:
         "step_at": _STEP_OF.get(flow.stage, int(flow.is_in_review)),
         "done": done,
         "total": total,
-        "turns": turns,
-        "turn": turns[-1] if turns and turns[-1].record.is_active else None,
+        "turn": flow.run.turns[-1] if flow.run and flow.run.is_busy else None,
         "stop": interviews.why_stopped(interview, flow) if flow.stop_code else None,
         "for_discovery": readiness.assess_for_discovery(flow),
         "as_a_whole": readiness.assess_readiness(flow.session.context),
@@ -108,7 +112,7 @@ def _contents(panel: str, interview: Interview, flow: Flow, question: str) -> di
         return {
             "asked": asked,
             "typed": asked.fact.value or "",
-            "is_change": bool(question),
+            "is_change": [gap] != flow.open_gaps()[:1],
             "sensitivity": asked.sensitivity.value,
             "sensitivities": forms.SENSITIVITIES,
         }

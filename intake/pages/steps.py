@@ -19,7 +19,6 @@ from intake.pages.screen import get_interview, show
 from intake.rules.answers import Answer
 from intake.rules.drafting import Row
 from intake.services import actions, interviews, proofs
-from intake.services.changes import refresh
 
 Press = Callable[[SignedInRequest, Interview], HttpResponse]
 
@@ -128,7 +127,7 @@ def _change(
         raise
     except Refusal as refusal:
         record_refusal(request, refusal)
-        return show(request, refresh(interview), error=refusal, **(kept or {}))
+        return show(request, interview, error=refusal, **(kept or {}))
     return redirect(interview)
 
 

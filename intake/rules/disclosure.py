@@ -28,7 +28,7 @@ class Disclosure:
         urls = filter(None, [context.fact(START_URL).value, *earlier_urls])
         self._url_parts = {part.casefold() for url in urls for part in _telling_parts(url)}
         withheld = {
-            " ".join(fact.value.split())
+            self._without_addresses(fact.value)
             for _, fact in context.facts()
             if fact.value and fact.sensitivity not in allowed
         }
@@ -39,10 +39,13 @@ class Disclosure:
         fact = self._context.fact(path)
         if fact.value is None or path == START_URL or fact.sensitivity not in self._allowed:
             return None
-        text = " ".join(HIDDEN if self._is_address(word) else word for word in fact.value.split())
+        text = self._without_addresses(fact.value)
         for value in self._withheld:
             text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", HIDDEN, text, flags=re.IGNORECASE)
         return text
+
+    def _without_addresses(self, text: str) -> str:
+        return " ".join(HIDDEN if self._is_address(word) else word for word in text.split())
 
     def _is_address(self, word: str) -> bool:
         folded = unquote(word).casefold()

@@ -128,20 +128,21 @@ class Flow:
         context = self.session.context
         if not self.run.has_valid("collection"):
             return "collection", catalogue.unknown(context) or catalogue.catalogue(context)
-        if self.is_in_review and self.unreviewed and set(self.open_gaps()) <= set(self.unreviewed):
+        is_worked_through = set(self.open_gaps()) <= set(self.unreviewed)
+        if self.is_in_review and self.unreviewed and (is_worked_through or self._failure):
             return "review", self.unreviewed
         return None
+
+    @property
+    def _failure(self) -> str:
+        return self.run.plans[-1].error_code if self.run and self.run.plans else ""
 
     @cached_property
     def stop_code(self) -> str:
         """Why the interview cannot go on, if it cannot."""
-        if self.run is None or not self.run.plans:
+        if not (self.run and self.needed_plan):
             return ""
-        if (last := self.run.plans[-1]).status == "failed" and (
-            self.unreviewed or not self.run.has_valid("collection")
-        ):
-            return last.error_code
-        return EXHAUSTED if self.needed_plan and not self.run.rounds_left else ""
+        return self._failure or ("" if self.run.rounds_left else EXHAUSTED)
 
     def ask(self, gap: Gap) -> Asked:
         fact = self.session.context.fact(gap.path)

@@ -36,6 +36,14 @@ def refresh(interview: Interview, *, lock: bool = False) -> Interview:
     return interview
 
 
+def current_flow(interview: Interview) -> Flow:
+    """The session and its turns as of one moment, though a worker may be writing them."""
+    while True:
+        flow = refresh(interview).flow()
+        if Interview.objects.filter(pk=interview.pk, changed_at=interview.changed_at).exists():
+            return flow
+
+
 def require_stage(flow: Flow, *stages: Stage) -> None:
     if flow.stage not in stages:
         raise Refusal(

@@ -115,8 +115,6 @@ def plan_again(actor: Actor, interview: Interview, *, now: datetime) -> None:
         require_stage(flow := interview.flow(), Stage.STOPPED)
         if not (flow.run and flow.run.rounds_left):
             raise exhausted(flow)
-        if not flow.needed_plan:
-            raise Refusal("nothing_to_plan", "Answer the open questions first.")
         turns.plan_if_due(actor, interview, after_failure=True)
 
 

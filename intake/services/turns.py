@@ -13,7 +13,7 @@ from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from darwin_site.gateway.questions import Question
 from darwin_site.jobs.kinds import job
-from darwin_site.jobs.lifecycle import LeaseLost, Run
+from darwin_site.jobs.lifecycle import Run
 from darwin_site.jobs.models import Job, Queue
 from intake import provider
 from intake.models import ACTIVE, Interview, Turn, TurnPhase, TurnStatus
@@ -112,7 +112,7 @@ def _exchange(
     def count() -> None:
         run.progress(f"Waiting for {profile.model}")
         if not _move(turn, status=TurnStatus.SENT, live_provider_used=True, **exchange.fields):
-            raise LeaseLost
+            raise _ended()
 
     try:
         return provider.ask(run.actor, profile, question, read, exchange, before_sending=count)
@@ -133,7 +133,7 @@ def _diagnose(refusal: Refusal) -> Sequence[Diagnostic]:
 def _keep(actor: Actor, turn: Turn, value: Any, asked_of: Session, *, now: datetime) -> None:
     with changing(System.DARWIN, turn.interview, now=now) as interview:
         if not _move(turn, status=TurnStatus.VALID):
-            raise LeaseLost
+            raise _ended()
         session = interview.session
         if isinstance(value, Plan):
             interview.session = session.with_plan(value, asked_of=asked_of)
@@ -142,6 +142,10 @@ def _keep(actor: Actor, turn: Turn, value: Any, asked_of: Session, *, now: datet
             interview.session = session.but(draft=draft)
         audit.record(System.DARWIN, "interview.turn_finished", interview, phase=turn.phase)
         plan_if_due(actor, interview)
+
+
+def _ended() -> Refusal:
+    return Refusal("turn_ended", "The turn was given up, or its interview discarded, meanwhile.")
 
 
 def _move(turn: Turn, **fields: Any) -> bool:

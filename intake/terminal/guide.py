@@ -15,7 +15,7 @@ from intake.rules.context import Sensitivity
 from intake.rules.flow import Asked, Flow, Stage
 from intake.rules.session import Reply
 from intake.services import interviews
-from intake.services.changes import refresh
+from intake.services.changes import current_flow
 from intake.terminal.console import Console, Errands
 
 ACTOR = System.COMMAND_LINE
@@ -43,7 +43,7 @@ class Guide:
 
     def flow(self) -> Flow:
         self.errands.start()
-        flow = refresh(self.interview).flow()
+        flow = current_flow(self.interview)
         self.save()
         return flow
 

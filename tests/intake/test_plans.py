@@ -274,6 +274,18 @@ def test_an_exhausted_round_budget_stops_the_flow_and_loses_no_answer(ollama):
     assert not catalogue.unknown(fresh.session.context)
 
 
+def test_a_failed_second_review_can_be_asked_again_whatever_is_answered_meanwhile(ollama):
+    interview = confirmed(profile_for(ollama))
+    ollama.script = ["{}", plan]
+    say(interview, "q_process_risk", "Another risk")
+    run_jobs()
+    say(interview, "q_process_role", interview.session.context.process.role.value)
+    assert_stopped(interview, "plan_malformed")
+    interviews.plan_again(CLI, interview, now=now())
+    run_jobs()
+    assert flow(interview).stage == "reviewing"
+
+
 def test_failed_calls_use_up_the_budget(ollama):
     ollama.script = ["{}"]
     interview = start(profile_for(ollama, max_rounds=1))

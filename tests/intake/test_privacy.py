@@ -38,6 +38,7 @@ from tests.support.model_server import Status
 from tests.support.site import run_jobs, signed_in
 
 URL = "https://urlmark-host.example:8443/urlmark-path?campaign=urlmarkquery#urlmark-part"
+FINE = "confidentialmark fine from tax.example"
 
 
 def test_markers_reach_no_prompt_and_no_text_reaches_a_record_job_or_log(ollama, caplog):
@@ -56,7 +57,8 @@ def test_markers_reach_no_prompt_and_no_text_reaches_a_record_job_or_log(ollama,
         interviews.plan_again(CLI, interview, now=now())
     say(interview, "q_application_base_url", URL)
     say(interview, "q_process_role", "restrictedmark", sensitivity=Sensitivity.RESTRICTED)
-    say(interview, "q_process_risk", "confidentialmark", sensitivity=Sensitivity.CONFIDENTIAL)
+    say(interview, "q_process_risk", FINE, sensitivity=Sensitivity.CONFIDENTIAL)
+    say(interview, "q_outcome_main", f"No {FINE}")
     say(interview, "q_process_purpose", f"answermark ({URL.upper()}) for a RestrictedMark")
     say(interview, "q_precondition_1", "Open urlmark-path with urlmarkquery on urlmark-host")
     collect(interview)

@@ -17,7 +17,7 @@ from intake.rules.record import RunRecord
 from intake.rules.seed import Seed
 from intake.rules.session import Session
 from intake.services import interviews, proofs
-from intake.services.changes import refresh
+from intake.services.changes import current_flow, refresh
 from intake.terminal import actions, files
 from intake.terminal.console import Console, Errands, Pause
 from intake.terminal.guide import ACTOR, Guide
@@ -122,7 +122,7 @@ class Command(DarwinCommand):
         if run and (run.session_id, run.context_id) != (session.id, session.context.id):
             raise Refusal("resume_mismatch", "The run file belongs to another session.")
         interview = _stored(session)
-        self._print_status(options, interview.flow() if interview else Flow(session, run))
+        self._print_status(options, current_flow(interview) if interview else Flow(session, run))
 
     def _verify_replay(self, options: Options) -> None:
         self._print_report(options, verification.verify_replay())
