@@ -6,7 +6,6 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from darwin_site.errors import Refusal
-from darwin_site.gateway.ollama import is_tagged_cloud
 from intake.rules.context import Sensitivity
 from intake.rules.documents import Document, Id
 
@@ -18,7 +17,7 @@ class Profile(Document):
     schema_version: Literal["0.1"] = "0.1"
     id: Id
     provider: Literal["ollama", "catalogue"]
-    model: str = Field(default="", pattern=r"^[\w.:/-]{0,100}$")
+    model: str = Field(default="", pattern=r"^[A-Za-z0-9_.:/-]*$", max_length=100)
     base_url: str = Field(default="http://127.0.0.1:11434", max_length=100)
     timeout_seconds: float = Field(default=120, gt=0, le=MAX_TIMEOUT, strict=True)
     max_rounds: int = Field(default=4, ge=1, le=20, strict=True)
@@ -44,6 +43,8 @@ class Profile(Document):
     @field_validator("model")
     @classmethod
     def _runs_here(cls, model: str) -> str:
+        from darwin_site.gateway.ollama import is_tagged_cloud  # it brings in httpx
+
         if is_tagged_cloud(model):
             raise Refusal(
                 "cloud_model",

@@ -5,8 +5,7 @@ document.addEventListener("keydown", (event) => {
   if (event.repeat) return event.preventDefault();
   if (!event.target.matches("[data-enter-sends]") || event.shiftKey || event.isComposing) return;
   event.preventDefault();
-  const { form } = event.target;
-  form.requestSubmit(form.querySelector("[value=answer]"));
+  event.target.form.querySelector("[value=answer]").click();
 });
 
 // An action offers only the roles, and the test value, that its kind can have.
