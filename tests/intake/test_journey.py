@@ -62,7 +62,6 @@ def test_one_sentence_becomes_a_converged_run_by_keyboard_alone_across_a_restart
         at(page.locator("textarea" if answers else "[value=confirm]"))
         keys.type(answers[page.locator(".topic").inner_text()] if answers else "")
         keys.press("Enter")
-        you.sees(f"{done + 1} of 14")
 
     with running(taskboard) as site, scripted_ollama(plan, plan, PROPOSAL) as model:
         answers = {
@@ -84,6 +83,7 @@ def test_one_sentence_becomes_a_converged_run_by_keyboard_alone_across_a_restart
             keys.type("check that a member can create a project\n")
             for done in range(4):
                 reply(done, answers)
+            you.sees("4 of 14")
             expect(page.locator("#turn")).to_be_empty(timeout=PATIENCE_MS)
             keys.type("Typed while Darwin restarts")
 

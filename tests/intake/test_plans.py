@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
+from darwin_site import outbound
 from darwin_site.gateway.models import ModelCall
 from darwin_site.gateway.schemas import for_ollama
 from darwin_site.jobs import lifecycle
@@ -300,11 +301,13 @@ def test_a_call_is_counted_before_it_is_sent_and_a_lost_worker_waits_for_a_perso
     interview = start(profile_for(ollama))
     say(interview, "q_application_name", "Shop")
 
-    def die(*arguments, **options):
-        raise SystemExit
+    def send_or_die(method, url, *, send=outbound.send, **options):
+        if url.endswith("/api/chat"):
+            raise SystemExit
+        return send(method, url, **options)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
-        patch.setattr("darwin_site.gateway.calls._exchange", die)
+        patch.setattr(outbound, "send", send_or_die)
         run_jobs()
     lifecycle.sweep(now() + timedelta(minutes=5))
     assert_stopped(interview, "worker_lost")
