@@ -17,7 +17,8 @@ def items(user: User) -> Iterator[Item]:
     if not user.has_role(Role.OPERATOR):
         return
     now = timezone.now()
-    if user.has_role(Role.ADMIN) and not access.writable_domains(user).exists():
+    is_new = user.created_at > now - HOME_RECENT  # or a team that wants no vault is asked for ever
+    if is_new and user.has_role(Role.ADMIN) and not access.writable_domains(user).exists():
         yield Item(
             "start",
             "Add your team's documents",

@@ -6,6 +6,7 @@ from django.test import Client
 
 from darwin_site.access.actors import System
 from darwin_site.jobs.models import Job
+from darwin_site.registry import HOME_RECENT
 from tests.support.site import audited, run_jobs, signed_in
 from tests.support.vault import member, put
 from vault import access, documents, domains, limits, uploads
@@ -176,3 +177,10 @@ def test_darwins_own_domain_is_not_taken_for_one_of_the_teams():
     page = client.get("/vault/domains/").text
     assert "Every viewer" in page
     assert "Admins only" not in page
+
+
+def test_an_admin_who_has_done_without_the_vault_is_no_longer_invited_to_it():
+    admin = member("admin")
+    admin.created_at -= HOME_RECENT
+    admin.save()
+    assert "Add your team&#x27;s documents" not in signed_in(admin).get("/").text
