@@ -26,6 +26,12 @@ class Forbidden(Refusal):
     status = 403
 
 
+class NotFound(Refusal):
+    """Worded alike whether the thing does not exist or the actor may not know of it."""
+
+    status = 404
+
+
 def first_problem(error: "ValidationError") -> str:
     """One line that names the field and what is wrong with it, without echoing its value."""
     problem = error.errors(include_input=False)[0]

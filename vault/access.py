@@ -9,8 +9,8 @@ from django.db.models import F, Q, QuerySet
 
 from darwin_site.access.actors import Actor, System, require
 from darwin_site.access.roles import Role
-from darwin_site.errors import Forbidden
-from vault.errors import Conflict, NotFound
+from darwin_site.errors import Forbidden, NotFound
+from vault.errors import Conflict
 from vault.models import RECORDS, Document, Domain, Grant, Upload, Version
 from vault.text import one_line
 

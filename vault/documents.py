@@ -8,9 +8,9 @@ from django.utils import timezone
 from darwin_site.access.actors import Actor, person, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
-from darwin_site.errors import Refusal
+from darwin_site.errors import NotFound, Refusal
 from vault import access, hooks
-from vault.errors import Conflict, NotFound
+from vault.errors import Conflict
 from vault.instructions import find_instructions, without
 from vault.models import Document, Domain, Version
 from vault.text import checked_id, checked_text, checked_topic, one_line, title_of, topic_from_id

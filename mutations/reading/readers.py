@@ -8,7 +8,7 @@ from django.utils import timezone
 from darwin_site.access.actors import require
 from darwin_site.access.models import User
 from darwin_site.access.roles import Role
-from darwin_site.errors import Refusal
+from darwin_site.errors import NotFound, Refusal
 from darwin_site.records import Record
 from mutations.delivery.models import Execution
 from mutations.delivery.states import State
@@ -22,7 +22,6 @@ from mutations.portfolio.material import repeats_in
 from mutations.reading import describing, schemas
 from mutations.reading.paging import USUAL_LIMIT, Limit, Offset, Page, page_of
 from mutations.targets.models import Target
-from vault.errors import NotFound
 
 R = TypeVar("R", bound=Record)
 

@@ -9,11 +9,11 @@ from django.db.models.functions import Substr
 from pydantic import BaseModel
 
 from darwin_site.access.models import User
+from darwin_site.errors import NotFound
 from vault import access
 from vault.answers.models import Conversation, Turn
 from vault.answers.quoting import Quote
 from vault.answers.replies import Citation, Outcome, Reply
-from vault.errors import NotFound
 from vault.models import Version
 from vault.retrieval.scoring import Hit, Source
 
