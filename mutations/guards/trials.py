@@ -1,7 +1,7 @@
 """Replaying a target's skills before and after a change."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Literal
 
 from django.utils import timezone
@@ -16,6 +16,7 @@ from darwin_site.jobs.models import Job, Queue
 from harness.models import Health, Replay, Skill
 from harness.origins import origin
 from harness.services import heals, replays
+from mutations.delivery import release
 from mutations.delivery.models import Execution
 from mutations.delivery.states import IN_REVIEW, UNMERGED, State
 from mutations.guards import sites
@@ -97,8 +98,19 @@ def run_trial(run: Run, *, trial_id: str) -> str:
     trial.problem = "\n".join(filter(None, [trial.problem, *problems]))
     with audit.atomic():
         trial.save(update_fields=["status", "problem", "compared_with"])
+        if broken and trial.place != Place.PRODUCTION:
+            _take_back_release(trial)
         audit.record(System.DARWIN, "trial.finished", trial, broken=broken)
     return trial.get_absolute_url()
+
+
+def _take_back_release(trial: Trial) -> None:
+    """Its reviewer chose not to wait, and has not seen this. It may be too late to stop."""
+    execution = trial.execution
+    execution.lock()
+    if execution.current_round.head_sha == trial.commit:
+        with suppress(Refusal):
+            release.stop(System.DARWIN, execution)
 
 
 def _prepare(trial: Trial) -> dict[Side, Site]:

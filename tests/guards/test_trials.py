@@ -147,9 +147,11 @@ def test_leave_not_to_wait_does_not_cover_a_break_that_is_then_found(shop, site,
     execution = shop.implement({"src/index.html": BREAKS})
     trials.try_again(reviewer, execution)
     override(reviewer, execution.trials.first())
-    assert gate.blocker(execution) == ""
+    press(reviewer, execution, "release", head=execution.current_round.head_sha)
+    assert len(audited("execution.release_approved")) == 1
 
     assert "does not pass now" in gate.blocker(settled(execution))
+    assert (execution.state, execution.merged_sha) == ("pull_request_open", "")
     override(reviewer, execution.trials.first())
     assert gate.blocker(execution) == ""
     assert [each.seen for each in execution.trials.first().overrides.all()] == ["running", "broken"]
