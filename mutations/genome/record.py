@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Prefetch, QuerySet
+from django.urls import reverse
 
 from mutations.delivery.models import Execution
 from mutations.delivery.states import DROPPED, State
@@ -78,15 +79,20 @@ class Entry:
         return bool(own and live and live.app_version != own.app_version)
 
     @property
-    def automated_pair(self) -> dict[str, str]:
-        """What Compare needs, where browsers prompted a change that no person has judged yet."""
-        manifest, live = self.execution.manifest, self.execution.deployment
-        if self.numbers or not (
-            live and self.is_retained and manifest.evidence_class == "automated"
+    def automated_comparison_url(self) -> str:
+        """Only where browsers prompted a change that no person has judged yet."""
+        change = self.execution
+        is_unjudged = self.is_retained and not self.numbers
+        if not (
+            is_unjudged and change.deployment and change.manifest.evidence_class == "automated"
         ):
-            return {}
-        versions = {"baseline": manifest.pack.app_version, "evolved": live.app_version}
-        return versions | {"evidence_class": "automated"}
+            return ""
+        pair = {
+            "baseline": change.manifest.pack.app_version,
+            "evolved": change.deployment.app_version,
+            "evidence_class": "automated",
+        }
+        return reverse("genome:compare", args=[change.target.slug], query=pair)
 
     @property
     def happened_at(self) -> datetime:

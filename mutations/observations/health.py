@@ -26,7 +26,7 @@ def telemetry(target: Target, now: datetime) -> Finding:
     measured = [cohort for cohort in present if cohort.evidence_class == "measured"]
     if not measured:
         if present:
-            fix = "Browser events count as measured only when they come from a production origin."
+            fix = "Only people on a production origin count as measured. Scripted browsers do not."
             return Finding(part, "missing", "Events have arrived, but no measured one.", fix)
         fix = "Add the snippet from Observations to your pages, or import some events."
         return Finding(part, "missing", "No event has arrived.", fix)
