@@ -132,23 +132,25 @@ def test_a_file_that_cannot_be_written_loses_no_story(file, caplog):
 
 
 def test_concurrent_writers_never_tear_the_file(transactional_db, file):
-    long = {"note": "word " * 6_000}  # more than one buffer's worth
+    long = {"note": "word " * 3_000}  # more than one buffer's worth
     together = threading.Barrier(4)
+    store(story_of("paid"))
 
     def write(writer):
-        together.wait()
         try:
+            together.wait()
             for number in range(5):
                 store(story_of(long, story_id=f"own-{writer}-{number}"))
                 store(story_of(long, story_id=f"shared-{number}"))
-            upkeep.rebuild_files(System.DARWIN) if writer == 0 else None
         finally:
             connection.close()
 
-    with ThreadPoolExecutor(4) as pool:
+    # Mending replaces the file, and would hide a tear. This handle stays on the first one.
+    with file.open() as unmended, ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(4)))
+        assert unmended.read() == file.read_text()
     assert sorted(filed(file)) == sorted(StoredStory.objects.values_list("story_id", flat=True))
-    assert len(filed(file)) == 25
+    assert len(filed(file)) == 26
 
 
 def test_abandoned_stories_close_and_old_ones_leave_the_file(task, file):
