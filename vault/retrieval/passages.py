@@ -19,6 +19,7 @@ MAX_HEADING = 300
 
 Kind = Literal["sentence", "item", "row"]
 
+_MARGIN = re.compile(r"[^\S\n]+")
 _HTML_ROW = re.compile(r"<tr\b(?:(?!<tr\b).){0,2000}?</tr>", re.S | re.I)
 _ROW = re.compile(r"\|.*\||<tr\b.*", re.S | re.I)
 _HEADING = re.compile(r"(#{1,6})(?: +|(?=[A-Z][^.]{0,80}$))(.*)")
@@ -111,11 +112,11 @@ def kept(length: int, left_out: Sequence[tuple[int, int]]) -> Iterator[tuple[int
 def _lines(text: str, start: int, end: int) -> Iterator[tuple[int, int, str]]:
     """Lines without their margins. An HTML table's row is one line, however it is written."""
     while start < end:
-        stop = text.find("\n", start, end)
-        stop = end if stop < 0 else stop
-        first = stop - len(text[start:stop].lstrip())
+        first = margin.end() if (margin := _MARGIN.match(text, start, end)) else start
         if row := _HTML_ROW.match(text, first, end):
-            stop = row.end()
+            stop = row.end()  # without looking for the line's end, which may be a whole table away
+        elif (stop := text.find("\n", first, end)) < 0:
+            stop = end
         line = text[first:stop].rstrip()
         yield first, first + len(line), line
         start = stop + text.startswith("\n", stop)
