@@ -1,7 +1,6 @@
 """What every app shares: models' replies, backups, audit exports and the log's masking."""
 
 import json
-import zipfile
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -40,7 +39,7 @@ def parsers(scratch: Path) -> list[Parser]:
             [b"1.5", b"Mon, 02 Mar 2026 09:00:00 GMT"],
             (),
         ),
-        Parser("backups", as_file(scratch / "backup.zip", _backup), [backup]),
+        Parser("backups", as_file(scratch / "backup.zip", _backup), [backup], (Refusal, OSError)),
         Parser(
             "audit exports",
             lambda content: verify_lines(content.splitlines()),
@@ -56,8 +55,5 @@ def parsers(scratch: Path) -> list[Parser]:
 
 
 def _backup(path: Path) -> None:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            manifest.read(archive)
-    except (zipfile.BadZipFile, OSError):  # as `restore` does
-        raise Refusal("not_a_backup", "It is not a backup.") from None
+    with manifest.open_backup(path) as archive:
+        manifest.read(archive)

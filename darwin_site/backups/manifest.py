@@ -3,7 +3,7 @@
 import zipfile
 import zlib
 from datetime import datetime
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator
@@ -67,6 +67,14 @@ class Manifest(_Version):
         return sum(bool(file.member) for file in self.files)
 
 
+def open_backup(path: Path) -> zipfile.ZipFile:
+    try:
+        return zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError):
+        message = f"{path} is not a backup, or only the start of one. Nothing was changed."
+        raise Refusal("not_a_backup", message) from None
+
+
 def read(archive: zipfile.ZipFile) -> Manifest:
     """The manifest of a backup whose every member is present and matches its checksum."""
     try:
@@ -82,7 +90,7 @@ def read(archive: zipfile.ZipFile) -> Manifest:
         raise Refusal("not_a_backup", "This zip was not made by `darwin backup`.") from None
     except ValidationError as error:
         raise _damaged(first_problem(error)) from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError) as error:
         raise _damaged(str(error)) from None
     members = {table.member for table in manifest.tables.values()}
     members |= {file.member for file in manifest.files if file.member}

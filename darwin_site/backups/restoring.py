@@ -3,7 +3,6 @@
 import io
 import os
 import tempfile
-import zipfile
 from pathlib import Path
 
 from django.apps.registry import Apps
@@ -24,7 +23,7 @@ from darwin_site.home import key_variable
 def restore(path: Path) -> Manifest:
     """Rows go in as their own release knew them, and are then migrated like any others."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with manifest.open_backup(path) as archive:
             contents = manifest.read(archive)
             _require_empty()
             new_keys = _keys_to_write(contents)
@@ -34,9 +33,6 @@ def restore(path: Path) -> Manifest:
                 tables.load(archive, contents, apps)
                 files.unpack(archive, contents.files)
                 _write_keys(new_keys)
-    except zipfile.BadZipFile:
-        message = f"{path} is not a backup, or only the start of one. Nothing was changed."
-        raise Refusal("not_a_backup", message) from None
     except OSError as error:
         message = f"Nothing was restored. {error.filename or path}: {error.strerror}."
         raise Refusal("restore_failed", message) from error

@@ -94,6 +94,9 @@ def test_a_backup_that_cannot_be_made_or_trusted_changes_nothing(home, tmp_path,
     (flipped := tmp_path / "flipped.zip").write_bytes(whole[:60] + b"\0\0\0\0" + whole[64:])
     outside = [{"root": "home", "path": "../x", "member": "files/0", "mode": 0o600}]
     assert refusal(restore, cut) == "not_a_backup"
+    needs = whole.rindex(b"PK\x01\x02") + 6  # the version of zip that a member needs
+    cut.write_bytes(whole[:needs] + b"\xff" + whole[needs + 1 :])
+    assert refusal(restore, cut) == "not_a_backup"
     assert refusal(restore, flipped) == "backup_damaged"
     assert refusal(restore, edited(path, files=outside)) == "backup_damaged"
     assert refusal(restore, edited(path, format_version=2, files=None)) == "backup_too_new"
