@@ -20,6 +20,8 @@ def main() -> None:
         sys.stdout.write(f"{version('darwin-dashboard')}\n")
         return
     end_with_supervisor()
+    # httpx does without its own command line if it must, which spares each process 5 MB.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
     if serving.PREPARED in os.environ:
         serving.run_prepared(arguments)
     else:

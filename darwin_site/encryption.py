@@ -7,6 +7,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 
 from darwin_site.errors import Refusal
+from darwin_site.logs import never_show
 
 
 def encrypt(secret: str) -> str:
@@ -15,7 +16,7 @@ def encrypt(secret: str) -> str:
 
 def decrypt(token: str) -> str:
     try:
-        return _cipher().decrypt(token).decode()
+        return never_show(_cipher().decrypt(token).decode())
     except InvalidToken:
         raise Refusal(
             "secret_unreadable",

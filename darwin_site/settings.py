@@ -136,6 +136,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "darwin_site.core.failures.RefuseUnstorableText",
     "darwin_site.access.middleware.AccessMiddleware",
     "axes.middleware.AxesMiddleware",
 ]

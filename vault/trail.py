@@ -93,7 +93,13 @@ def _matching(wanted: AuditFilter) -> QuerySet[Entry]:
 
 
 def _aware(moment: datetime | None) -> datetime | None:
-    return moment.replace(tzinfo=UTC) if moment and not moment.tzinfo else moment
+    """In UTC, since PostgreSQL refuses an offset of 16 hours or more."""
+    if moment is None or moment.tzinfo is None:
+        return moment and moment.replace(tzinfo=UTC)
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:  # within a day of the calendar's end
+        return moment.replace(tzinfo=UTC)
 
 
 def _has_detail(key: str, value: str) -> Q:

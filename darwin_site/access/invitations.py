@@ -45,7 +45,7 @@ def give_link(actor: Actor, user: User, *, by_email: bool) -> str | None:
 
 def email_blocker(user: User) -> str:
     if not settings.DARWIN_SENDS_EMAIL:
-        return "Darwin sends no email until EMAIL_URL is set."
+        return "Needs EMAIL_URL."
     return "" if user.email else f"{user} has no email address."
 
 

@@ -18,6 +18,8 @@ from darwin_site.backups.manifest import Manifest
 from darwin_site.core.installation import prepare
 from darwin_site.errors import Refusal
 from darwin_site.home import key_variable
+from darwin_site.jobs.heartbeats import pulses
+from darwin_site.jobs.models import Heartbeat
 
 
 def restore(path: Path) -> Manifest:
@@ -26,6 +28,7 @@ def restore(path: Path) -> Manifest:
         with manifest.open_backup(path) as archive:
             contents = manifest.read(archive)
             _require_empty()
+            _require_stopped()
             new_keys = _keys_to_write(contents)
             files.require_no_clash(archive, contents.files)
             apps = _migrate_to(set(contents.migrations))
@@ -51,6 +54,18 @@ def _require_empty() -> None:
             "not_empty",
             "This installation holds data, which a restore would replace. Point DARWIN_HOME at a "
             "new folder, or DATABASE_URL at a new database.",
+        )
+
+
+def _require_stopped() -> None:
+    """A running process would carry on with the keys that the restore replaces."""
+    if Heartbeat._meta.db_table not in connection.introspection.table_names():
+        return
+    if running := sorted({beat.process for pulse in pulses() for beat in pulse.alive}):
+        raise Refusal(
+            "still_running",
+            f"Darwin is running on this installation ({', '.join(running)}). Stop all of its "
+            "processes, restore, then start them again.",
         )
 
 

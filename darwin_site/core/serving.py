@@ -73,8 +73,8 @@ def serve(host: str, port: int, *, on_ready: Callable[[], None]) -> None:
     # A worker for each queue, so that long jobs cannot starve short ones.
     commands = [
         ("web", "--host", host, "--port", str(port)),
-        ("worker", "--queue", "short", "--with-scheduler"),
-        ("worker", "--queue", "long"),
+        ("worker", "--queue", "short", "--served"),  # this one runs the scheduler too
+        ("worker", "--queue", "long", "--served"),
     ]
     lifeline, _held_until_this_process_ends = os.pipe()
     children = {command: _start(command, lifeline) for command in commands}

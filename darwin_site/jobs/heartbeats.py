@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 BEAT_EVERY = timedelta(seconds=10)
 DEAD_AFTER = timedelta(seconds=45)
-FORGET_AFTER = timedelta(days=1)
+WITHDRAW_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,13 @@ class Pulse:
 
 
 def process_name() -> str:
-    return f"{os.getpid()}@{socket.gethostname()}"[:200]
+    return f"{os.getpid()}@{_host()}"
 
 
 def beat(part: Part) -> None:
     mine = {"part": part, "process": process_name()}
     if not Heartbeat.objects.filter(**mine).update(seen_at=Now()):
-        Heartbeat.objects.filter(part=part, seen_at__lt=Now() - FORGET_AFTER).delete()
+        Heartbeat.objects.filter(part=part, seen_at__lt=Now() - DEAD_AFTER).delete()  # replaced
         Heartbeat.objects.create(**mine, seen_at=Now())
 
 
@@ -50,28 +50,35 @@ def try_to_beat(part: Part) -> None:
         logger.warning("%s could not report that it is alive", part.label, exc_info=True)
 
 
+def withdraw() -> None:
+    """Say that this process was stopped. Those that died on this host before it go with it."""
+    here = Heartbeat.objects.filter(process__endswith=f"@{_host()}")
+    gone = [one.pk for one in here if not _is_another_running(int(one.process.partition("@")[0]))]
+    Heartbeat.objects.filter(pk__in=gone).delete()
+
+
 @contextmanager
-def beating(parts: Sequence[Part]) -> Iterator[None]:
-    """Beat for `parts` during the block. Afterwards, withdraw all of this process's beats."""
-    finished = threading.Event()
+def beating(parts: Sequence[Part]) -> Iterator[threading.Event]:
+    """Beat for `parts` until the block ends or the event is set, and then withdraw."""
+    stopping = threading.Event()
 
     def keep_beating() -> None:
-        while not finished.is_set():
+        while not stopping.is_set():
             for part in parts:
                 try_to_beat(part)
-            finished.wait(BEAT_EVERY.total_seconds())
+            stopping.wait(BEAT_EVERY.total_seconds())
+        with suppress(Error):
+            close_old_connections()
+            withdraw()
         connection.close()
 
     thread = threading.Thread(target=keep_beating, name="heartbeat", daemon=True)
     thread.start()
     try:
-        yield
+        yield stopping
     finally:
-        finished.set()
-        thread.join(1)
-        with suppress(Error):
-            close_old_connections()
-            Heartbeat.objects.filter(process=process_name()).delete()
+        stopping.set()
+        thread.join(WITHDRAW_SECONDS)
 
 
 def pulses() -> list[Pulse]:
@@ -85,3 +92,17 @@ def pulses() -> list[Pulse]:
         )
         for part in Part
     ]
+
+
+def _host() -> str:
+    return socket.gethostname()[:180]
+
+
+def _is_another_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)  # sends nothing
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        return True
+    return pid != os.getpid()

@@ -37,11 +37,13 @@ class Scheduler(beat.Scheduler):
 def run_worker(queues: list[str], *, with_scheduler: bool = False) -> None:
     # Celery's advice to root is about pickled messages, which are not accepted here.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    _load_tasks()
+    _set_up()
     if with_scheduler:
         threading.Thread(target=_schedule, name="scheduler", daemon=True).start()
     # Threads suffice, since heavy or untrusted work goes to a subprocess that the job watches.
-    with heartbeats.beating([Part(queue) for queue in queues]):
+    with heartbeats.beating([Part(queue) for queue in queues]) as stopping:
+        # At once, since a worker that is told to stop may be killed before its last job ends.
+        signals.worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
         app.worker_main(
             [
                 "--quiet",
@@ -58,17 +60,17 @@ def run_worker(queues: list[str], *, with_scheduler: bool = False) -> None:
 
 
 def run_scheduler() -> None:
-    _load_tasks()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    _set_up()
     with heartbeats.beating([]):
         _schedule()
 
 
-def _load_tasks() -> None:
+def _set_up() -> None:
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks import every view
     signals.setup_logging.connect(_keep_logging)
     app.loader.import_default_modules()
     app.finalize()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the heartbeat is withdrawn
 
 
 def _keep_logging(**kwargs: Any) -> None:

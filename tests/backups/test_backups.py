@@ -13,6 +13,8 @@ from darwin_site.backups import files, tables
 from darwin_site.backups.restoring import restore
 from darwin_site.backups.saving import back_up
 from darwin_site.errors import Forbidden, Refusal
+from darwin_site.jobs import heartbeats
+from darwin_site.jobs.models import Part
 from mutations.targets.models import Target
 from mutations.targets.services import add_target
 
@@ -108,6 +110,14 @@ def test_a_backup_that_cannot_be_made_or_trusted_changes_nothing(home, tmp_path,
     (home / "own").write_text("newer")
     assert refusal(restore, path) == "file_in_the_way"
     assert (home / "own").read_text() == "newer"
+
+
+def test_nothing_is_restored_under_a_running_worker(home, tmp_path):
+    save(path := tmp_path / "backup.zip")
+    Entry._base_manager.all()._raw_delete("default")
+    heartbeats.beat(Part.LONG_WORKER)
+
+    assert refusal(restore, path) == "still_running"
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):

@@ -66,14 +66,7 @@ def test_serve_replaces_a_worker_that_dies_and_leaves_nothing_running(installati
         assert darwin.process.wait(30) == 0
         assert not workers()
 
-
-@pytest.mark.slow
-def test_a_clean_stop_leaves_nothing_for_doctor_to_call_broken(installation):
-    with installation.serving() as darwin:
-        wait_for(lambda: httpx.get(f"{darwin.url}/healthz/all").is_success, "every part to report")
-
     findings = json.loads(installation.run("doctor", "--json").stdout)["findings"]
-
     assert {finding["part"]: finding["status"] for finding in findings}["Scheduler"] == "missing"
 
 

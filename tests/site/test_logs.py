@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from darwin_site import logs
 from darwin_site.access import links, tokens
 from darwin_site.audit import tasks
+from darwin_site.encryption import decrypt, encrypt
 from tests.support.site import run_jobs
 
 SECRET = "Zq8xT3vLm0pW7rKd2nYb"
@@ -64,7 +65,7 @@ def test_a_known_secret_never_shows_and_a_message_forges_no_line(around, secret,
 def test_keys_variables_and_decrypted_secrets_are_masked_in_tracebacks(settings, monkeypatch):
     monkeypatch.setenv("DARWIN_OIDC_CLIENT_SECRET", SECRET)
     settings.LOGGING = logs.configuration(settings.DARWIN_KEYS.values())
-    secrets = [SECRET, settings.SECRET_KEY, logs.never_show("a stored forge token")]
+    secrets = [SECRET, settings.SECRET_KEY, decrypt(encrypt("a stored forge token"))]
     try:
         raise ValueError(secrets)
     except ValueError:

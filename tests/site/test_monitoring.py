@@ -1,3 +1,5 @@
+import os
+import socket
 import subprocess
 import sys
 from datetime import timedelta
@@ -78,6 +80,18 @@ def test_a_replaced_worker_is_no_failure_but_a_forgotten_one_is(admin, running):
     assert "<code>darwin worker --queue long</code>" in page.text
 
 
+def test_a_clean_stop_takes_this_hosts_dead_with_it_and_nobody_else(running):
+    with subprocess.Popen(["true"]) as ended:
+        host = socket.gethostname()
+    kept = {f"{os.getppid()}@{host}", f"{ended.pid}@another-host"}
+    for process in (*kept, f"{ended.pid}@{host}"):
+        Heartbeat.objects.create(part=Part.LONG_WORKER, process=process, seen_at=timezone.now())
+
+    heartbeats.withdraw()
+
+    assert set(Heartbeat.objects.values_list("process", flat=True)) == kept
+
+
 def test_a_disk_that_is_filling_warns_before_it_fails(client, running, monkeypatch):
     def with_free(megabytes):
         monkeypatch.setattr(installation_health, "free_bytes", lambda: megabytes * 10**6)
@@ -134,7 +148,7 @@ WORKER_THEN_WEB = """
 import sys, django
 django.setup()
 from darwin_site.jobs import lifecycle, processes
-processes._load_tasks()
+processes._set_up()
 known = set(lifecycle.policies)
 import darwin_site.urls
 heavy = {"numpy", "sklearn", "onnxruntime", "playwright", "mcp", "authlib", "openpyxl"}

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from django.db import connection
+from django.db import connection, connections
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
@@ -17,9 +17,9 @@ from darwin_site.access.roles import Role
 from darwin_site.core import workspace
 from darwin_site.errors import Refusal
 from darwin_site.jobs.models import Job
-from darwin_site.mcp.server import owner_of
+from darwin_site.mcp import server
+from darwin_site.mcp.tools import Tool
 from tests.support.programs import free_port
-from tests.support.refusals import refused
 from tests.support.site import audited, run_jobs, signed_in
 from vault import domains
 
@@ -130,8 +130,6 @@ def test_deactivating_ends_everything_and_reactivating_revives_none_of_it(boss, 
     assert session.get("/targets/").status_code == 302
     assert not works(secret)
     assert Client().post("/login/", credentials).status_code == 200
-    with refused("invalid_token"):
-        owner_of(secret)  # which an MCP session asks before every call
 
     press(boss, "reactivate", viewer)
 
@@ -139,6 +137,17 @@ def test_deactivating_ends_everything_and_reactivating_revives_none_of_it(boss, 
     assert not works(secret)
     assert not opens(link)
     assert Client().post("/login/", credentials).status_code == 302
+
+
+def test_a_running_mcp_session_stops_at_its_next_call(admin, viewer, monkeypatch):
+    monkeypatch.setattr(connections, "close_all", lambda: None)  # it would end the transaction
+    secret = tokens.create_token(viewer, viewer, "agent")
+    whoami = server._as_owner_of(secret, Tool("whoami", lambda user: user.username))
+    assert whoami() == "viewer"
+
+    people.deactivate(admin, viewer)
+
+    assert "invalid_token" in whoami().content[0].text
 
 
 def test_a_reset_leaves_no_way_in_but_a_new_link(boss, viewer):

@@ -132,7 +132,7 @@ def _exchange(provider: Provider, found: Description, attempt: Attempt, code: st
             code_verifier=attempt["verifier"],
         ),
     )
-    granted = _fetch("POST", address, headers=headers, content=body.encode())
+    granted = _fetch("POST", address, headers=dict(headers), content=body.encode())
     for name in ("id_token", "access_token"):
         if not (isinstance(granted.get(name), str) and granted[name].isascii()):
             raise _failed(f"sent no {name}")
