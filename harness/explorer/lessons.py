@@ -14,9 +14,6 @@ from typing import Self
 from django.conf import settings
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
-from learning.stories.models import JourneyType, StoredStory
-from learning.stories.sequences import Data, Earlier, Situation
-from learning.stories.story import StoryStep
 
 from darwin_site.access.actors import System
 from darwin_site.errors import Refusal
@@ -34,6 +31,9 @@ from learning.models import Exchange, Lane, Source, StudentKind
 from learning.phases import Phase
 from learning.prompts import Request
 from learning.stories import journeys, routing, steps, store
+from learning.stories.models import JourneyType, StoredStory
+from learning.stories.sequences import Data, Earlier, Situation
+from learning.stories.story import StoryStep
 from learning.wiring import LIVE
 
 logger = logging.getLogger(__name__)

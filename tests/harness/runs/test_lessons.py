@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 from django.apps import apps
 from django.utils import timezone
-from learning.stories.models import JourneyType, StoredStory
 
 from harness import trace
 from harness.browser.requests import Action
@@ -22,6 +21,7 @@ from learning import training
 from learning.definitions import change_task
 from learning.models import Exchange, Lane
 from learning.stories import files, journeys
+from learning.stories.models import JourneyType, StoredStory
 from learning.students.fitting import fit
 from tests.support.harness import CLI, EXAMPLE, HOME, choosing, live_run, mock_run
 from tests.support.model_server import model_server
