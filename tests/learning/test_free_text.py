@@ -21,7 +21,7 @@ ROWS = [
 
 def replying(profile):
     task = triage(
-        output_schema={"type": "string", "maxLength": 40},
+        output_schema={"type": "string", "minLength": 1, "maxLength": 40},
         instructions="Reply to the customer.",
         student_profile=profile,
         thresholds={"min_examples": 6, "window": 5, "windows": 1},

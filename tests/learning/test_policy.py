@@ -96,7 +96,7 @@ def test_the_hand_off_meets_its_target_though_few_sure_answers_were_checked(targ
     compared = [pair for pair in answers if pair[1] is not None]
     below = handoff_threshold(compared, [one for one, _ in answers], target)
     loss = sum(risk_of(one) for one, _ in answers if one >= below) / len(answers)
-    assert (1 - target) / 2 < loss < (1 - target) * 1.15
+    assert (1 - target) / 3 < loss <= 1 - target
 
 
 def test_no_answer_is_trusted_if_confidence_tells_nothing_and_the_student_is_often_wrong():
