@@ -4,7 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from darwin_site.access.actors import Actor
+from darwin_site.access.actors import Actor, require
+from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
 from mutations.demo.sample import SAMPLES
 from mutations.observations.models import EvidencePack
@@ -37,6 +38,7 @@ class Example:
         ]
 
     def propose(self, actor: Actor, pack: EvidencePack) -> Analysis:
+        require(actor, Role.OPERATOR, "write a mutation")
         if not pack.target.is_sample:
             raise Refusal("not_the_sample", "The example belongs to the sample target.")
         if not (cited := self.cited_signals(pack)):

@@ -15,3 +15,9 @@ document.addEventListener("click", async ({ target }) => {
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-submit]")) target.form.requestSubmit();
 });
+
+// <button data-toggle aria-expanded> only keeps its state; the stylesheet shows what it opens.
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-toggle]");
+  button?.setAttribute("aria-expanded", button.getAttribute("aria-expanded") !== "true");
+});

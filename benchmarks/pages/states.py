@@ -1,0 +1,124 @@
+"""An installation that is empty, then full, then full of failures."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+from django.conf import settings
+from django.test import Client
+from django.utils import timezone
+
+from benchmarks.pages.visits import Visitor
+from benchmarks.servers import DARWIN, Process, free_port, wait_for
+from darwin_site.access.actors import System
+from darwin_site.access.models import User
+from darwin_site.access.people import add_user
+from darwin_site.access.roles import Role
+from darwin_site.gateway.models import ModelProfile
+from darwin_site.jobs.models import Job
+from harness import tasks as harness
+from harness.models import TaskContract
+from mutations.delivery import executions, release
+from mutations.demo import example
+from mutations.demo.history import simulate
+from mutations.genome.tasks import start_measuring
+from mutations.observations.imports import import_events
+from mutations.observations.packs import request_pack
+from mutations.observations.sources import uploads
+from mutations.portfolio.approval import create_manifest
+from mutations.portfolio.tasks import start_analysis
+from mutations.targets.models import Target
+from mutations.targets.services import add_target
+
+CLI = System.COMMAND_LINE
+
+
+def visit_every_state(visitor: Visitor, log: Path) -> None:
+    admin, viewer = (add_user(CLI, role.value, role) for role in (Role.ADMIN, Role.VIEWER))
+    with _serving("serve", log) as site:
+        visitor.visit(site, ["/"], {})
+        visitor.visit(site, ["/", "/no-such-page/"], _cookies(admin))
+        add_target(CLI, "New shop")
+        visitor.visit(site, ["/"], _cookies(admin))
+        visitor.visit(site, ["/admin/people/"], _cookies(viewer))
+    with _serving("demo", log) as site:
+        _settle()
+        sample = Target.objects.get(is_sample=True)
+        visitor.visit(site, [sample.executions.get().get_absolute_url(), "/"], _cookies(admin))
+        ends = [*_fail(admin, sample), *_release_and_measure(admin, sample)]
+        visitor.visit(site, [*ends, "/"], _cookies(admin))
+
+
+@contextmanager
+def _serving(command: str, log: Path) -> Iterator[str]:
+    port = free_port()
+    darwin, site = Process([*DARWIN, command, "--port", str(port)], log), f"http://127.0.0.1:{port}"
+
+    def is_up() -> bool:
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{site}/healthz").is_success
+        return False
+
+    try:
+        wait_for(is_up, "Darwin", 600)
+        yield site
+    finally:
+        darwin.kill()
+
+
+def _cookies(user: User) -> dict[str, str]:
+    client, name = Client(), settings.SESSION_COOKIE_NAME
+    client.force_login(user, "django.contrib.auth.backends.ModelBackend")
+    return {name: client.cookies[name].value}
+
+
+def _settle() -> None:
+    working = Job.objects.active().exclude(name="delivery.watch")
+    wait_for(lambda: not working.exists(), "the jobs", 900)
+
+
+def _receive_visitors(target: Target, *, mended: bool) -> None:
+    """Labelled as real, since nothing else has an outcome to show."""
+    version, now = target.deployments.current().app_version, timezone.now()
+    week = simulate(
+        app_version=version, end=now, participants=120, seed=2, source="real_user", mended=mended
+    )
+    import_events(CLI, target, week, now=now)
+
+
+def _release_and_measure(admin: User, target: Target) -> Iterator[str]:
+    _receive_visitors(target, mended=False)
+    pack = request_pack(admin, target, now=timezone.now(), app_version=None, source="real_user")
+    analysis = example.SOUND.propose(admin, pack)
+    manifest = create_manifest(admin, analysis, ["M1"], now=timezone.now())
+    execution = executions.start_execution(admin, manifest, patch=example.SOUND.patch)
+    _settle()
+    execution.refresh_from_db()
+    release.release(admin, execution, head=execution.current_round.head_sha)
+    _settle()
+    _receive_visitors(target, mended=True)
+    execution.refresh_from_db()
+    start_measuring(admin, execution)
+    _settle()
+    yield execution.get_absolute_url()
+
+
+def _fail(admin: User, target: Target) -> Iterator[str]:
+    flawed = target.executions.get()
+    executions.reject(admin, flawed, "It loses the assignee that was chosen from the list.")
+    yield executions.start_execution(admin, flawed.manifest, patch="not a patch").get_absolute_url()
+
+    contract = TaskContract.objects.first()
+    yield harness.start_mock_run(admin, contract, {"url": "http://localhost/"}).get_absolute_url()
+    yield uploads.keep(admin, target, "notes.csv", 4, [b"a,b\n"]).get_absolute_url()
+
+    with socket.socket() as nobody:  # bound and never listening
+        nobody.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{nobody.getsockname()[1]}"
+        ModelProfile.objects.create(
+            name="Offline", provider="ollama", address=address, model="any", is_default=True
+        )
+        yield start_analysis(admin, flawed.manifest.pack, now=timezone.now()).get_absolute_url()
+        _settle()
