@@ -36,8 +36,9 @@ def snapshot() -> Iterator[None]:
     with ExitStack() as stack:
         if isinstance(database, SQLite):
             # Darwin's transactions take the write lock at once, which would stop everybody else.
-            stack.callback(setattr, database, "transaction_mode", database.transaction_mode)
-            database.transaction_mode = "DEFERRED"
+            usual = database.transaction_mode  # type: ignore[attr-defined]
+            stack.callback(setattr, database, "transaction_mode", usual)
+            database.transaction_mode = "DEFERRED"  # type: ignore[attr-defined]
         stack.enter_context(transaction.atomic())
         with database.cursor() as cursor:
             if not isinstance(database, SQLite):
