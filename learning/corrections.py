@@ -6,6 +6,7 @@ from typing import Any
 from darwin_site.access.actors import Actor, person, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
+from darwin_site.errors import Refusal
 from learning import outputs, policy, standings, training
 from learning.evaluators import evaluator_named
 from learning.masking import Masker
@@ -18,7 +19,7 @@ def correct(actor: Actor, exchange: Exchange, output: Any, *, now: datetime) -> 
     require(actor, Role.OPERATOR, "correct an answer")
     task = exchange.lane.task
     outputs.require_fit(output, task.output_schema)
-    output = outputs.masked(output, task.output_schema, Masker())
+    _require_servable(exchange, output)
     score = exchange.score
     # People seek out wrong answers, so scoring those that no teacher saw would bias the hand-off.
     if score is not None and exchange.student_output is not None:
@@ -40,3 +41,17 @@ def correct(actor: Actor, exchange: Exchange, output: Any, *, now: datetime) -> 
             training.enqueue(lane)
         audit.record(actor, "exchange.corrected", exchange)
     return exchange
+
+
+def _require_servable(exchange: Exchange, output: Any) -> None:
+    """The request's secrets are gone, so masking one anew could give it another's placeholder."""
+    offered = (exchange.teacher_output, exchange.student_output)
+    if outputs.masked(output, exchange.lane.task.output_schema, Masker()) != output:
+        cause = "holds an email, phone number, card number or key, which Darwin does not store"
+    elif output not in offered and not exchange.request.can_fill(output):
+        cause = "holds a placeholder that the request does not"
+    else:
+        return
+    own = ", ".join(sorted(exchange.request.placeholders)[:10])
+    remedy = f"Leave it out, or write its placeholder ({own})." if own else "Leave it out."
+    raise Refusal("invalid_output", f"The answer {cause}. {remedy}")

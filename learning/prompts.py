@@ -28,9 +28,13 @@ class Request:
             return as_text(self.input)
         return as_text({"journey_so_far": self.briefing, "input": self.input})
 
+    @property
+    def placeholders(self) -> set[str]:
+        return placeholders_in([self.text, self.instructions])
+
     def can_fill(self, output: Any) -> bool:
         """An answer that copies another request's placeholder would be served with a hole in it."""
-        return placeholders_in(output) <= placeholders_in([self.text, self.instructions])
+        return placeholders_in(output) <= self.placeholders
 
 
 def question_for(

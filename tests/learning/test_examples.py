@@ -53,6 +53,16 @@ def test_a_correction_settles_a_disagreement_and_makes_a_local_answer_an_example
     assert lane_of(task).examples == before + 1
 
 
+def test_a_correction_never_puts_one_persons_address_in_place_of_anothers(operator):
+    task = triage(output_schema={"type": "string"}, student_kind="linear")
+    [answer] = feed(task, [("From ada@example.com, for bo@example.com", "Write to [EMAIL_1]")])
+    for output in ("Write to bo@example.com", "Write to [EMAIL_3]"):
+        with refused("invalid_output", "[EMAIL_1], [EMAIL_2]"):
+            correct(operator, answer.exchange, output, now=timezone.now())
+    correct(operator, answer.exchange, "Write to [EMAIL_2]", now=timezone.now())
+    assert run(task, "From cy@example.com, for di@example.com").output == "Write to di@example.com"
+
+
 def test_correcting_and_exporting_need_an_operator_and_a_valid_answer(viewer, operator):
     task = triage()
     [answer] = feed(task, messages(1))
