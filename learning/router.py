@@ -65,11 +65,11 @@ def run(
     request = _masked(masker, document, instructions, journey)
     exchange = lanes.draft(lanes.lane_for(task, journey.story_type), request, now)
     lesson = None if _recall_correction(exchange) else _route(actor, exchange, wiring)
+    schema = task.output_schema
+    if task.student_kind == StudentKind.OLLAMA:
+        exchange.student_output = outputs.masked(exchange.student_output, schema, masker)
     if lesson:
-        output = outputs.masked(lesson.output, task.output_schema, masker)
-        lanes.add_lesson(exchange, output, wiring.embed)
-    elif task.student_kind == StudentKind.OLLAMA:
-        exchange.student_output = outputs.masked(exchange.served, task.output_schema, masker)
+        lanes.add_lesson(exchange, outputs.masked(lesson.output, schema, masker), wiring.embed)
     exchange.latency_ms = round(1_000 * (time.monotonic() - started))
     lanes.record(exchange, wiring)
     return Answer(

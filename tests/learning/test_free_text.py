@@ -53,6 +53,14 @@ def test_if_it_fails_or_leaves_a_hole_it_scores_nothing_and_the_teacher_answers(
     assert lane_of(task).scores == [0]
 
 
+def test_its_answer_is_masked_like_the_teachers_before_they_are_compared_and_stored():
+    with model_server({"answer": "Ask help@shop.example"}) as server:
+        task = replying(server.add_profile("ollama"))
+        [answer] = feed(task, [("Who can help?", "Ask help@shop.example")])
+    assert answer.output == "Ask help@shop.example"
+    assert (answer.exchange.student_output, answer.exchange.score) == ("Ask [EMAIL_1]", 1)
+
+
 @pytest.mark.slow
 def test_a_real_ollama_stands_in_for_a_missing_teacher():
     with running_ollama() as address:
