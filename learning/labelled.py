@@ -2,6 +2,7 @@
 
 import csv
 import io
+from itertools import product
 from pathlib import Path
 
 from darwin_site.commands import read_small_file
@@ -11,6 +12,8 @@ from learning import outputs
 
 MAX_BYTES = 100_000_000
 MAX_ROWS = 200_000
+HEADER_WITHIN = 20
+MAX_HEADER_CHARACTERS = 100_000
 DELIMITERS = ",;\t|"
 
 
@@ -19,7 +22,9 @@ def read_labelled(path: Path, input_column: str, label_column: str) -> list[tupl
     if input_column == label_column:
         raise Refusal("same_column", "The input and the label must be different columns.")
     text = read_small_file(path, MAX_BYTES)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=_delimiter(text), strict=True)
+    lines = io.StringIO(text, newline="").readlines()
+    skipped, delimiter = _find_header(lines, {input_column, label_column})
+    reader = csv.reader(lines[skipped:], delimiter=delimiter, strict=True)
     rows: list[tuple[str, str]] = []
     try:
         filled = (row for row in reader if any(map(str.strip, row)))
@@ -32,14 +37,23 @@ def read_labelled(path: Path, input_column: str, label_column: str) -> list[tupl
             if len(rows) > MAX_ROWS:
                 raise Refusal("file_too_large", f"{path} is over the limit of {MAX_ROWS:,} rows.")
     except (csv.Error, ValueError) as error:
-        raise Refusal("invalid_row", f"Line {reader.line_num} of {path}: {error}.") from None
+        line = skipped + reader.line_num
+        raise Refusal("invalid_row", f"Line {line} of {path}: {error}.") from None
     if not rows:
         raise Refusal("no_rows", f"{path} has no rows under its header.")
     return rows
 
 
-def _delimiter(text: str) -> str:
-    return max(DELIMITERS, key=text.lstrip()[:10_000].partition("\n")[0].partition("\r")[0].count)
+def _find_header(lines: list[str], columns: set[str]) -> tuple[int, str]:
+    """How many lines stand above it, such as a title or Excel's `sep=;`, and its delimiter."""
+
+    def likeness(place: tuple[int, str]) -> tuple[int, bool, int]:
+        number, delimiter = place
+        names = next(csv.reader([lines[number][:MAX_HEADER_CHARACTERS]], delimiter=delimiter))
+        return len(columns.intersection(map(str.strip, names))), len(names) > 1, -number
+
+    places = product(range(len(lines[:HEADER_WITHIN])), DELIMITERS)
+    return max(places, key=likeness, default=(0, ","))
 
 
 def _place(path: Path, header: list[str], name: str) -> int:

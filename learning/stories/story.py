@@ -45,7 +45,16 @@ Name = Annotated[str, Field(min_length=1, max_length=128), AfterValidator(_print
 Time = Annotated[str, AfterValidator(_time)]
 
 
-class StoryStep(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
+class _Part(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value is not None}
+
+
+class StoryStep(_Part, frozen=True):
     step_id: Name
     task_type: Name
     input_data: dict[str, Any]
@@ -55,7 +64,7 @@ class StoryStep(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tr
     metadata: dict[str, Any] = {}
 
 
-class Story(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
+class Story(_Part, frozen=True):
     story_id: Name
     story_type: TypeName
     steps: list[StoryStep] = Field(max_length=MAX_STEPS)

@@ -64,6 +64,8 @@ def test_a_replay_graduates_repeats_by_its_seed_and_leaves_no_trace(db, tmp_path
         b"\xef\xbb\xbfteam;text\r\n\r\n x ;a, b\r\n;\r\n",
         "text\tteam\na, b\tx".encode("utf-16"),
         b'text,team\n"a, b",x\ntext,team\n',
+        b"sep=;\r\ntext;team\r\na, b;x\r\n",
+        b"Tickets, by team, for March\r\rtext;team\ra, b;x",
     ],
 )
 def test_a_file_is_read_as_spreadsheets_save_it(tmp_path, content):
@@ -79,6 +81,8 @@ def test_a_file_is_read_as_spreadsheets_save_it(tmp_path, content):
         (b"text,team,team\na,b,c", "unknown_column", "more than one"),
         (b"text,team\n", "no_rows", "no rows"),
         (b"text,team\na,x\nb,\n", "invalid_row", "Line 3"),
+        (b"Tickets\ntext,team\nb,\n", "invalid_row", "Line 3"),
+        (b"Text;Team\na, b, c;x", "unknown_column", "It has: Text, Team"),
         (b"text,team\na, b,x\n", "invalid_row", "3 values"),
         (b'text,team\n"a,x\nb,y\n', "invalid_row", "end of data"),
         (b"text,team\ncaf\xe9,x\n", "unreadable_file", "UTF-8"),

@@ -113,6 +113,14 @@ def test_a_bad_story_is_refused_with_its_cause(change, cause):
         read_story(story_of("paid").model_dump() | change)
 
 
+def test_null_stands_for_an_optional_field_that_is_left_out():
+    step = {"step_id": "1", "task_type": "price", "input_data": {}, "output_data": {"total": None}}
+    story = {"story_id": "1", "story_type": "request", "steps": [step]}
+    nulls = {"closed_at": None, "context": None, "steps": [step | {"metadata": None}]}
+    assert read_story(story | nulls) == read_story(story)
+    assert read_story(story).steps[0].output_data == {"total": None}
+
+
 def test_a_straight_journey_scores_one_and_an_empty_one_nothing():
     assert set(scores(story_of(*CHECKOUT)).values()) == {1}
     assert set(scores(story_of()).values()) == {0}
