@@ -12,7 +12,7 @@ from django.utils import timezone
 from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
-from darwin_site.errors import Refusal
+from darwin_site.errors import NotFound, Refusal
 from darwin_site.gateway.failures import quoted
 from darwin_site.gateway.schemas import Schema
 from learning import outputs, standings
@@ -22,8 +22,8 @@ from learning.phases import Phase
 WHAT_A_STUDENT_LEARNS = {"output_schema", "student_kind", "student_profile", "evaluator"}
 
 
-class UnknownTask(Refusal):
-    status = 404
+class UnknownTask(NotFound):
+    pass
 
 
 def find_task(name: str) -> Task:

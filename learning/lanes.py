@@ -37,23 +37,16 @@ def teach(
     fields: Fields | None = None,
     briefing: Any = None,
     origin: str,
-    counts: bool = False,
     now: datetime,
     wiring: Wiring = LIVE,
 ) -> bool:
-    """Add an answer that a teacher gave elsewhere, once for each `origin`.
-
-    If it `counts`, a student in coaching answers it first, as it would a request.
-    """
+    """Add an answer that a teacher gave elsewhere, once for each `origin`. It earns no window."""
     outputs.require_json(document, "input")
     outputs.require_fit(output, lane.task.output_schema)
     masker, lane = Masker(), lane_for(lane.task, lane.story_type)
     request = Request(masker.mask(document), "", masker.mask(fields or {}), masker.mask(briefing))
     exchange = draft(lane, request, now)
     exchange.origin, exchange.reason = sha256(origin), Reason.TAUGHT
-    exchange.is_sampled = counts and lane.phase == Phase.COACHING
-    if exchange.is_sampled:
-        attempt(exchange, wiring.embed)
     add_lesson(exchange, outputs.masked(output, lane.task.output_schema, masker), wiring.embed)
     return record(exchange, wiring)
 

@@ -88,10 +88,6 @@ def stream(task: Task, rows: Iterable[Row], embed: Embed) -> Iterator[Served]:
         yield Served(answer.source == Source.LOCAL, answer.output == label, answer.phase)
 
 
-def rehearsal(teacher: Callable[[], Any], texts: Iterable[str] = ()) -> Wiring:
-    return rehearsed(teacher, embedded_ahead(texts))
-
-
 def rehearsed(teacher: Callable[[], Any], embed: Embed) -> Wiring:
     """A teacher that costs nothing, and training that happens at once, in this process."""
 

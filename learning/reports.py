@@ -12,8 +12,6 @@ from learning.budgets import spending
 from learning.models import NANODOLLAR, Lane, Task
 from learning.phases import Phase, passes_in_a_row
 
-budget = spending
-
 
 @dataclass(frozen=True)
 class Figures:

@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field
 from darwin_site.access.actors import require
 from darwin_site.access.http import SignedInRequest
 from darwin_site.access.roles import Role
+from darwin_site.errors import NotFound
 from learning import corrections, reports
 from learning.api.answering import answer, particulars
 from learning.definitions import find_task
 from learning.models import Exchange, Task
-from learning.stories.journeys import Unknown
 
 router = Router(tags=["learning"])
 
@@ -65,7 +65,7 @@ def correct_answer(request: SignedInRequest, body: Correction) -> Correction:
     require(request.user, Role.OPERATOR, "correct an answer")
     exchange = Exchange.objects.filter(public_id=body.request_id.removeprefix("chatcmpl-")).first()
     if exchange is None:
-        raise Unknown("unknown_request", "No request has that request_id, or it has expired.")
+        raise NotFound("unknown_request", "No request has that request_id, or it has expired.")
     exchange = corrections.correct(request.user, exchange, body.output, now=timezone.now())
     return Correction(request_id=exchange.public_id, output=exchange.corrected_output)
 

@@ -188,5 +188,7 @@ class CorrectionForm(forms.Form):
     def clean(self) -> None:
         choice = self.cleaned_data.get("choice", "other")
         self.output = self.offered.get(choice, self.cleaned_data.get("other"))
+        if choice == "other" and isinstance(self.output, str):
+            self.output = self.output.replace("\r\n", "\n")
         if self.output in (None, "") and not self.errors:
             self.add_error("other", "Give the right answer.")

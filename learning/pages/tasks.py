@@ -15,7 +15,7 @@ from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.gateway.models import ModelProfile
 from darwin_site.jobs.models import Job
-from learning import definitions, reports, training
+from learning import budgets, definitions, reports, training
 from learning.export import chat_lines
 from learning.models import Exchange, Lane, Task
 from learning.pages import charts
@@ -67,7 +67,7 @@ def task_detail(request: SignedInRequest, task_slug: str) -> HttpResponse:
         "agreement": charts.agreement_chart(windows, lane.rules),
         "share": charts.share_chart(days, today),
         "money": charts.money_chart(days, today),
-        "budget": reports.budget(task, today),
+        "budget": budgets.spending(task, today),
         "teacher": task.teacher or ModelProfile.objects.default(),
         "students": lane.students.all()[:5],
         "job": Job.objects.filter(key=training.job_key(lane)).order_by("pk").last(),

@@ -11,7 +11,7 @@ from django.db import IntegrityError
 from darwin_site.access.actors import Actor, System, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
-from darwin_site.errors import Refusal
+from darwin_site.errors import NotFound, Refusal
 from learning.definitions import change_task
 from learning.lanes import lane_for
 from learning.models import Lane, Task
@@ -19,10 +19,6 @@ from learning.phases import Phase
 from learning.stories.models import JourneyType
 
 MAX_TYPES = 100
-
-
-class Unknown(Refusal):
-    status = 404
 
 
 class Conflict(Refusal):
@@ -44,7 +40,7 @@ def find_type(name: str) -> JourneyType:
     if found := _named(name):
         return found
     message = "There is no journey type of that name. Add it under Learning."
-    raise Unknown("unknown_story_type", message)
+    raise NotFound("unknown_story_type", message)
 
 
 def type_in_use(actor: Actor, name: str) -> JourneyType:

@@ -9,13 +9,13 @@ from django.db import transaction
 from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
-from darwin_site.errors import Refusal
+from darwin_site.errors import NotFound, Refusal
 from learning.documents import identity
 from learning.lanes import teach
 from learning.masking import Masker
 from learning.models import Source, Task
 from learning.stories import files, journeys, steps
-from learning.stories.journeys import Conflict, Unknown
+from learning.stories.journeys import Conflict
 from learning.stories.models import JourneyType, StoredStep, StoredStory
 from learning.stories.sequences import Data, sequential_examples
 from learning.stories.story import Split, Story, StoryStep, moment, split_of
@@ -88,7 +88,7 @@ def find_story(story_id: str) -> StoredStory:
     rows = StoredStory.objects.select_related("journey_type")
     if story_id.isprintable() and (row := rows.filter(story_id=story_id).first()):
         return row
-    raise Unknown("unknown_story", "No story has that story_id. Send its steps, or run one.")
+    raise NotFound("unknown_story", "No story has that story_id. Send its steps, or run one.")
 
 
 def begin(
