@@ -33,7 +33,8 @@ def locked_names() -> set[str]:
         .values("username", "ip_address")
         .annotate(failures=Sum("failures_since_start"))
     )
-    return {row["username"] for row in counted.filter(failures__gte=settings.AXES_FAILURE_LIMIT)}
+    locked = counted.filter(failures__gte=settings.AXES_FAILURE_LIMIT)
+    return {row["username"] for row in locked if row["username"]}
 
 
 def record_lock(username: str, *, at: datetime) -> None:
