@@ -1,18 +1,21 @@
 """Would a task graduate, and what would it save? Labelled rows play the teacher."""
 
 import random
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 from typing import Any
+from unicodedata import normalize
 
 from django.utils import timezone
 
 from darwin_site import embedding
 from darwin_site.access.actors import System
 from darwin_site.errors import Refusal
+from darwin_site.gateway.failures import quoted
 from learning import router, training
 from learning.definitions import add_task, schema_for_labels
 from learning.masking import mask
@@ -48,6 +51,8 @@ def replay(
     if len(labels) > linear.MAX_LABELS:
         message = f"There are {len(labels):,} labels, and the limit is {linear.MAX_LABELS}."
         raise Refusal("too_many_labels", f"{message} Check that the column holds labels.")
+    if alike := _spelt_alike(labels):
+        progress(f"These count as different labels, though they look like one: {quoted(alike)}")
     with scratch_store():
         schema = schema_for_labels(labels)
         task = add_task(System.COMMAND_LINE, "replay", output_schema=schema, **settings)
@@ -69,6 +74,12 @@ def replay(
             "accuracy": round(fmean(one.is_right for one in fifth), 4),
         },
     }
+
+
+def _spelt_alike(labels: Sequence[str]) -> str:
+    plain = {label: normalize("NFKC", label).casefold().rstrip(".") for label in labels}
+    spellings = Counter(plain.values())
+    return ", ".join(label for label in labels if spellings[plain[label]] > 1)
 
 
 def describe(report: dict[str, Any]) -> str:

@@ -6,7 +6,8 @@ from django.core.management import CommandError
 
 from learning.labelled import read_labelled
 from learning.models import Exchange, Task
-from tests.support.lanes import feed, messages
+from learning.replay import replay
+from tests.support.lanes import feed, messages, no_embedding
 from tests.support.refusals import refused
 from tests.support.site import darwin
 
@@ -55,6 +56,13 @@ def test_a_replay_graduates_repeats_by_its_seed_and_leaves_no_trace(db, tmp_path
     assert darwin(*arguments, "--seed", 3) == report != darwin(*arguments, "--seed", 4)
     assert not Task.objects.exists()
     assert not Exchange.objects.exists()
+
+
+def test_a_replay_points_out_labels_that_look_like_one(db):
+    rows, notes = [("a", "Billing"), ("b", "billing."), ("c", "account")], []
+    report = replay(rows, seed=0, progress=notes.append, embed=no_embedding)
+    assert (report["phase"], report["teacher_calls"]) == ("remote_only", 3)
+    assert [note.partition(": ")[2] for note in notes] == ["Billing, billing."]
 
 
 @pytest.mark.parametrize(
