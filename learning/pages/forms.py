@@ -8,12 +8,13 @@ from django import forms
 from darwin_site.gateway import strict_json
 from learning.definitions import schema_for_labels
 from learning.documents import as_text
-from learning.models import Exchange, Task
+from learning.models import EvaluatorKind, Exchange, StudentKind, Task
 from learning.phases import Thresholds
 from learning.stories.evaluator import Weights
 from learning.stories.models import JourneyType
 
 FREE_TEXT = {"type": "string"}
+SUGGESTED = {"student_kind": StudentKind.choices, "evaluator": EvaluatorKind.choices}
 THRESHOLDS = {
     "min_examples": "Examples before coaching",
     "window": "Comparisons in a window",
@@ -87,11 +88,8 @@ class TaskForm(WithThresholds):
         self.fields |= forms.fields_for_model(Task, self.OWN)
         self.fields["name"].disabled = task is not None
         self.fields["instructions"].widget.attrs["rows"] = 3
-        for name in () if task else ("student_kind", "evaluator"):
-            choices = [
-                ("", "Whichever suits the answer"),
-                *(Task._meta.get_field(name).choices or ()),
-            ]
+        for name, kinds in () if task else SUGGESTED.items():
+            choices = [("", "Whichever suits the answer"), *kinds]
             self.fields[name] = forms.ChoiceField(
                 label=self.fields[name].label, choices=choices, required=False
             )
@@ -106,7 +104,7 @@ class TaskForm(WithThresholds):
 
     def values(self) -> dict[str, Any]:
         data = self.cleaned_data
-        unchosen = {name for name in ("student_kind", "evaluator") if not data[name]}
+        unchosen = {name for name in SUGGESTED if not data[name]}
         schemas = {"labels": schema_for_labels(data["labels"]), "schema": data["schema"]}
         before = self.task.thresholds if self.task else {}
         unshown = {name: one for name, one in before.items() if name not in THRESHOLDS}

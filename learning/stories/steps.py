@@ -34,9 +34,9 @@ def journey_for(story_type: str, situation: Situation) -> Journey:
         Earlier(step.task_type, unnumbered(step.input), unnumbered(step.output))
         for step in situation.earlier
     )
-    hidden = Situation(*unnumbered(mask([situation.input, situation.context])), earlier)
+    said, context = unnumbered(mask([situation.input, situation.context]))
     told = briefing(replace(situation, earlier=earlier))
-    return Journey(story_type, {"cues": cues_of(hidden)}, told)
+    return Journey(story_type, {"cues": cues_of(Situation(said, context, earlier))}, told)
 
 
 def unnumbered(masked: Any) -> Any:

@@ -135,6 +135,15 @@ def test_a_structured_correction_must_fit_the_schema(operator):
     assert json.loads(line)["messages"][-1]["content"] == '{"urgent": false}'
 
 
+def test_a_typed_answer_does_not_keep_the_browsers_line_ends(operator):
+    add_task(System.DARWIN, "reply", output_schema={"type": "string"}, student_kind="linear")
+    exchange = disagreement("Help", "reply", "Hello", "Hi")
+    typed = {"choice": "other", "other": "Hello,\r\nSam"}
+    signed_in(operator).post(f"/learning/requests/{exchange.public_id}/", typed)
+    exchange.refresh_from_db()
+    assert exchange.corrected_output == "Hello,\nSam"
+
+
 def test_a_viewer_looks_and_changes_nothing(viewer, operator, task, stories_on):
     exchange = disagreement("Help")
     journeys.add_type(System.DARWIN, "checkout_flow")
