@@ -72,7 +72,7 @@ def _risk(curve: Floats, sureness: Floats) -> tuple[Floats, Floats]:
 
 
 def _sigmoid(values: Floats) -> Floats:
-    return 0.5 * (1 + np.tanh(values / 2))
+    return np.asarray(0.5 * (1 + np.tanh(values / 2)))
 
 
 def _fit(sureness: Floats, losses: Floats) -> tuple[Floats, Floats]:
@@ -87,4 +87,4 @@ def _fit(sureness: Floats, losses: Floats) -> tuple[Floats, Floats]:
         curve += step / (1 + np.abs(step).max())
         if np.abs(step).max() < 1e-3:
             break
-    return curve, np.linalg.inv(information)
+    return curve, np.linalg.inv(information).astype(np.float64)

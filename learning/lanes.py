@@ -114,7 +114,7 @@ def _count(lane: Lane, exchange: Exchange) -> None:
         standings.calibrate(lane)
     counted = ["requests", "teacher_calls" if exchange.source == Source.REMOTE else "local"]
     increments = {name: F(name) + 1 for name in counted + ["degraded"] * exchange.is_degraded}
-    today = {"lane": lane, "date": exchange.created_at.date()}
+    today: dict[str, Any] = {"lane": lane, "date": exchange.created_at.date()}
     if not Day.objects.filter(**today).update(**increments):
         Day.objects.get_or_create(**today)
         Day.objects.filter(**today).update(**increments)

@@ -55,7 +55,7 @@ def calibrate(lane: Lane) -> None:
     from learning.calibration import handoff_threshold
 
     answered = _answered(lane)
-    compared = answered.filter(is_example=True).exclude(score=None)
+    compared = answered.filter(is_example=True, pk__gte=_recovered_at(lane)).exclude(score=None)
     lane.handoff_below = handoff_threshold(
         list(compared.values_list("confidence", "score")[:COMPARISONS]),
         list(answered.values_list("confidence", flat=True)[:RECENT_REQUESTS]),
@@ -88,6 +88,18 @@ def _notice_shift(lane: Lane) -> None:
         lane.shifts = [*lane.shifts, series[place][0]][-MAX_SHIFTS:]
         recount(lane)
         lane.untrained = lane.examples
+
+
+def _recovered_at(lane: Lane) -> int:
+    """Where the windows began that earned autonomy again after a shift.
+
+    Until then the student was sure of labels that had changed, which says nothing of it now.
+    """
+    if not lane.shifts:
+        return 0
+    earlier = _answered(lane).filter(is_sampled=True, created_at__lte=lane.phase_since)
+    earning = earlier.values_list("pk", flat=True)[: lane.rules.windows * lane.rules.window]
+    return int(min(earning, default=0))
 
 
 def _answered(lane: Lane) -> QuerySet[Any]:

@@ -78,7 +78,8 @@ def most_it_could_cost(profile: ModelProfile, question: Question) -> Decimal:
     sent = question.instructions + question.text + json.dumps(for_strict_mode(question.schema))
     price = max(profile.input_price, profile.cached_input_price or Decimal(0))
     tokens = len(sent.encode()) + FRAMING_TOKENS
-    return (tokens * price + profile.max_output_tokens * profile.output_price) / 1_000_000
+    millionths: Decimal = tokens * price + profile.max_output_tokens * profile.output_price
+    return millionths / 1_000_000
 
 
 def _profile(task: Task) -> ModelProfile:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from learning.documents import identity
 from learning.students.cases import Case, Guess
@@ -48,7 +48,7 @@ class Vocabulary:
         is_known = np.searchsorted(self.hashes, terms.hashes, side="right") > places
         # Unknown terms keep their share of the length, which makes a strange input less sure.
         values = terms.weighted(self.rarity[np.where(is_known, places, -1)])
-        meaning = (
+        meaning: ArrayLike = (
             MEANING_WEIGHT * case.vector if self.dimensions and case.vector is not None else []
         )
         dense = np.arange(len(self.hashes), self.width)

@@ -82,6 +82,7 @@ def test_when_the_labels_shift_it_is_demoted_retrains_and_graduates_again():
     )
     assert [answer.output for answer in answers[-100:]] == [label for _, label in rows[-100:]]
     assert sum(answer.source == "local" for answer in answers[-100:]) > 60
+    assert sum(answer.reason == "unsure" for answer in answers[-100:]) < 10
 
 
 @pytest.mark.slow
