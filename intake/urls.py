@@ -19,6 +19,7 @@ _interview = [
     path("values/", steps.hand_over, name="values"),
     path("prove/", steps.prove, name="prove"),
     path("choose/", steps.choose, name="choose"),
+    path("choose-again/", steps.choose_again, name="choose_again"),
 ]
 
 urlpatterns = [

@@ -15,6 +15,7 @@ from intake.rules.profile import Profile
 from intake.rules.proposals import MOST
 from intake.rules.seed import MAX_REQUEST
 from intake.rules.session import Session
+from mutations.observations.routes import route_matches
 from mutations.targets.models import Target
 from mutations.targets.study import Task
 
@@ -146,7 +147,7 @@ class StudyForm(forms.Form):
     event = forms.CharField(
         label="or with the event",
         required=False,
-        help_text="For a task that stays on one page: an event that the application sends.",
+        help_text="An event that the application sends. Use one where no route shows success.",
     )
     interactions = forms.IntegerField(label="Interactions that it needs", min_value=1)
 
@@ -165,6 +166,12 @@ class StudyForm(forms.Form):
         if self.errors:
             return
         given = self.cleaned_data
+        if bool(given["route"]) == bool(given["event"]):
+            raise forms.ValidationError("Give either the route or the event that shows success.")
+        if given["route"] and route_matches(given["route"], given["start"]):
+            raise forms.ValidationError(
+                "That route also fits the start, so a reload would count as success. Give an event."
+            )
         try:
             self.task_definition = Task.model_validate(
                 {

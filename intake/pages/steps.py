@@ -17,7 +17,7 @@ from intake.models import Interview
 from intake.pages.forms import AnswerForm, ValuesForm, rows_in
 from intake.pages.screen import get_interview, show
 from intake.rules.answers import Answer
-from intake.rules.drafting import Row
+from intake.rules.drafting import rearrange
 from intake.services import actions, interviews, proofs
 
 Press = Callable[[SignedInRequest, Interview], HttpResponse]
@@ -77,12 +77,9 @@ def review_actions(request: SignedInRequest, interview: Interview) -> HttpRespon
         return _change(
             request, interview, actions.review, listed, accept=accept, seen=seen, kept=kept
         )
-    if wish == "add":
-        rows.insert(-1, Row())
-    else:
-        rows[:] = [row for number, row in enumerate(rows, 1) if wish != f"remove {number}"]
+    focus = rearrange(rows, wish)
     # Nothing is saved yet, so the form still answers for the version that it was opened on.
-    return show(request, interview, seen=seen, focus=max(len(rows) - 1, 1), **kept)
+    return show(request, interview, seen=seen, focus=focus, **kept)
 
 
 @press
@@ -111,6 +108,11 @@ def choose(request: SignedInRequest, interview: Interview) -> HttpResponse:
     chosen = request.POST.get("position", "")[:4]
     position = int(chosen) if chosen.isdecimal() else 0
     return _change(request, interview, proofs.choose, position, seen=_seen(request))
+
+
+@press
+def choose_again(request: SignedInRequest, interview: Interview) -> HttpResponse:
+    return _change(request, interview, proofs.choose_again, seen=_seen(request))
 
 
 def _change(

@@ -1,5 +1,6 @@
 """The only way that a person's words become facts."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -14,6 +15,10 @@ from intake.rules.session import Interaction, Reply, Session
 
 MAX_ANSWER = 1_000
 MAX_INTERACTIONS = 300
+
+_VERDICT = re.compile(
+    r"(y|n|yes|yeah|yep|no|nope|ok|okay|right|correct|confirm|confirmed)[.!]*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,12 @@ def record_answer(session: Session, answer: Answer, *, by: str, now: datetime) -
     if answer.reply == "answer":
         sensitivity = answer.sensitivity or sensitivity
         value = _checked(gap, answer.text)
+        if old.value and _VERDICT.fullmatch(value):
+            raise Refusal(
+                "not_an_answer",
+                f"That word would replace the {gap.label.lower()}, so it was not saved. "
+                "Confirm the value if it is right, or write the one that is.",
+            )
         new = Fact(
             value=value,
             status=Status.PROVIDED,

@@ -49,3 +49,17 @@ class Row:
             "test_data_symbolic_ref": self.data or derived,
             "outcome_target": self.kind == "read",
         }
+
+
+def rearrange(rows: list[Row], wish: str) -> int:
+    """Carry out `add`, `up N` or `remove N`, and give the number of the row to look at next."""
+    verb, _, number = wish.partition(" ")
+    at = {str(index + 1): index for index in range(len(rows))}.get(number)
+    if verb == "add":
+        rows.insert(-1, Row())
+    elif verb == "up" and at:
+        rows.insert(at - 1, rows.pop(at))
+        return at
+    elif verb == "remove" and at is not None:
+        del rows[at]
+    return max(len(rows) - 1, 1)

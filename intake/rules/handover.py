@@ -12,6 +12,7 @@ from intake.rules import secrecy
 from intake.rules.context import Fact
 from intake.rules.proposals import Action
 from intake.rules.session import Handover, Session
+from mutations.observations.routes import route_matches
 
 
 def takes_secret(action: Action) -> bool:
@@ -85,11 +86,11 @@ def _slug(text: str, separator: str) -> str:
 
 
 def routes(session: Session) -> tuple[str, str]:
-    """Where the task starts and, if a browser saw it end elsewhere, where it ends."""
+    """Where the task starts and, if a browser saw it end at a route that proves it, that route."""
     context = session.context
     start = _route(context.pages[0].url.value or context.application.base_url.value or "")
-    end = context.process.steps[-1].state.value
-    return start, _route(end) if end and _route(end) != start else ""
+    end = _route(url) if (url := context.process.steps[-1].state.value) else ""
+    return start, "" if route_matches(end, start) else end
 
 
 def _route(url: str) -> str:

@@ -103,6 +103,11 @@ def for_plan(
     )
 
 
+def can_propose(context: ContextBundle, told: Disclosure) -> bool:
+    outcomes = [gap.path for gap in catalogue.critical(context) if gap.label == "Outcome"]
+    return any(map(told.of, [INTENT, *outcomes]))
+
+
 def for_proposal(
     context: ContextBundle, told: Disclosure, profile: Profile, faults: Sequence[Diagnostic] = ()
 ) -> Question:

@@ -8,7 +8,7 @@ from darwin_site.access.actors import Actor
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from intake.models import Interview, TurnPhase
-from intake.rules import graph, proposals
+from intake.rules import graph, prompts, proposals
 from intake.rules.context import Evidence, Status
 from intake.rules.flow import Stage
 from intake.rules.session import Draft, Session
@@ -32,8 +32,14 @@ def _attempt(
 ) -> None:
     with changing(actor, interview, now=now):
         require_stage(flow := interview.flow(), Stage.ACTIONS)
-        if not (flow.run and flow.run.provider == "ollama"):
+        if not (flow.run and (profile := interview.profile) and profile.is_live):
             raise Refusal("no_model", "This interview has no model. Write the actions yourself.")
+        if not prompts.can_propose(flow.session.context, flow.session.disclosure(profile)):
+            raise Refusal(
+                "task_withheld",
+                "The model may be told neither the request nor the outcome, so it could only "
+                "guess. Write the actions yourself.",
+            )
         if flow.proposal_status == "on_its_way":
             return
         if flow.proposal_status not in allowed or flow.run.is_busy:

@@ -1,9 +1,9 @@
 """Starting an interview, answering it, and confirming its material intent."""
 
-import textwrap
 from dataclasses import replace
 from datetime import datetime
 
+from django.utils.text import Truncator
 from django.views.decorators.debug import sensitive_variables
 
 from darwin_site.access.actors import Actor, person, require
@@ -32,7 +32,7 @@ def seed_from(request: str, sensitivity: str, *, now: datetime) -> Seed:
     fields = {
         "id": f"seed_{name}",
         "context_id": f"context_{name}",
-        "title": textwrap.shorten(request, TITLE_LETTERS, placeholder="…") or "…",
+        "title": Truncator(" ".join(request.split())).chars(TITLE_LETTERS),
         "initial_request": request.replace("\r\n", "\n"),
         "created_at": now,
         "sensitivity": sensitivity,
@@ -130,7 +130,7 @@ def confirm_intent(actor: Actor, interview: Interview, *, seen: str, now: dateti
 
 
 def start_again(actor: Actor, earlier: Interview, profile: Profile, *, now: datetime) -> Interview:
-    """A new interview with the same request and answers. Nothing in it is confirmed yet."""
+    """A new interview with all that was typed into this one. Nothing in it is confirmed yet."""
     old = earlier.session
     seed = seed_from(old.seed.initial_request, old.seed.sensitivity, now=now)
     with audit.atomic():
@@ -140,6 +140,10 @@ def start_again(actor: Actor, earlier: Interview, profile: Profile, *, now: date
                 seen = answers.version_of(interview.session, gap)
                 given = Answer(gap.id, "answer", seen, text, fact.sensitivity)
                 answer(actor, interview, given, now=now)
+        if old.draft and old.draft.status != "rejected":
+            with changing(actor, interview, now=now):
+                carried = interview.session.but(draft=old.draft, handover=old.handover)
+                interview.session = answers.reopened(carried)
         guide(actor, interview, profile, now=now)
     return interview
 

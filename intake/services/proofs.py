@@ -18,6 +18,7 @@ from intake.models import Interview
 from intake.rules import graph, handover
 from intake.rules.context import Evidence
 from intake.rules.flow import Stage
+from intake.rules.session import Handover
 from intake.services.actions import AFTER_INTENT
 from intake.services.changes import changing, require_seen, require_stage
 from mutations.targets.models import Target
@@ -28,8 +29,8 @@ WITH_ACTIONS = (Stage.HANDOVER, Stage.PROVING, Stage.PROVED)
 
 
 @dataclass(frozen=True)
-class Choice:
-    """Controls that fit one action equally."""
+class Obstacle:
+    """The action that a run stopped at, and what the browser saw there."""
 
     action: int
     name: str
@@ -44,13 +45,23 @@ class Proof:
     run: Run | None
 
     @property
-    def choice(self) -> Choice | None:
-        if not (self.run and self.run.reason_code == "ambiguous"):
+    def choice(self) -> Obstacle | None:
+        """Controls that fit one action equally."""
+        return self._obstacle("ambiguous")
+
+    @property
+    def nearest(self) -> Obstacle | None:
+        """What the page has, where nothing fits."""
+        return self._obstacle("not_found")
+
+    def _obstacle(self, code: str) -> Obstacle | None:
+        if not (self.run and self.run.reason_code == code):
             return None
         with suppress(Refusal):  # with its trace gone, the run's own reason is still shown
             for action in _actions_of(self.run.attempts.last()):
-                if action["problem"] and action["problem"]["code"] == "ambiguous":
-                    return Choice(action["index"], action["name"], action["problem"]["candidates"])
+                problem = action["problem"]
+                if problem and problem["code"] == code and problem["candidates"]:
+                    return Obstacle(action["index"], action["name"], problem["candidates"])
         return None
 
 
@@ -86,10 +97,16 @@ def choose(actor: Actor, interview: Interview, position: int, *, seen: str, now:
         choice, terms = proof_of(interview, now=now).choice, interview.session.handover
         if not (choice and terms and 1 <= position <= len(choice.controls)):
             raise Refusal("bad_choice", "Choose one of the controls that the browser listed.")
-        positions = terms.positions | {choice.action: position}
-        _save(
-            actor, interview, terms.document["inputs"], terms.document["postconditions"], positions
-        )
+        _reposition(actor, interview, terms, terms.positions | {choice.action: position})
+
+
+def choose_again(actor: Actor, interview: Interview, *, seen: str, now: datetime) -> None:
+    """Back to the contract with no choice made, whose last run lists the controls."""
+    with changing(actor, interview, now=now):
+        require_seen(seen, interview.session.handover_hash, "The contract")
+        require_stage(interview.flow(), Stage.PROVING, Stage.PROVED)
+        if terms := interview.session.handover:
+            _reposition(actor, interview, terms, {})
 
 
 def prove(actor: Actor, interview: Interview, *, seen: str, now: datetime) -> None:
@@ -135,6 +152,12 @@ def add_to_study(
         require_stage(interview.flow(), *AFTER_INTENT)
         save_task(actor, target, task)
         audit.record(actor, "interview.added_to_study", interview, target=target.slug)
+
+
+def _reposition(
+    actor: Actor, interview: Interview, terms: Handover, positions: dict[int, int]
+) -> None:
+    _save(actor, interview, terms.document["inputs"], terms.document["postconditions"], positions)
 
 
 def _save(

@@ -7,13 +7,13 @@ from django.utils import timezone
 from darwin_site.errors import Refusal
 from harness.actions import CONTROL_RULES
 from intake.rules import handover, proposals
-from intake.rules.drafting import Row
+from intake.rules.drafting import Row, rearrange
 from intake.rules.flow import Flow, Stage
 from intake.services import actions, proofs
 from intake.terminal.console import Console, Pause
 from intake.terminal.guide import ACTOR, Guide, told_to
 
-EDITING = "Type accept, edit N, add, remove N, reject or quit:"
+EDITING = "Type accept, edit N, add, up N, remove N, reject or quit:"
 
 
 def until_handed_over(guide: Guide) -> None:
@@ -80,8 +80,8 @@ def _edit(console: Console, rows: list[Row], verb: str, number: str) -> None:
         rows.insert(len(rows) - ends_in_read, _read_row(console, Row()))
     elif verb == "edit" and number in places:
         rows[places[number]] = _read_row(console, rows[places[number]])
-    elif verb == "remove" and number in places:
-        del rows[places[number]]
+    elif verb in ("up", "remove") and number in places:
+        rearrange(rows, f"{verb} {number}")
     else:
         raise Refusal("unknown_reply", f"N is an action's number, of {proposals.MOST} at most.")
 

@@ -74,14 +74,16 @@ class Guide:
             self.console.choose("RETRY")
             interviews.plan_again(ACTOR, self.interview, now=timezone.now())
         for gap in flow.deferred if self.flow().stage is not Stage.STOPPED else ():
-            self._ask(self.flow(), gap)
+            while not self._ask(self.flow(), gap):
+                pass
 
     def _next_gap(self, flow: Flow) -> Gap:
         """A script cannot know when a plan arrives, so it always gets the catalogue's order."""
         gaps = flow.open_gaps()
         return min(gaps, key=flow.pending.index) if self.console.is_script else gaps[0]
 
-    def _ask(self, flow: Flow, gap: Gap) -> None:
+    def _ask(self, flow: Flow, gap: Gap) -> bool:
+        """False if the reply was refused."""
         asked, (done, total) = flow.ask(gap), flow.progress
         self.console.say("", f"[{done} of {total}] {gap.label}: {asked.prompt}", asked.reason)
         if asked.fact.value:
@@ -91,6 +93,8 @@ class Guide:
         with told_to(self.console):
             given = _answer(asked, self.console.read())
             interviews.answer(ACTOR, self.interview, given, now=timezone.now())
+            return True
+        return False
 
     def _confirm_intent(self, flow: Flow) -> None:
         gaps = catalogue.catalogue(flow.session.context)

@@ -84,6 +84,14 @@ def test_text_is_provided_and_only_confirm_confirms():
         reply(FRESH, "confirm")
 
 
+@pytest.mark.parametrize("word", ["yes", "No.", "OK", "confirm"])
+def test_a_yes_or_no_does_not_replace_the_value_that_it_was_said_of(word):
+    answered = reply(FRESH, "answer", "A customer")
+    with refused("not_an_answer", "replace the role"):
+        reply(answered, "answer", word)
+    assert reply(answered, "answer", "No one special").context.process.role.status == "provided"
+
+
 def test_unknown_clears_a_value_and_skip_keeps_it():
     answered = reply(FRESH, "answer", "A customer")
     cleared, kept = reply(answered, "unknown"), reply(answered, "skip")

@@ -18,6 +18,7 @@ from tests.intake.support import (
     plan,
     profile_for,
     proposal,
+    say,
     scripted_ollama,
 )
 from tests.support.ollama import MODEL, running_ollama
@@ -96,7 +97,16 @@ def test_an_interview_pauses_resumes_and_ends_in_a_contract(desk):
 def test_a_required_question_that_is_put_off_ends_the_sitting_and_opens_the_next(desk):
     with pytest.raises(CommandError, match=r"q_application_name.*required_answer_deferred"):
         desk.guide([":unknown", *ANSWERS[1:]])
-    assert desk.guide(["Shop", *CONFIRMATIONS], "--json")["ready_for_guided_discovery"]
+    assert desk.guide([":typo", "Shop", *CONFIRMATIONS], "--json")["ready_for_guided_discovery"]
+
+
+def test_seeding_is_harmless_twice_and_never_drops_answers_given_in_a_page(desk):
+    desk.guide([":quit"])
+    desk.seed()
+    assert desk.status()["stage"] == "collecting"
+    say(Interview.objects.get(), "q_process_role", "A customer")
+    with pytest.raises(CommandError, match="session_exists"):
+        desk.seed()
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from tests.intake.support import (
     proposal,
     scripted_ollama,
 )
+from tests.intake.test_pages import Tab
 from tests.support.dashboard import PATIENCE_MS, Dashboard
 from tests.support.harness import EXAMPLE_PAGE, notes, root  # noqa: F401
 from tests.support.model_server import MODEL
@@ -121,7 +122,9 @@ def test_the_operator_chooses_between_equal_controls_and_observations_come_back(
 ):
     notes.pages["/"] = notes.pages["/"].replace("<form", "<button>Save note</button><form")
     interview = confirmed(url=f"{notes.url}/")
-    accept(interview, ("fill", "Title"), ("click", "Save note"), ("read", "Result"))
+    accept(
+        interview, ("fill", "Title field", "", "title"), ("click", "Save note"), ("read", "Result")
+    )
 
     def seen():
         return {"seen": flow(interview).session.handover_hash, "now": now()}
@@ -144,10 +147,14 @@ def test_the_operator_chooses_between_equal_controls_and_observations_come_back(
     assert "Which “Save note” is meant?" in page
     with refused("bad_choice"):
         proofs.choose(CLI, interview, 3, **seen())
+    proofs.choose(CLI, interview, 1, **seen())
+    assert "number 1 of those" in signed_in(operator).get(interview.get_absolute_url()).text
+    proofs.choose_again(CLI, interview, **seen())
     proofs.choose(CLI, interview, 2, **seen())
     assert proofs.proof_of(interview, now=now()).approval is None
     prove()
 
+    assert "“Title” <strong>(you wrote “Title field”)" in Tab(operator, interview).text
     context = flow(interview).session.context
     assert assess_readiness(context).ready
     assert [each.url.value for each in context.pages] == [
@@ -165,3 +172,21 @@ def test_the_operator_chooses_between_equal_controls_and_observations_come_back(
 
     hand_over("Bread")
     assert not assess_readiness(flow(interview).session.context).ready
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("Shelf", "several options called “Top”"), ("Aisle", "<li>combobox “Shelf”")],
+)
+def test_a_run_that_leaves_no_choice_says_what_it_met(notes, operator, name, advice):  # noqa: F811
+    twice = "<label>Shelf <select><option>Top</option><option>Top</option></select></label>"
+    notes.pages["/"] = notes.pages["/"].replace("<form", f"{twice}<form")
+    interview = confirmed(url=f"{notes.url}/")
+    accept(interview, ("select", name, "", "shelf"), ("read", "Result"))
+    tab = Tab(operator, interview)
+    tab.press("values", value_shelf="Top", text_contains="Kept")
+    proofs.prove(CLI, interview, seen=flow(interview).session.handover_hash, now=now())
+    run_jobs()
+    tab.open()
+    assert advice in tab.text

@@ -8,6 +8,7 @@ import pytest
 from darwin_site.registry import HOME_ROWS
 from intake import home, sample
 from intake.models import Interview
+from intake.rules import handover
 from intake.rules.drafting import Row
 from intake.services import actions
 from tests.intake.support import (
@@ -39,7 +40,7 @@ class Tab:
     def open(self, query=""):
         self.text = unescape(self.client.get(self.url + query).text)
 
-    def press(self, route, **typed):
+    def press(self, route, /, **typed):
         shown = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', self.text))
         response = self.client.post(f"{self.url}{route}/", shown | typed, follow=True)
         assert response.status_code == 200
@@ -182,6 +183,12 @@ def test_a_proposal_is_repaired_edited_and_accepted(ollama, operator):
     assert flow(interview).session.reviewed_targets[0].test_data_symbolic_ref == "search"
 
 
+def test_a_field_that_was_left_out_can_be_moved_before_the_click(operator):
+    tab = Tab(operator, confirmed())
+    tab.edit("up 2", ("click", "Go"), ("fill", "Search"), ("read", "Results"))
+    assert re.findall(r'name="name" value="(\w+)"', tab.text) == ["Search", "Go", "Results"]
+
+
 def test_the_hand_over_needs_values_a_postcondition_and_a_reviewer(operator):
     interview = confirmed()
     accept(interview, ("fill", "Password"), ("read", "Greeting"))
@@ -204,7 +211,11 @@ def test_the_confirmed_process_becomes_a_task_of_a_study(operator, target):
     assert 'value="/shelves/:id"' in tab.text
     fields = {"target": "shop", "task": "find", "start": "/shelves/:id", "interactions": 2}
     tab.press("study", **fields)
-    assert "give a route, a target or an event" in tab.text
+    assert "Give either the route or the event" in tab.text
+    tab.press("study", **fields, route="/found", event="product_found")
+    assert "Give either the route or the event" in tab.text
+    tab.press("study", **fields, route="/shelves/*")
+    assert "a reload would count as success" in tab.text
     tab.press("study", **fields, event="product_found")
     [task] = target.study.tasks
     assert (task.start.route, task.success.event, task.optimal) == (
@@ -214,12 +225,36 @@ def test_the_confirmed_process_becomes_a_task_of_a_study(operator, target):
     )
 
 
+@pytest.mark.parametrize(("end", "suggested"), [("/projects/7", ""), ("/saved/7", "/saved/:id")])
+def test_a_study_is_offered_no_success_route_that_fits_its_start(db, end, suggested):
+    session = confirmed(url="https://shop.example/projects/new").session
+    state = session.context.application.base_url.but(value=f"https://shop.example{end}")
+    session = session.but(context=session.context.with_fact("process.steps.0.state", state))
+    assert handover.routes(session) == ("/projects/new", suggested)
+
+
+def test_a_request_with_no_spaces_still_has_a_title(db):
+    assert start(request="商品" * 50).title.startswith("商品商品")
+
+
+def test_starting_again_keeps_the_actions_and_test_values_unaccepted(operator):
+    interview = confirmed()
+    accept(interview)
+    tab = Tab(operator, interview)
+    tab.press("values", value_query="Spade", text_contains="Found")
+    tab.press("start-again", profile="catalogue")
+    fresh = Interview.objects.exclude(pk=interview.pk).get()
+    assert (fresh.stage, fresh.session.reviewed_targets) == ("reviewing", ())
+    assert fresh.session.draft.actions == interview.session.draft.actions
+    assert fresh.session.handover.inputs == {"query": "Spade"}
+
+
 def test_a_viewer_may_look_and_change_nothing(viewer):
     interview = start()
     tab = Tab(viewer, interview)
     assert "needs the operator role" in tab.text
     routes = "begin start-again discard study answer plan-again intent propose repair actions"
-    for route in [*routes.split(), "values", "prove", "choose"]:
+    for route in [*routes.split(), "values", "prove", "choose", "choose-again"]:
         assert tab.client.post(f"{tab.url}{route}/").status_code == 403
     fields = {"request": REQUEST, "sensitivity": "internal", "profile": "catalogue"}
     assert tab.client.post("/intake/", fields).status_code == 403

@@ -151,6 +151,32 @@ def test_no_proposal_is_asked_for_before_the_intent_is_confirmed_or_with_no_mode
         actions.propose(CLI, confirmed(), now=now())
 
 
+def test_no_proposal_is_asked_of_a_model_that_may_not_be_told_the_task(ollama):
+    interview = confirmed(profile_for(ollama, allowed_sensitivities=["public"]))
+    with refused("task_withheld"):
+        actions.propose(CLI, interview, now=now())
+
+
+@pytest.mark.parametrize(
+    ("listed", "code"),
+    [
+        ([CLICK | {"name": "button.primary"}, READ], "locator_like"),
+        ([FILL | {"test_data_symbolic_ref": "red shoes"}, READ], "data_not_symbolic"),
+        ([FILL | {"value": "red shoes"}, READ], "field_unexpected"),
+        ([CLICK | {"action_kind": "navigate"}, READ], "kind_not_allowed"),
+        ([CLICK | {"name": "Buy for $20"}, READ], "name_holds_value"),
+        ([CLICK, READ | {"name": "12 results"}], "name_holds_value"),
+        ([CLICK, READ | {"application": "Sells shoes"}], "field_unexpected"),
+    ],
+    ids=["selector", "data", "value", "another page", "price", "count", "fact"],
+)
+def test_a_proposal_may_not_give(ollama, interview, listed, code):
+    before = interview.session
+    assert ask(interview, ollama, proposal(*listed)) in ("awaiting_repair", "blocked")
+    assert flow(interview).run.proposals[0].error_code == code
+    assert interview.session == before
+
+
 def test_a_repair_waits_for_the_operator_and_is_told_only_the_rules(ollama, interview):
     assert ask(interview, ollama, WRONG_ROLE) == "awaiting_repair"
     with refused("proposal_not_due"):

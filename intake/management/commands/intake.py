@@ -61,14 +61,14 @@ class Command(DarwinCommand):
     def _seed(self, options: Options) -> None:
         files.require_distinct(options["seed"], options["context"], options["session"])
         seed, path = files.read(Seed, options["seed"], "seed"), options["session"]
-        if path.exists() and files.read(Session, path, "session").interactions:
-            raise Refusal("session_exists", f"{path} holds answers. Resume it, or name a new file.")
-        interview = interviews.create(ACTOR, seed, now=timezone.now())
+        earlier = _left_unanswered(path, seed)
+        interview = earlier or interviews.create(ACTOR, seed, now=timezone.now())
         try:
             files.write(options["context"], interview.session.context.document)
             files.write(path, interview.session.document)
         except Refusal:
-            interviews.discard(ACTOR, interview)
+            if not earlier:
+                interviews.discard(ACTOR, interview)
             raise
         self._print_status(options, interview.flow())
 
@@ -157,6 +157,16 @@ class Command(DarwinCommand):
 def _session_and_run(options: Options) -> tuple[Session, RunRecord | None]:
     session, path = files.read(Session, options["session"], "session"), options["run"]
     return session, files.read(RunRecord, path, "run") if path.exists() else None
+
+
+def _left_unanswered(path: Path, seed: Seed) -> Interview | None:
+    """The interview of an earlier `seed` with these files. A page may have answered it since."""
+    if not path.exists():
+        return None
+    interview = _stored(session := files.read(Session, path, "session"))
+    if (interview.session if interview else session).interactions:
+        raise Refusal("session_exists", f"{path} has answers. Resume it, or name a new file.")
+    return interview if interview and interview.session.seed == seed else None
 
 
 def _stored(session: Session) -> Interview | None:
