@@ -124,10 +124,10 @@ class ContextBundle(Document):
     @model_validator(mode="after")
     def _resolves(self) -> Self:
         steps, outcomes = self.process.steps, self.process.expected_outcomes
-        references = {
+        references: dict[str, list[str | None]] = {
             "evidence": [each for _, fact in self.facts() for each in fact.evidence_ids],
-            "pages": [step.page_id for step in steps] + [each.page_id for each in self.elements],
-            "elements": [step.element_id for step in steps] + [o.element_id for o in outcomes],
+            "pages": [*(s.page_id for s in steps), *(each.page_id for each in self.elements)],
+            "elements": [*(s.element_id for s in steps), *(o.element_id for o in outcomes)],
             "test_data": [step.test_data_id for step in steps],
         }
         for part, wanted in references.items():

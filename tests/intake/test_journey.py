@@ -175,18 +175,14 @@ def test_the_operator_chooses_between_equal_controls_and_observations_come_back(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "advice"),
-    [("Shelf", "several options called “Top”"), ("Aisle", "<li>combobox “Shelf”")],
-)
-def test_a_run_that_leaves_no_choice_says_what_it_met(notes, operator, name, advice):  # noqa: F811
+def test_equal_options_of_one_control_are_explained_and_are_no_choice(notes, operator):  # noqa: F811
     twice = "<label>Shelf <select><option>Top</option><option>Top</option></select></label>"
     notes.pages["/"] = notes.pages["/"].replace("<form", f"{twice}<form")
     interview = confirmed(url=f"{notes.url}/")
-    accept(interview, ("select", name, "", "shelf"), ("read", "Result"))
+    accept(interview, ("select", "Shelf"), ("read", "Result"))
     tab = Tab(operator, interview)
     tab.press("values", value_shelf="Top", text_contains="Kept")
     proofs.prove(CLI, interview, seen=flow(interview).session.handover_hash, now=now())
     run_jobs()
     tab.open()
-    assert advice in tab.text
+    assert "several options called “Top”" in tab.text

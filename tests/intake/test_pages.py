@@ -6,11 +6,12 @@ from html import unescape
 import pytest
 
 from darwin_site.registry import HOME_ROWS
+from harness.models import Run, RunStatus
 from intake import home, sample
 from intake.models import Interview
 from intake.rules import handover
 from intake.rules.drafting import Row
-from intake.services import actions
+from intake.services import actions, proofs
 from tests.intake.support import (
     CLI,
     READ,
@@ -203,6 +204,20 @@ def test_the_hand_over_needs_values_a_postcondition_and_a_reviewer(operator):
     tab.press("prove")
     assert "is waiting for a reviewer" in tab.text
     assert (len(audited("approval.requested")), audited("run.started")) == (1, [])
+
+
+def test_a_run_that_found_no_control_lists_the_nearest(reviewer, monkeypatch):
+    interview = confirmed()
+    accept(interview)
+    tab = Tab(reviewer, interview)
+    tab.press("values", value_query="Spade", text_contains="Found")
+    tab.press("prove")
+    Run.objects.update(status=RunStatus.UNCONVERGED, reason_code="not_found")
+    problem = {"code": "not_found", "candidates": ["button “Find”"]}
+    traced = [{"index": 2, "name": "Go", "problem": problem}]
+    monkeypatch.setattr(proofs, "_actions_of", lambda attempt: traced)
+    tab.open()
+    assert "<li>button “Find”</li>" in tab.text
 
 
 def test_the_confirmed_process_becomes_a_task_of_a_study(operator, target):
