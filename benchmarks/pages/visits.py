@@ -15,10 +15,11 @@ from harness.skills.portable.chromium import find_chromium, launch
 
 MOST_OF_A_KIND = 8
 LOOKS = (("light", 1280, 860), ("dark", 390, 800))
-STATE_MARKS = "main .blank, main .notice.bad, main .page-head .badge"
+STATE_MARKS = "main :is(.blank, .notice.bad, .page-head .badge, .item .badge, .table)"
 AXE = """async () => (await axe.run({resultTypes: ["violations"]})).violations
   .filter((found) => ["serious", "critical"].includes(found.impact))
   .map((found) => `${found.id} at ${found.nodes[0].target} (${found.nodes.length})`)"""
+NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 SIDEWAYS = "document.documentElement.scrollWidth > innerWidth"
 
 
@@ -45,12 +46,14 @@ class Visitor:
     def _crawl(self, site: str, paths: Iterable[str], cookies: dict[str, str]) -> Iterator[str]:
         queue = deque(site + path for path in paths)
         known, taken = set(queue), Counter[str]()
-        with httpx.Client(cookies=cookies, follow_redirects=True, timeout=120) as client:
+        with httpx.Client(cookies=cookies, timeout=120) as client:
             while queue:
                 reply = client.get(queue.popleft())
                 url = str(reply.url)
                 if reply.is_server_error:
                     self._fault(url, f"status {reply.status_code}")
+                if reply.next_request and str(reply.next_request.url).startswith(f"{site}/"):
+                    queue.appendleft(str(reply.next_request.url))
                 if "<body" not in reply.text or "html" not in reply.headers["Content-Type"]:
                     continue
                 page = BeautifulSoup(reply.text, "lxml")
@@ -83,6 +86,7 @@ class Visitor:
         for scheme, width, height in LOOKS:
             page.emulate_media(color_scheme=scheme)
             page.set_viewport_size({"width": width, "height": height})
+            page.evaluate(NEXT_FRAME)
             for finding in page.evaluate(AXE) + ["scrolls sideways"] * page.evaluate(SIDEWAYS):
                 self._fault(page.url, f"{scheme}: {finding}")
             if self.shots:

@@ -21,3 +21,14 @@ document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-toggle]");
   button?.setAttribute("aria-expanded", button.getAttribute("aria-expanded") !== "true");
 });
+
+// Whatever scrolls sideways must be in reach of the keyboard. Safari does not see to that itself.
+const scrollers = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    if (target.scrollWidth > target.clientWidth) target.tabIndex = 0;
+  }
+});
+document.addEventListener("htmx:load", () => {
+  scrollers.disconnect();
+  document.querySelectorAll(".table, .scroll, pre").forEach((box) => scrollers.observe(box));
+});
