@@ -136,7 +136,7 @@ def test_a_react_applications_buttons_are_told_apart_and_labelled(team):
         team.open_controls()
         you.sees("5 need a label")
         recorded = len(team.sent())
-        tab = you.open_in_new_tab(f"Find {printer}")
+        tab = you.open_in_new_tab(f"on the site: {printer}")
         expect(panel(tab).get_by_label(f"Label of {printer}")).to_have_value("Print all")
         assert tab.url == f"{site.url}/invoices"
         assert_pointed_at(tab, button(tab, "Print all"))
@@ -167,7 +167,7 @@ def test_a_react_applications_buttons_are_told_apart_and_labelled(team):
         expect(tab.locator(".tag", has_text="as CSV")).to_be_visible()
 
         # A control in a dialog is pointed out once the dialog is open.
-        tab = you.open_in_new_tab(f"Find {draft}")
+        tab = you.open_in_new_tab(f"on the site: {draft}")
         expect(panel(tab)).to_contain_text(f"{draft} is not on screen")
         button(tab, "New invoice").click()
         expect(panel(tab).get_by_label(f"Label of {draft}")).to_be_focused()
