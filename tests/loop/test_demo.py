@@ -65,3 +65,4 @@ def test_the_guide_leads_round_the_loop_with_no_model(page, installation):
         sample = you.link("Try Taskboard yourself").get_attribute("href")
         assert darwin.url in httpx.get(sample).text
         assert "/setup/" not in darwin.output()
+        assert darwin.output().index("Preparing the database") < darwin.output().index("is running")

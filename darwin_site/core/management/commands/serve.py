@@ -19,18 +19,12 @@ class Command(DarwinCommand):
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         serving.require_free_port(host, port)
         addresses.use_port(port)
-        greeting = _greeting()
+        text = greeting()
         connections.close_all()
-        serving.serve_afresh(host, port, greeting)
-
-    def announce(self) -> None:
-        """For a command that has threads of its own, and so stays to watch the processes itself."""
-        self.stdout.write(_greeting())
-        self.stdout.flush()
-        connections.close_all()
+        serving.serve_afresh(host, port, text)
 
 
-def _greeting() -> str:
+def greeting() -> str:
     lines = [f"Darwin is running at {addresses.dashboard_url('/')}"]
     if link := first_admin_link():
         lines.append(f"Create your admin account with this one-time link:\n\n  {link}\n")

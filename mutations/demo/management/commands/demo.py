@@ -3,10 +3,12 @@ import threading
 from typing import Any
 
 from django.conf import settings
+from django.db import connections
 from django.utils import timezone
 
 from darwin_site import addresses
 from darwin_site.core import serving
+from darwin_site.core.installation import prepare
 from darwin_site.core.management.commands import serve
 from learning import samples as learning_samples
 from mutations.demo import hooks, production, sample, tasks
@@ -16,10 +18,13 @@ from vault.evaluation import sample_store
 
 class Command(serve.Command):
     help = "Start Darwin with a sample application and its synthetic history."
+    prepares_installation = False  # it says so first, as a new database takes a while
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         serving.require_free_port(host, port)
         addresses.use_port(port)
+        self.note("Preparing the database...")
+        prepare()
         self.note("Preparing the sample application...")
         sample_port = _port_beside(port)
         self.sample_url = f"http://{addresses.preview_host()}:{sample_port}/"
@@ -28,6 +33,7 @@ class Command(serve.Command):
         repository = settings.DARWIN_HOME / target.repository
         with production.make_server(repository, "127.0.0.1", sample_port, snippet(target)) as site:
             threading.Thread(target=site.serve_forever, name="sample", daemon=True).start()
+            self.note("Loading its week of synthetic visits...")
             sample.load_history(target, now=timezone.now())
             self.note("Loading the vault's sample documents...")
             sample_store.install()
@@ -36,11 +42,14 @@ class Command(serve.Command):
             for add_samples in hooks.samples:
                 add_samples(target)
             tasks.start_furnishing(target)
+            self.note("Starting the web server and the workers...")
             serving.serve(host, port, on_ready=self.announce)
 
     def announce(self) -> None:
         self.stdout.write(f"The sample application is at {self.sample_url}")
-        super().announce()
+        self.stdout.write(serve.greeting())
+        self.stdout.flush()
+        connections.close_all()
 
 
 def _port_beside(port: int) -> int:
