@@ -27,8 +27,7 @@ api = NinjaAPI(title="Darwin", version="1", auth=TokenAuth(), docs_url=None, url
 @api.exception_handler(Refusal)
 def _refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     record_refusal(request, refusal)
-    error = {"code": refusal.code, "message": refusal.message}
-    return api.create_response(request, {"error": error}, status=refusal.status)
+    return api.create_response(request, refusal.as_json(), status=refusal.status)
 
 
 def api_urls() -> tuple[list[URLResolver | URLPattern], str, str]:

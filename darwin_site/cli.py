@@ -9,6 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from darwin_site.core import serving
 from darwin_site.core.lifeline import end_with_supervisor
+from darwin_site.errors import Refusal
 
 
 def main() -> None:
@@ -36,8 +37,7 @@ def _run_django(arguments: list[str]) -> None:
         django.setup()
     except ImproperlyConfigured as error:
         if "--json" in arguments:
-            failure = {"code": "cannot_start", "message": str(error)}
-            sys.stdout.write(json.dumps({"error": failure}) + "\n")
+            sys.stdout.write(json.dumps(Refusal("cannot_start", str(error)).as_json()) + "\n")
         sys.exit(str(error))
     if arguments in ([], ["help"], ["--help"], ["-h"]):
         sys.stdout.write(_overview())

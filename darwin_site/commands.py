@@ -8,7 +8,6 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
 from darwin_site.core.installation import prepare
-from darwin_site.core.lifeline import PROGRAM as PROGRAM
 from darwin_site.errors import Refusal
 from darwin_site.outages import explain
 
@@ -39,7 +38,7 @@ class DarwinCommand(BaseCommand):
 
     def _fail(self, refusal: Refusal, options: dict[str, Any]) -> NoReturn:
         if options.get("json"):
-            self.print_json({"error": {"code": refusal.code, "message": refusal.message}})
+            self.print_json(refusal.as_json())
         raise CommandError(f"{refusal.message} ({refusal.code})")
 
     def print_json(self, document: Any) -> None:

@@ -19,6 +19,10 @@ class Refusal(Exception):
     def __str__(self) -> str:
         return self.message
 
+    def as_json(self) -> dict[str, dict[str, str]]:
+        """What a route, a tool or a command gives to a program."""
+        return {"error": {"code": self.code, "message": self.message}}
+
 
 class Forbidden(Refusal):
     """The actor's role does not allow this."""

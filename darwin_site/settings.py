@@ -219,7 +219,7 @@ LOGOUT_REDIRECT_URL = "access:login"
 SESSION_COOKIE_NAME = "darwin_session"
 CSRF_COOKIE_NAME = "darwin_csrf"
 CSRF_COOKIE_HTTPONLY = True
-CSRF_FAILURE_VIEW = "darwin_site.core.views.csrf_failure"
+CSRF_FAILURE_VIEW = "darwin_site.core.failures.csrf_failure"
 CSRF_TRUSTED_ORIGINS = [DARWIN_PUBLIC_URL] if DARWIN_PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from darwin_site import strict_json
 from darwin_site.errors import Refusal
-from darwin_site.gateway import schemas, strict_json
+from darwin_site.gateway import schemas
 from darwin_site.gateway.failures import Rejection, quoted
 from darwin_site.gateway.schemas import Schema
 from learning.documents import leaves

@@ -85,7 +85,7 @@ def most_it_could_cost(profile: ModelProfile, question: Question) -> Decimal:
 def _profile(task: Task) -> ModelProfile:
     profile = task.teacher or ModelProfile.objects.default()
     if profile is None:
-        message = f"{task} has no teacher. An admin can add one under Admin, Model profiles."
+        message = f"{task} has no teacher. An admin can add one under Admin, Models."
         raise TeacherFailed("no_teacher", message)
     if task.has_budget and not profile.has_prices:
         message = f"{task} has a budget, so the profile {profile} needs both of its prices."

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from darwin_site import strict_json
 from darwin_site.errors import Refusal
-from darwin_site.gateway import strict_json
 
 Read = Callable[[bytes], object]
 

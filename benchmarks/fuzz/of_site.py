@@ -7,11 +7,10 @@ from pathlib import Path
 
 from benchmarks.fuzz.engine import Parser
 from benchmarks.fuzz.inputs import as_file, as_text, encoded
-from darwin_site import logs
+from darwin_site import logs, strict_json
 from darwin_site.audit.exports import verify_lines
 from darwin_site.backups import manifest
 from darwin_site.errors import Refusal
-from darwin_site.gateway import strict_json
 from darwin_site.gateway.failures import read_retry_after
 from darwin_site.hashing import digest
 from tests.vault.files import zipped

@@ -8,7 +8,6 @@ from django.shortcuts import render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRefresh
 
-from darwin_site import registry
 from darwin_site.access.actors import require
 from darwin_site.access.models import User
 from darwin_site.access.refusals import record_refusal
@@ -28,9 +27,6 @@ class AccessMiddleware(LoginRequiredMiddleware):
             if request.headers.get("HX-Request"):
                 return HttpResponseClientRefresh()  # or the login page would land in a fragment
             return super().process_view(request, view_func, view_args, view_kwargs)
-        is_guest_at_home = request.path == "/" and not request.user.has_role(Role.VIEWER)
-        if is_guest_at_home and (page := _first_page(request)):
-            return HttpResponseRedirect(page)
         try:
             require(request.user, getattr(view_func, "required_role", Role.VIEWER), "do this")
         except Forbidden as refusal:
@@ -51,10 +47,3 @@ class AccessMiddleware(LoginRequiredMiddleware):
             return HttpResponseRedirect(back)
         context = {"message": exception.message, "code": exception.code}
         return render(request, "refused.html", context, status=exception.status)
-
-
-def _first_page(request: HttpRequest) -> str | None:
-    """Where somebody who may not see the home page starts: the top of their own sidebar."""
-    sections = [section for provide in registry.navigation for section in provide(request)]
-    sections.sort(key=lambda section: section.order)
-    return next((link.url for section in sections for link in section.links), None)

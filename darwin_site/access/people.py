@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
-from django.db.models import F, QuerySet
+from django.db.models import Count, F, QuerySet
 
 from darwin_site.access import tokens
 from darwin_site.access.actors import Actor, require
@@ -121,6 +121,13 @@ def end_links(user: User) -> None:
 
 def admins() -> QuerySet[User]:
     return User.objects.filter(groups__name=Role.ADMIN)
+
+
+def count_by_role() -> dict[Role, int]:
+    """Of active people."""
+    active = User.objects.filter(is_active=True).order_by()
+    counts = dict(active.values_list("groups__name").annotate(Count("pk")))
+    return {role: counts.get(role, 0) for role in Role}
 
 
 def is_last_admin(user: User) -> bool:

@@ -10,9 +10,8 @@ from django.templatetags.static import static
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from darwin_site import registry
 from darwin_site.access.roles import Role
-from darwin_site.core import workspace
+from darwin_site.core import navigation, workspace
 
 register = template.Library()
 
@@ -20,8 +19,7 @@ register = template.Library()
 @register.inclusion_tag("components/sidebar.html", takes_context=True)
 def sidebar(context: RequestContext) -> dict[str, Any]:
     request = context.request
-    sections = [section for provide in registry.navigation for section in provide(request)]
-    return {"sections": sorted(sections, key=lambda section: section.order), "user": request.user}
+    return {"sections": navigation.sidebar_of(request), "user": request.user}
 
 
 @register.inclusion_tag("admin/_tabs.html", takes_context=True)

@@ -1,9 +1,10 @@
-"""The answer to a request that ended in an exception. It cannot count on the database."""
+"""The answer to a request that failed. After an exception it cannot count on the database."""
 
 import sys
 
 from django.db import DataError
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
@@ -31,15 +32,20 @@ def server_error(request: HttpRequest) -> HttpResponse:
         return response
     if _is_for_a_program(request):
         message = "Darwin met an unexpected error. Its log has the details."
-        return JsonResponse({"error": {"code": "internal_error", "message": message}}, status=500)
+        return JsonResponse(Refusal("internal_error", message).as_json(), status=500)
     return HttpResponse(render_to_string("500.html"), status=500)
 
 
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    message = "That form is out of date, so nothing was changed. Reload the page and try again."
+    return render(request, "refused.html", {"message": message}, status=403)
+
+
 def _answer(request: HttpRequest, refusal: Refusal) -> HttpResponse:
-    error = {"code": refusal.code, "message": refusal.message}
     if _is_for_a_program(request):
-        return JsonResponse({"error": error}, status=refusal.status)
-    return HttpResponse(render_to_string("refused.html", error), status=refusal.status)
+        return JsonResponse(refusal.as_json(), status=refusal.status)
+    context = {"code": refusal.code, "message": refusal.message}
+    return HttpResponse(render_to_string("refused.html", context), status=refusal.status)
 
 
 def _is_for_a_program(request: HttpRequest) -> bool:

@@ -10,6 +10,7 @@ from django.urls import path
 from darwin_site import registry
 from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.roles import Role
+from darwin_site.core.navigation import sidebar_of
 from darwin_site.registry import HOME_ROWS, Item, Link, Section
 
 
@@ -28,8 +29,9 @@ class Part:
 
 @role_required(Role.GUEST)
 def home(request: SignedInRequest) -> HttpResponse:
-    if not request.user.has_role(Role.VIEWER):  # a guest gets this far only with no page to open
-        return redirect("access:account")
+    if not request.user.has_role(Role.VIEWER):  # a guest starts at the top of their own sidebar
+        pages = (link.url for section in sidebar_of(request) for link in section.links)
+        return redirect(next(pages, "access:account"))
     items = [item for provide in registry.home_items for item in provide(request.user)]
     parts = {
         name: Part.of(item for item in items if item.part == name)

@@ -16,10 +16,10 @@ from typing import Any, TypeVar
 from django.utils import timezone
 from pydantic import ValidationError
 
-from darwin_site import outbound
+from darwin_site import outbound, strict_json
 from darwin_site.access.actors import Actor, person
 from darwin_site.errors import Refusal
-from darwin_site.gateway import failures, ollama, schemas, strict_json
+from darwin_site.gateway import failures, ollama, schemas
 from darwin_site.gateway.failures import Rejection
 from darwin_site.gateway.keys import key_for
 from darwin_site.gateway.models import ModelCall, ModelProfile, Provider
@@ -33,7 +33,7 @@ def default_profile() -> ModelProfile:
     if profile := ModelProfile.objects.default():
         return profile
     raise Refusal(
-        "no_model", "Darwin has no model to ask. An admin can add one under Admin, Model profiles."
+        "no_model", "Darwin has no model to ask. An admin can add one under Admin, Models."
     )
 
 

@@ -17,10 +17,10 @@ def check() -> Iterator[Finding]:
         else:
             yield Finding("Model", "ok", f"{profile.model} at {profile.address}")
     elif found := ", ".join(offer.name for offer in offers.notice()):
-        fix = "An admin can take one up under Admin, Model profiles."
+        fix = "An admin can take one up under Admin, Models."
         yield Finding("Model", "missing", f"none is chosen, but Darwin found {found}", fix)
     else:
-        fix = "Set OPENAI_API_KEY, start Ollama, or add a profile under Admin, Model profiles."
+        fix = "Set OPENAI_API_KEY, start Ollama, or add a profile under Admin, Models."
         yield Finding(
             "Model", "missing", "there is no model; people can still write mutations", fix
         )

@@ -60,8 +60,8 @@ def _as_owner_of(token: str, tool: Tool) -> Callable[..., Any]:
         try:
             return _call(owner_of(token), tool, arguments)
         except Refusal as refusal:
-            error = {"error": {"code": refusal.code, "message": refusal.message}}
-            return CallToolResult(content=[TextContent(text=json.dumps(error))], is_error=True)
+            error = TextContent(text=json.dumps(refusal.as_json()))
+            return CallToolResult(content=[error], is_error=True)
         finally:
             connections.close_all()  # the SDK's threads come and go without telling Django
 

@@ -1,5 +1,6 @@
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
+from django.db import DatabaseError, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.utils.crypto import constant_time_compare
@@ -7,13 +8,24 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from darwin_site.access.actors import require
-from darwin_site.access.http import SignedInRequest, role_required
+from darwin_site.access.http import SignedInRequest, open_to_visitors, role_required
 from darwin_site.access.roles import Role
 from darwin_site.access.tokens import authenticate_token
 from darwin_site.core.health import findings
 from darwin_site.monitoring.vitals import vitals
 
 _WORST_FIRST = {"broken": "bad", "missing": "warn", "ok": "good"}
+
+
+@open_to_visitors
+@never_cache
+def healthz(request: HttpRequest) -> HttpResponse:
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1")
+    except DatabaseError:
+        return JsonResponse({"status": "database unavailable"}, status=503)
+    return JsonResponse({"status": "ok"})
 
 
 @login_not_required

@@ -6,8 +6,8 @@ from pydantic import (
     ValidationError,
 )
 
+from darwin_site import strict_json
 from darwin_site.errors import Refusal, first_problem
-from darwin_site.gateway import strict_json
 from darwin_site.hashing import canonical_json
 from harness.contract.terms import Contract
 

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from django import forms
 from django.http import QueryDict
 
-from darwin_site.gateway import strict_json
+from darwin_site import strict_json
 from harness.actions import ACTION_RULES
 from harness.conditions import ForbiddenKind, PostconditionKind
 from harness.contract import Budget

@@ -7,12 +7,12 @@ from typing import Any
 
 from django.utils import timezone
 
+from darwin_site import strict_json
 from darwin_site.access.actors import Actor, person, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.encryption import decrypt, encrypt
 from darwin_site.errors import Refusal
-from darwin_site.gateway import strict_json
 from harness.contract import SECRET_NAME, Contract
 from harness.models import Secret
 from harness.skills.portable.redaction import Redactor, credentials_in

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, StrictBool, ValidationError
 
+from darwin_site import strict_json
 from darwin_site.errors import first_problem
-from darwin_site.gateway import strict_json
 from darwin_site.gateway.failures import quoted
 from harness.browser.processes import kill_group
 from harness.verifiers.verdict import Verdict, unverified

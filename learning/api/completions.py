@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from darwin_site import strict_json
 from darwin_site.errors import Refusal, first_problem
-from darwin_site.gateway import strict_json
 from darwin_site.gateway.schemas import Schema
 from learning import outputs
 from learning.documents import as_text

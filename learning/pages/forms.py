@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 
-from darwin_site.gateway import strict_json
+from darwin_site import strict_json
 from learning.definitions import schema_for_labels
 from learning.documents import as_text
 from learning.models import EvaluatorKind, Exchange, StudentKind, Task

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from darwin_site import strict_json
 from darwin_site.errors import Refusal
-from darwin_site.gateway import strict_json
 from learning.stories.story import MAX_STORY_BYTES, Story, read_story
 
 MAX_FILE_BYTES = 100_000_000

@@ -92,8 +92,7 @@ def readable_by_its_page(request: HttpRequest, response: HttpResponse) -> HttpRe
 
 
 def refused(refusal: Refusal, headers: dict[str, str] | None = None) -> HttpResponse:
-    error = {"code": refusal.code, "message": refusal.message}
-    response = JsonResponse({"error": error}, status=refusal.status, headers=headers)
+    response = JsonResponse(refusal.as_json(), status=refusal.status, headers=headers)
     if isinstance(refusal, TooManyRequests):
         response["Retry-After"] = refusal.retry_after
     return response

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
-from darwin_site.gateway import schemas, strict_json
+from darwin_site import strict_json
+from darwin_site.gateway import schemas
 from darwin_site.gateway.failures import read_retry_after
 
 scalars = st.none() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()

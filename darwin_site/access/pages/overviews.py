@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from darwin_site.access import throttling, tokens
+from darwin_site.access import people, throttling, tokens
 from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.models import ApiToken, User
 from darwin_site.access.pages.forms import PeopleFilter
@@ -35,11 +35,10 @@ def person_list(request: SignedInRequest) -> HttpResponse:
 
 @role_required(Role.ADMIN)
 def role_list(request: SignedInRequest) -> HttpResponse:
-    active = User.objects.filter(is_active=True).order_by()
-    counts = dict(active.values_list("groups__name").annotate(Count("pk")))
     provider = settings.DARWIN_OIDC
     rows = [
-        (role, counts.get(role, 0), provider.groups_of(role) if provider else []) for role in Role
+        (role, count, provider.groups_of(role) if provider else [])
+        for role, count in people.count_by_role().items()
     ]
     return render(request, "access/roles.html", {"rows": rows, "provider": provider})
 

@@ -6,10 +6,10 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.utils import timezone
 
+from darwin_site import strict_json
 from darwin_site.access.actors import System
 from darwin_site.commands import DarwinCommand, add_json_flag, read_small_file
 from darwin_site.errors import Refusal
-from darwin_site.gateway import strict_json
 from darwin_site.gateway.models import ModelProfile
 from learning import definitions, export, outputs, reports
 from learning.labelled import read_labelled

@@ -26,8 +26,7 @@ def callback(request: HttpRequest, dispatch_id: str, step: str = "") -> HttpResp
     try:
         answer = callbacks.receive(dispatch_id, call, signature, request.read, timezone.now())
     except Refusal as refusal:
-        error = {"code": refusal.code, "message": refusal.message}
-        return JsonResponse({"error": error}, status=refusal.status)
+        return JsonResponse(refusal.as_json(), status=refusal.status)
     headers = {"Content-Type": "application/json", SIGNATURE: answer.signature}
     return HttpResponse(answer.body, headers=headers)
 
