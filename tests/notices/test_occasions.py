@@ -120,6 +120,7 @@ def test_an_improvement_is_told_and_an_open_question_is_not(shop):
 def test_each_round_that_fails_or_waits_is_told_once(shop, webhook, channel):
     execution = shop.change()
     execution.problem = "The check failed."
+    execution.rounds.get_or_create(number=2, defaults={"implementer": "patch"})
     for execution.round_number, hook in [(1, hooks.on_failed), *[(2, hooks.on_review)] * 2]:
         for listener in hook:
             listener(execution)
