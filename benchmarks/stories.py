@@ -1,6 +1,6 @@
 """Step accuracy with and without story context, on the split of your choice.
 
-    python benchmarks/stories.py stories.jsonl [--split val|test] [--no-embeddings]
+    uv run python -m benchmarks.stories stories.jsonl [--split val|test] [--no-embeddings]
 
 `darwin learning replay` gives the test figures and the phases. This is quicker, adds an interval
 for the gain, and defaults to the val split, which is the one to tune on.
