@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx
 from django.conf import settings
 from django.test import Client
+from django.urls import reverse
 from django.utils import timezone
 
 from benchmarks.pages.visits import Visitor
@@ -23,6 +24,8 @@ from harness.models import TaskContract
 from mutations.delivery import executions, release
 from mutations.demo import example
 from mutations.demo.history import simulate
+from mutations.genome import comparing
+from mutations.genome.forms import PairForm
 from mutations.genome.tasks import start_measuring
 from mutations.observations.imports import import_events
 from mutations.observations.packs import request_pack
@@ -31,6 +34,8 @@ from mutations.portfolio.approval import create_manifest
 from mutations.portfolio.tasks import start_analysis
 from mutations.targets.models import Target
 from mutations.targets.services import add_target
+from vault.answers.services import ask
+from vault.evaluation.tasks import start_sample_suite
 
 CLI = System.COMMAND_LINE
 
@@ -48,6 +53,7 @@ def visit_every_state(visitor: Visitor, log: Path) -> None:
         sample = Target.objects.get(is_sample=True)
         visitor.visit(site, [sample.executions.get().get_absolute_url(), "/"], _cookies(admin))
         ends = [*_fail(admin, sample), *_release_and_measure(admin, sample)]
+        ends += _compare_and_ask(admin, sample)
         visitor.visit(site, [*ends, "/"], _cookies(admin))
 
 
@@ -103,6 +109,18 @@ def _release_and_measure(admin: User, target: Target) -> Iterator[str]:
     start_measuring(admin, execution)
     _settle()
     yield execution.get_absolute_url()
+
+
+def _compare_and_ask(admin: User, target: Target) -> Iterator[str]:
+    form = PairForm(None, target)
+    comparing.start(admin, target, comparing.Pair(**form.initial))
+    ask(admin, "How many days of time off do we get?")
+    evaluation = start_sample_suite(admin, None)
+    _settle()
+    evaluation.refresh_from_db()
+    yield evaluation.result_url
+    yield reverse("genome:compare", args=[target.slug], query=form.initial)
+    yield reverse("genome:timeline", args=[target.slug])
 
 
 def _fail(admin: User, target: Target) -> Iterator[str]:

@@ -15,7 +15,7 @@ from harness.skills.portable.chromium import find_chromium, launch
 
 MOST_OF_A_KIND = 8
 LOOKS = (("light", 1280, 860), ("dark", 390, 800))
-STATE_MARKS = "main :is(.blank, .notice.bad, .page-head .badge, .item .badge, .table)"
+STATE_MARKS = "main :is(.blank, .notice.bad, .page-head .badge, .item .badge, .table, svg[role])"
 AXE = """async () => (await axe.run({resultTypes: ["violations"]})).violations
   .filter((found) => ["serious", "critical"].includes(found.impact))
   .map((found) => `${found.id} at ${found.nodes[0].target} (${found.nodes.length})`)"""
