@@ -76,8 +76,11 @@ class Postgres:
         options = f"--options=-h 127.0.0.1 -p {self.port} -k ''"
         self._run("pg_ctl", "start", "--wait", "--log=log", options)
 
+    def is_up(self) -> bool:
+        return (self.folder / "data" / "postmaster.pid").exists()
+
     def crash(self) -> None:
-        if (self.folder / "data" / "postmaster.pid").exists():
+        if self.is_up():
             with suppress(subprocess.CalledProcessError):  # it may have ended by itself
                 self._run("pg_ctl", "stop", "--mode=immediate")
 

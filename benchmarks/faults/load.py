@@ -63,7 +63,7 @@ class Visitors:
         self.batch = list(islice(self.events, BATCH))
         self.acknowledged: set[UUID] = set()
         self.replies: Counter[int | str] = Counter()
-        self.last_refusal = ""
+        self.first_refusal = ""
 
     def send(self) -> None:
         try:
@@ -73,7 +73,7 @@ class Visitors:
             return
         self.replies[reply.status_code] += 1
         if not reply.is_success:
-            self.last_refusal = f"{reply.status_code} {reply.text[:300]}"
+            self.first_refusal = self.first_refusal or f"{reply.status_code} {reply.text[:300]}"
         elif not reply.json()["rejected"]:
             self.acknowledged.update(UUID(event["eventId"]) for event in self.batch)
             self.batch = list(islice(self.events, BATCH))

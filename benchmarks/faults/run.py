@@ -147,8 +147,7 @@ def _fill_the_disk(ballast: Path, visitors: Visitors, database: Postgres | None)
         stop.set()
         filling.join()
         ballast.unlink()
-        if database:  # PostgreSQL stops when it cannot write its log
-            database.crash()
+        if database and not database.is_up():  # it stops if it cannot write its log
             database.start()
 
     filling = repeat(fill, 0.5, stop)
@@ -158,20 +157,22 @@ def _fill_the_disk(ballast: Path, visitors: Visitors, database: Postgres | None)
 def _outage(
     name: str, visitors: Visitors, begin: Callable[[], None], end: Callable[[], None]
 ) -> Iterator[str]:
-    visitors.last_refusal = ""
+    visitors.first_refusal = ""
+    backup = [*DARWIN, "backup", str(settings.DARWIN_HOME / "during-the-outage.zip")]
     begin()
     try:
-        wait_for(lambda: visitors.last_refusal, "a refusal", 300)
-        command = subprocess.run([*DARWIN, "target", "add", name], capture_output=True, text=True)
+        wait_for(lambda: visitors.first_refusal, "a refusal", 300)
+        command = subprocess.run(backup, capture_output=True, text=True)
         time.sleep(OUTAGE_SECONDS)
     finally:
         end()
     before = len(visitors.acknowledged)
     seconds = wait_for(lambda: len(visitors.acknowledged) > before, "recovery")
     connection.close()
-    print(f"{name}\n  HTTP: {visitors.last_refusal}\n  A command: {command.stderr.strip()}")
+    print(f"{name}\n  HTTP: {visitors.first_refusal}\n  A command: {command.stderr.strip()}")
     print(f"  Events were taken again after {seconds:.1f} s.", flush=True)
-    if "Traceback" in command.stderr or not visitors.last_refusal.startswith("503"):
+    is_clear = visitors.first_refusal.startswith("503")
+    if len(command.stderr.splitlines()) != 1 or not (command.returncode and is_clear):
         yield f"{name}: the error was not a clear one."
 
 
