@@ -13,7 +13,13 @@ def test_the_guide_leads_round_the_loop_with_no_model(page, installation):
     you = Dashboard(page)
     with installation.serving("demo") as darwin:
         you.create_admin(darwin.setup_link())
-        wait_for(lambda: "Assign to me" in page.reload().text(), "the sample's own review", 300)
+        you.sees("The ten-minute tour")
+        wait_for(
+            lambda: "waits for your review" in page.request.get(darwin.url).text(),
+            "the sample's own review",
+            seconds=300,
+        )
+        page.reload()
         you.follow("Make “Assign to me” work")
         you.sees("Passed before, fails now")
 
@@ -26,6 +32,7 @@ def test_the_guide_leads_round_the_loop_with_no_model(page, installation):
         sample.close()
 
         you.follow("The ten-minute tour")
+        you.sees("The vault")
         stops = page.get_by_role("main").get_by_role("heading").get_by_role("link").all()
         for address in [stop.get_attribute("href") for stop in stops]:
             page.goto(darwin.url + address)
@@ -60,7 +67,7 @@ def test_the_guide_leads_round_the_loop_with_no_model(page, installation):
         assert you.faults == []
 
     with installation.serving("demo") as darwin:
-        page.goto(darwin.url)
+        page.goto(f"{darwin.url}/t/taskboard/observations/")
         you.sees("That was the whole loop")
         sample = you.link("Try Taskboard yourself").get_attribute("href")
         assert darwin.url in httpx.get(sample).text
