@@ -1,6 +1,6 @@
 """How much sooner two workers finish a queue of packs than one, on PostgreSQL and Redis.
 
-    uv run python -m benchmarks.workers --postgres BIN [--packs 16] [--events 15000] [--rounds 2]
+    uv run python -m benchmarks.workers --postgres BIN [--packs 16] [--events 15000] [--rounds 5]
 
 `--postgres` names the folder of initdb. Every round builds the same packs from their events, with
 no stored summary, in turns with one worker and with two. The workers' start-up is not timed.
@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--postgres", type=Path, metavar="BIN", required=True)
     parser.add_argument("--packs", type=int, default=16)
     parser.add_argument("--events", type=int, default=15_000)
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))

@@ -125,18 +125,19 @@ class Convergence:
         start_url = self.contract.start_url or ""
         kind = AttemptKind.DISCOVERY if self.contract.steps else AttemptKind.EXPLORATION
         steps: list[Step] = []
-        with self._recorded(number, kind) as recording, self._tab(browser, recording) as tab:
-            problem, history = tab.open(start_url).problem, ""
-            if not problem and self.contract.steps:
-                problem = self._follow(tab, steps)
-            elif not problem:
-                explorer = self._explorer(recording)
-                problem = explorer.explore(tab)
-                steps, history = explorer.steps, explorer.history
-            if problem:
-                verdict = recording.verify(tab.observe())
-            else:
-                verdict = self._verdict(recording, tab.conclude())
+        with self._recorded(number, kind) as recording:
+            with self._tab(browser, recording) as tab:
+                problem, history = tab.open(start_url).problem, ""
+                if not problem and self.contract.steps:
+                    problem = self._follow(tab, steps)
+                elif not problem:
+                    explorer = self._explorer(recording)
+                    problem = explorer.explore(tab)
+                    steps, history = explorer.steps, explorer.history
+                if problem:
+                    verdict = recording.verify(tab.observe())
+                else:
+                    verdict = self._verdict(recording, tab.conclude())
             passed = self._judge(recording, verdict, problem)
         self._last_failure += history
         return self._induce(steps, start_url) if passed else None
@@ -177,11 +178,9 @@ class Convergence:
     def _check(
         self, browser: Browser, number: int, program: Program, base_url: str = ""
     ) -> Proof | None:
-        with (
-            self._recorded(number, AttemptKind.CHECK) as recording,
-            self._tab(browser, recording) as tab,
-        ):
-            replay = tab.replay(program, base_url=base_url)
+        with self._recorded(number, AttemptKind.CHECK) as recording:
+            with self._tab(browser, recording) as tab:
+                replay = tab.replay(program, base_url=base_url)
             seen = replay.observation
             verdict = recording.verify(seen, base_url) if seen else None
             passed = self._judge(recording, verdict, replay.problem)
@@ -202,6 +201,7 @@ class Convergence:
     def _judge(
         self, recording: Recording, verdict: Verdict | None, problem: Problem | None = None
     ) -> bool:
+        """This seals the trace, so the tab must be closed: until then its events keep coming."""
         recording.finish(verdict, problem)
         self._attempt.passed = verdict.passed if verdict and not problem else False
         self._last_failure = f"{self._attempt.get_kind_display()}: {self._attempt.reason}"

@@ -109,6 +109,13 @@ def test_an_origin_that_was_not_approved_is_never_reached(notes):
     assert other.visits == []
 
 
+def test_a_page_that_never_falls_silent_leaves_whole_traces(notes):
+    notes.pages["/saved"] += "<script>setInterval(() => console.log('tick'), 20)</script>"
+    run = live_run(notes.contract())
+    ends = [trace.read(each.folder, each.trace_hash)[-1]["kind"] for each in run.attempts.all()]
+    assert (run.status, ends) == ("converged", ["end", "end"])
+
+
 def test_a_secret_is_in_no_file_row_or_prompt(notes, root):
     secret = "tulip & <Vole>/9471"
     credentials.set_secret(CLI, "NOTES_WORD", secret)
