@@ -57,7 +57,9 @@ class Visitor:
                 if "<body" not in reply.text or "html" not in reply.headers["Content-Type"]:
                     continue
                 page = BeautifulSoup(reply.text, "lxml")
-                marks = {" ".join(mark["class"]) for mark in page.select(STATE_MARKS)}
+                marks = {
+                    " ".join(mark.get("class", [mark.name])) for mark in page.select(STATE_MARKS)
+                }
                 state = (view_of(url), (reply.status_code, *sorted(marks)))
                 if state not in self.seen:
                     self.seen.add(state)
