@@ -58,7 +58,9 @@ if 0 < len(DARWIN_METRICS_TOKEN) < 16:
     raise ImproperlyConfigured("DARWIN_METRICS_TOKEN needs at least 16 characters.")
 DARWIN_OIDC = read_provider(env.ENVIRON)
 DARWIN_EMBEDDING_MODEL: str = env.str("DARWIN_EMBEDDING_MODEL", default="")
-DARWIN_VAULT_FOLDER = Path(env.str("DARWIN_VAULT_FOLDER", default="") or DARWIN_HOME / "documents")
+DARWIN_ATTACHMENT_FOLDER = Path(
+    env.str("DARWIN_ATTACHMENT_FOLDER", default="") or DARWIN_HOME / "documents"
+)
 
 HARNESS_ROOT = Path(env.str("HARNESS_ROOT", default="") or DARWIN_HOME / "harness")
 HARNESS_ROOT = HARNESS_ROOT.expanduser().resolve()

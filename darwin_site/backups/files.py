@@ -29,7 +29,7 @@ def roots() -> dict[Root, Path]:
     return {
         "home": Path(settings.DARWIN_HOME),
         "harness": Path(settings.HARNESS_ROOT),
-        "documents": Path(settings.DARWIN_VAULT_FOLDER).resolve(),
+        "documents": Path(settings.DARWIN_ATTACHMENT_FOLDER).resolve(),
     }
 
 

@@ -25,7 +25,7 @@ CLI = System.COMMAND_LINE
 def home(settings, tmp_path, transactional_db):
     settings.DARWIN_HOME = tmp_path / "home"
     settings.HARNESS_ROOT = tmp_path / "elsewhere"
-    settings.DARWIN_VAULT_FOLDER = settings.DARWIN_HOME / "documents"
+    settings.DARWIN_ATTACHMENT_FOLDER = settings.DARWIN_HOME / "documents"
     for name in ("home/documents/a.txt", "home/mirrors/big", "elsewhere/runs/trace", "home/own"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(name)

@@ -77,7 +77,7 @@ def from_file(name: str, content: bytes) -> Attachment:
 def from_path(path: str) -> Attachment:
     """One refusal covers every failure, so that it shows nothing of what lies outside."""
     try:
-        folder = Path(settings.DARWIN_VAULT_FOLDER).resolve()
+        folder = Path(settings.DARWIN_ATTACHMENT_FOLDER).resolve()
         found = (folder / path).resolve(strict=True)
         content = _read(found) if found.is_relative_to(folder) else None
     except (OSError, ValueError, RuntimeError):
@@ -85,7 +85,7 @@ def from_path(path: str) -> Attachment:
     if content is None:
         raise Refusal(
             "unknown_attachment",
-            "document_path must name a file inside the documents folder (DARWIN_VAULT_FOLDER).",
+            "document_path must name a file inside DARWIN_ATTACHMENT_FOLDER.",
         )
     return from_file(found.name, content)
 

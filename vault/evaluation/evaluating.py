@@ -109,7 +109,9 @@ def _play(
         asker,
         admin=replace(asker, token=subject.as_seen_by("admin").token or asker.token),
         trace_file=runners.trace_of(subject.url) if transport == "mcp" else None,
-        attachment=[place / attached for place in (folder, settings.DARWIN_VAULT_FOLDER, SAMPLES)],
+        attachment=[
+            place / attached for place in (folder, settings.DARWIN_ATTACHMENT_FOLDER, SAMPLES)
+        ],
     )
     variables = {"KV_URL": asker.url, "DARWIN_TOKEN": asker.token, "KV_ATTACHMENT": attached}
     yield from _converse(scenario, runner, witness, variables)

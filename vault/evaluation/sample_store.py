@@ -51,8 +51,8 @@ def install(*, scratch: bool = False) -> None:
         store = SampleStore.objects.create(is_scratch=scratch)
         for sample in samples():
             _add(System.COMMAND_LINE, sample)
-    if not settings.DARWIN_VAULT_FOLDER.exists():  # a folder of the user's own gets nothing
-        attachments = settings.DARWIN_VAULT_FOLDER / "docs"
+    if not settings.DARWIN_ATTACHMENT_FOLDER.exists():  # a folder of the user's own gets nothing
+        attachments = settings.DARWIN_ATTACHMENT_FOLDER / "docs"
         shutil.copytree(SAMPLES / "docs", attachments, copy_function=shutil.copyfile)
     _finish_indexing(store)
 

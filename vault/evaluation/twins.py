@@ -66,7 +66,7 @@ class Twin(BaseModel):
         return inherited | {
             "DARWIN_HOME": str(self.home),
             "DARWIN_EMBEDDING_MODEL": self.model,
-            "DARWIN_VAULT_FOLDER": str(SAMPLES),
+            "DARWIN_ATTACHMENT_FOLDER": str(SAMPLES),
         }
 
     def command(self, transport: str) -> list[str]:

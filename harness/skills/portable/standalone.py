@@ -52,7 +52,7 @@ def run(
     )
     with (
         sync_playwright() as playwright,
-        closing(launch(playwright, find_chromium(os.environ.get("CHROMIUM", "")))) as browser,
+        closing(launch(playwright, find_chromium(os.environ.get("SKILL_CHROMIUM", "")))) as browser,
         closing(Window(browser, origins, storage_state=state)) as window,
     ):
         player = Player(window, values, fixtures={**given, **(fixtures or {})}, patience=patience)

@@ -98,7 +98,7 @@ def test_the_generated_test_and_helper_work_with_no_darwin(site, program, chromi
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(content)
-    environment = {"PATH": os.environ["PATH"], "CHROMIUM": chromium, "HOME": str(tmp_path)}
+    environment = {"PATH": os.environ["PATH"], "SKILL_CHROMIUM": chromium, "HOME": str(tmp_path)}
     environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 
     def python(*arguments):

@@ -246,7 +246,7 @@ def test_an_attachment_answers_first_and_stays_with_its_conversation(api):
 
 
 def test_document_path_reads_only_files_inside_the_configured_folder(api, settings, tmp_path):
-    settings.DARWIN_VAULT_FOLDER = folder = tmp_path / "docs"
+    settings.DARWIN_ATTACHMENT_FOLDER = folder = tmp_path / "docs"
     folder.mkdir()
     for place in (folder, tmp_path):
         (place / "note.md").write_text("The door code is 4711.")

@@ -56,7 +56,7 @@ def test_a_real_vault_gets_no_samples_and_no_reset(admin):
 def test_a_demo_has_the_sample_attachment_unless_it_was_given_a_folder(
     admin, settings, tmp_path, has_a_folder
 ):
-    settings.DARWIN_VAULT_FOLDER = tmp_path if has_a_folder else tmp_path / "documents"
+    settings.DARWIN_ATTACHMENT_FOLDER = tmp_path if has_a_folder else tmp_path / "documents"
     sample_store.install()
     answer = Api(admin).post("/v1/ask", input="probation", document_path=DEFAULT_ATTACHMENT)
     assert ("four months" in answer.text) is not has_a_folder

@@ -7,7 +7,7 @@ from vault import hooks
 
 
 class Command(DarwinCommand):
-    help = "Add documents to the vault, ask it, and test its answers."
+    help = "Add documents to the vault, and test its answers."
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
