@@ -1,7 +1,7 @@
 """How far a difference between two cohorts could be from the truth, now and as they grow.
 
 Two things move a figure when nothing ships: who happened to visit, and on which days.
-docs/fitness.md gives the method and its measured error rates.
+docs/reference/fitness.md gives the method, and docs/figures.md its measured error rates.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """When a passage is good enough to quote, and when a question needs more words or is off limits.
 
-These thresholds serve every collection. docs/vault-answers.md says how they were chosen.
+These thresholds serve every collection. docs/figures.md says how they were chosen.
 """
 
 from collections.abc import Container, Sequence

@@ -1,5 +1,5 @@
 // The overlay: it shows the ids of a page's controls and lets the team label them. The tracker
-// loads it on request, and lends it its own naming and storage. See docs/tracker.md.
+// loads it on request, and lends it its own naming and storage. See docs/reference/tracker.md.
 import { connect } from "./darwin.js";
 import { createLayer } from "./layer.js";
 import { createPanel } from "./panel.js";
