@@ -1,22 +1,27 @@
 """The audit log as files, and checking such a file with no database."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
+from darwin_site import strict_json
 from darwin_site.access.actors import Actor, require
 from darwin_site.access.models import User
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.audit.models import GENESIS, Entry
+from darwin_site.audit.verification import BROKEN, head_missing
 from darwin_site.errors import Refusal
-from darwin_site.hashing import digest
+from darwin_site.hashing import sha256
 from darwin_site.spreadsheets import Row, as_csv
 
 CONTENT_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv; charset=utf-8"}
 MAX_LINE_BYTES = 1_000_000
+
+_LINE = re.compile(r'\{"entry":(.*),"hash":"([0-9a-f]{64})"\}')
 
 
 @dataclass(frozen=True)
@@ -39,15 +44,17 @@ def export(actor: Actor, entries: QuerySet[Entry], kind: str) -> Iterator[str]:
     return as_csv(_rows(chosen)) if kind == "csv" else map(_line, chosen)
 
 
-def verify_lines(lines: Iterable[bytes]) -> Span:
-    span = None
+def verify_lines(lines: Iterable[bytes], *, kept: str = "") -> Span:
+    """`kept` is an earlier head, which must be among the entries."""
+    span, has_kept = None, not kept
     for place, line in enumerate(lines, 1):
         try:
-            record = json.loads(line)
-            entry, claimed = record["entry"], record["hash"]
-            number, previous, actual = int(entry["number"]), entry["previous"], digest(entry)
-        except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
-            raise _broken(f"Line {place} is not an audit entry.") from None
+            text, claimed = _parts(line)
+            entry = strict_json.parse(text)
+            number, previous, actual = int(entry["number"]), entry["previous"], sha256(text)
+        except (ValueError, KeyError, TypeError):
+            message = f"Line {place} is not an audit entry as Darwin exports it in JSON Lines."
+            raise _broken(message) from None
         if span and number != span.last + 1:
             raise _broken(
                 f"Audit entry {span.last + 1} is missing. Only an export that is filtered by "
@@ -57,9 +64,19 @@ def verify_lines(lines: Iterable[bytes]) -> Span:
         if actual != claimed or previous != expected:
             raise _broken(f"Audit entry {number} has been altered, or the one before it.")
         span = Span(span.first if span else number, number, actual)
+        has_kept = has_kept or kept in (actual, previous)
     if span is None:
         raise _broken("The file holds no entries.")
+    if not has_kept:
+        raise head_missing()
     return span
+
+
+def _parts(line: bytes) -> tuple[str, str]:
+    """The very text is hashed. Parsed first, a line could show a reader more than was checked."""
+    if not (found := _LINE.fullmatch(line.decode("utf-8-sig").rstrip("\r\n"))):
+        raise ValueError
+    return found[1], found[2]
 
 
 def _line(entry: Entry) -> str:
@@ -79,4 +96,4 @@ def _rows(entries: Iterable[Entry]) -> Iterator[Row]:
 
 
 def _broken(message: str) -> Refusal:
-    return Refusal("audit_chain_broken", message)
+    return Refusal(BROKEN, message)

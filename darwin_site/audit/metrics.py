@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from prometheus_client import Metric
 
-from darwin_site.audit.health import damage
 from darwin_site.audit.models import ChainHead
+from darwin_site.audit.tasks import damage
 from darwin_site.monitoring.metrics import counter, gauge
 
 

@@ -2,15 +2,16 @@
 
 from datetime import timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
 from darwin_site.access.actors import Actor, System, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
-from darwin_site.audit.verification import verify_chain
+from darwin_site.audit.verification import BROKEN, verify_chain
 from darwin_site.jobs.kinds import job, periodic
 from darwin_site.jobs.lifecycle import Run
-from darwin_site.jobs.models import Job, Queue
+from darwin_site.jobs.models import Job, Queue, Status
 
 VERIFY_EVERY = timedelta(days=1)
 VERIFIED = "audit.verified"
@@ -24,6 +25,13 @@ def start_verification(actor: Actor) -> Job:
 
 def last_verification() -> Job | None:
     return Job.objects.newest(_KEY)
+
+
+def damage() -> str:
+    """What the last verification to reach a verdict found. Only a sound one clears it."""
+    judged = Job.objects.filter(Q(status=Status.SUCCEEDED) | Q(error_code=BROKEN))
+    last = judged.newest(_KEY)
+    return last.error if last else ""
 
 
 @job("audit.verify", queue=Queue.LONG, private=True)

@@ -24,6 +24,7 @@ def entry_list(request: SignedInRequest) -> HttpResponse:
         "rows": [(one, form.names.get(one.actor), form.names.get(one.object_id)) for one in page],
         "actions": Entry.objects.order_by("action").values_list("action", flat=True).distinct(),
         "job": tasks.last_verification(),
+        "damage": tasks.damage(),
         "verified": Entry.objects.filter(action=tasks.VERIFIED).first(),
     }
     return render(request, "audit/list.html", context)

@@ -13,6 +13,7 @@ from darwin_site.access import people
 from darwin_site.access.roles import Role
 from darwin_site.audit import exports, health, tasks
 from darwin_site.audit.verification import verify_chain
+from darwin_site.jobs import interventions
 from tests.support.refusals import refused
 from tests.support.site import audited, darwin, run_jobs, signed_in
 
@@ -58,6 +59,8 @@ def test_an_export_can_be_verified_with_the_standard_library_alone(boss):
         (lambda lines: [lines[0], *lines[2:]], "2 is missing"),
         (lambda lines: [line.replace("deactivated", "greeted") for line in lines], "3 has been"),
         (lambda lines: [*lines[:3], lines[3][:40]], "Line 4 is not"),
+        (lambda lines: [lines[0].replace('{"action"', '{"actor":"x","action"')], "Line 1 is not"),
+        (lambda lines: [lines[0].replace(',"hash"', ',"approved":true,"hash"')], "Line 1 is not"),
         (lambda lines: [], "no entries"),
     ],
 )
@@ -72,12 +75,28 @@ def test_the_command_verifies_a_file_and_names_its_damage(boss, tmp_path, damage
         darwin("audit", "verify", "--file", file)
 
 
+def test_a_kept_head_reveals_a_log_that_was_cut_short(boss, tmp_path):
+    lines, file = darwin("audit", "export").splitlines(), tmp_path / "audit.jsonl"
+    *_, earlier, kept = (json.loads(line)["hash"] for line in lines)
+    file.write_text("\n".join(lines[:-1]))
+    with connection.cursor() as cursor:
+        cursor.execute("DELETE FROM audit_entry WHERE hash = %s", [kept])
+        cursor.execute("UPDATE audit_chainhead SET number = number - 1, hash = %s", [earlier])
+
+    for source in ([], ["--file", file]):
+        assert "intact" in darwin("audit", "verify", *source, "--head", earlier)
+        with pytest.raises(CommandError, match="cut short"):
+            darwin("audit", "verify", *source, "--head", kept)
+
+
 _values = st.recursive(st.none() | st.floats() | st.integers() | st.text(), st.lists, max_leaves=3)
 _entries = st.fixed_dictionaries({"number": _values, "previous": _values})
-_records = st.fixed_dictionaries({"entry": _entries | _values, "hash": _values})
+_lines = (_entries | _values).map(
+    lambda entry: f'{{"entry":{json.dumps(entry)},"hash":"{"0" * 64}"}}'.encode()
+)
 
 
-@given(st.lists(st.binary() | _records.map(lambda record: json.dumps(record).encode()), max_size=2))
+@given(st.lists(st.binary() | _lines, max_size=2))
 def test_whatever_is_not_an_export_is_refused(lines):
     with refused("audit_chain_broken"):
         exports.verify_lines(lines)
@@ -93,7 +112,7 @@ def test_a_name_stays_text_in_the_csv(boss, admin):
     assert (row["who"], json.loads(row["details"])) == ("'+1-2", {"role": "guest"})
 
 
-def test_the_page_verifies_the_chain_and_shows_damage(boss):
+def test_the_page_verifies_the_chain_and_shows_damage(boss, admin):
     def verified():
         boss.post(f"{LOG}verify/")
         run_jobs()
@@ -107,6 +126,11 @@ def test_the_page_verifies_the_chain_and_shows_damage(boss):
 
     assert "entry 2 has been altered" in page
     assert "were intact" not in page
+    assert next(health.check()).status == "broken"
+
+    interventions.cancel(admin, tasks.start_verification(admin))
+
+    assert "entry 2 has been altered" in boss.get(LOG).text
     assert next(health.check()).status == "broken"
 
 

@@ -1,3 +1,5 @@
+import re
+from argparse import ArgumentTypeError
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ class Command(DarwinCommand):
         verbs = parser.add_subparsers(dest="verb", required=True)
         verify = verbs.add_parser("verify", help="check every entry and every link")
         verify.add_argument("--file", type=Path, help="check an export instead of the database")
+        verify.add_argument("--head", type=_hash, help="a head kept from earlier, to be found")
         add_json_flag(verify)
         verbs.add_parser("export", help="print the whole log as JSON Lines")
 
@@ -26,12 +29,13 @@ class Command(DarwinCommand):
             for line in exports.export(System.COMMAND_LINE, Entry.objects.all(), "jsonl"):
                 self.stdout.write(line)
             return
+        kept = options["head"] or ""
         if options["file"]:
-            span = _verify_file(options["file"])
+            span = _verify_file(options["file"], kept)
             result = {"entries": span.last - span.first + 1, "first": span.first, "head": span.head}
             said = f"The export is intact: entries {span.first} to {span.last}, head {span.head}"
         else:
-            head = verify_chain()
+            head = verify_chain(kept=kept)
             result = {"entries": head.number, "head": head.hash}
             said = f"The audit log is intact: {head.number} entries, head {head.hash}"
         if options["json"]:
@@ -40,9 +44,16 @@ class Command(DarwinCommand):
             self.stdout.write(said)
 
 
-def _verify_file(path: Path) -> exports.Span:
+def _hash(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
+        raise ArgumentTypeError("a head is 64 hexadecimal digits")
+    return text.lower()
+
+
+def _verify_file(path: Path, kept: str) -> exports.Span:
     try:
         with path.open("rb") as file:
-            return exports.verify_lines(iter(lambda: file.readline(exports.MAX_LINE_BYTES), b""))
+            lines = iter(lambda: file.readline(exports.MAX_LINE_BYTES), b"")
+            return exports.verify_lines(lines, kept=kept)
     except OSError as error:
         raise Refusal("unreadable_file", f"Cannot read {path}: {error.strerror}.") from error
