@@ -126,6 +126,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "darwin_site.monitoring.middleware.observe_requests",
+    "darwin_site.monitoring.middleware.admit_probes",
     "darwin_site.core.proxies.behind_trusted_proxies",
     "django.middleware.security.SecurityMiddleware",
     "darwin_site.core.middleware.content_security_policy",

@@ -2,6 +2,7 @@ import logging
 import time
 from collections.abc import Callable
 
+from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
 
 from darwin_site import logs
@@ -12,6 +13,8 @@ from darwin_site.records import new_public_id
 logger = logging.getLogger(__name__)
 
 Handler = Callable[[HttpRequest], HttpResponse]
+
+PROBES = ("/healthz", "/healthz/all", "/metrics")
 
 
 def observe_requests(get_response: Handler) -> Handler:
@@ -33,6 +36,23 @@ def observe_requests(get_response: Handler) -> Handler:
             logger.info("Answered", extra={"fields": fields})
         response["X-Request-Id"] = request_id
         return response
+
+    return middleware
+
+
+def admit_probes(get_response: Handler) -> Handler:
+    """A load balancer or a scraper asks each process by its address, which no setting can list.
+
+    The answers hold no link and use no cookie, so the host name has nothing to protect.
+    """
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path in PROBES:
+            try:
+                request.get_host()
+            except DisallowedHost:
+                request.META["HTTP_HOST"] = "127.0.0.1"
+        return get_response(request)
 
     return middleware
 

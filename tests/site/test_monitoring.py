@@ -111,6 +111,14 @@ def test_metrics_need_their_own_token_or_an_admins(client, admin, reviewer, sett
     assert (status(TOKEN), status(TOKEN, "/api/me")) == (200, 401)
 
 
+def test_probes_alone_answer_under_any_host_name(client, running, settings):
+    settings.DARWIN_METRICS_TOKEN = TOKEN
+    headers = {"Host": "10.0.0.7:8000", "Authorization": f"Bearer {TOKEN}"}
+    paths = ("/healthz", "/healthz/all", "/metrics", "/login/")
+
+    assert [client.get(path, headers=headers).status_code for path in paths] == [200, 200, 200, 400]
+
+
 def test_metrics_are_read_from_rows(admin, scrape):
     tasks.start_verification(admin)
     Job.objects.update(run_after=timezone.now() - timedelta(hours=1))
