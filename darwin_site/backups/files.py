@@ -14,7 +14,7 @@ from typing import IO
 
 from django.conf import settings
 
-from darwin_site.backups.manifest import File, Root
+from darwin_site.backups.manifest import File, Root, is_backup
 from darwin_site.errors import Refusal
 
 # In DARWIN_HOME: what the backup holds in another form, and what Darwin makes or fetches again.
@@ -22,6 +22,7 @@ LEFT_OUT = (
     *("darwin.sqlite3*", "keys"),
     *("broker", "mirrors", "models", "previews", "twins", "port", "*.lock"),
 )
+DRAFT = ".draft-"
 CHUNK_BYTES = 1 << 20
 
 
@@ -36,11 +37,11 @@ def roots() -> dict[Root, Path]:
 class Copier:
     """Each pass adds what is new or changed, and keeps what has since been deleted."""
 
-    def __init__(self, archive: zipfile.ZipFile, *, besides: set[Path]) -> None:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
-        self.besides = besides | set(roots().values())
         self.files: dict[Path, File] = {}
         self.links: set[Path] = set()
+        self._roots = set(roots().values())
         self._copied: dict[Path, tuple[int, int]] = {}
 
     def copy(self) -> None:
@@ -51,7 +52,7 @@ class Copier:
 
     def _walk(self, folder: Path, left_out: tuple[str, ...] = ()) -> Iterator[Path]:
         with suppress(FileNotFoundError, NotADirectoryError):
-            for path in sorted(set(folder.iterdir()) - self.besides):
+            for path in sorted(set(folder.iterdir()) - self._roots):
                 if path.is_symlink():
                     self.links.add(path)
                 elif not any(fnmatch(path.name, pattern) for pattern in left_out):
@@ -64,6 +65,8 @@ class Copier:
         if self._copied.get(path) == stamp or not (path.is_file() or path.is_dir()):
             return
         if path.is_file():
+            if path.name.startswith(DRAFT) or is_backup(path):
+                return  # or each backup that is kept here would be twice the size of the last
             member = f"files/{len(self.archive.filelist)}"
             with path.open("rb") as source, self.archive.open(member, "w", force_zip64=True) as out:
                 shutil.copyfileobj(source, out, CHUNK_BYTES)
@@ -108,7 +111,7 @@ def write(path: Path, source: IO[bytes], mode: int) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A private draft beside `path`, which takes its name once it is safely on the disk."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".draft-", delete=False) as draft:
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=DRAFT, delete=False) as draft:
         try:
             yield draft
             draft.flush()

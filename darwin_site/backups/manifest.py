@@ -1,5 +1,6 @@
 """A backup is a zip. Its manifest says which member is which table or file."""
 
+import os
 import zipfile
 import zlib
 from datetime import datetime
@@ -12,6 +13,8 @@ from darwin_site.errors import Refusal, first_problem
 from darwin_site.home import KEY_NAMES, MIN_KEY_LENGTH
 
 NAME = "manifest.json"
+MARK = b"A backup of Darwin. It holds keys."
+"""The zip's comment, and so its last bytes."""
 FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 500_000_000
 
@@ -65,6 +68,12 @@ class Manifest(_Version):
     @property
     def file_count(self) -> int:
         return sum(bool(file.member) for file in self.files)
+
+
+def is_backup(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - len(MARK)))
+        return file.read() == MARK and zipfile.is_zipfile(file)
 
 
 def open_backup(path: Path) -> zipfile.ZipFile:

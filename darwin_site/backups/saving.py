@@ -18,6 +18,8 @@ from darwin_site.backups import files, manifest, tables
 from darwin_site.backups.manifest import Manifest
 from darwin_site.errors import Refusal
 
+MADE = "backup.made"
+
 
 class Saved(NamedTuple):
     manifest: Manifest
@@ -35,12 +37,13 @@ def back_up(actor: Actor, path: Path, *, now: datetime) -> Saved:
             files.replacing(path) as draft,
             zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         ):
-            saved = _write(archive, files.Copier(archive, besides={Path(draft.name)}), now)
+            archive.comment = manifest.MARK
+            saved = _write(archive, files.Copier(archive), now)
     except OSError as error:
-        place = error.filename if error.filename and ".draft-" not in error.filename else path
+        place = error.filename if error.filename and files.DRAFT not in error.filename else path
         raise Refusal("backup_failed", f"No backup was made. {place}: {error.strerror}.") from error
     with audit.atomic():
-        audit.record(actor, "backup.made", rows=saved.manifest.row_count)
+        audit.record(actor, MADE, rows=saved.manifest.row_count)
     return saved
 
 

@@ -2,6 +2,7 @@ import json
 import stat
 import threading
 import zipfile
+from datetime import timedelta
 
 import pytest
 from django.db import connection
@@ -9,7 +10,7 @@ from django.utils import timezone
 
 from darwin_site.access.actors import System
 from darwin_site.audit.models import Entry
-from darwin_site.backups import files, tables
+from darwin_site.backups import files, health, metrics, tables
 from darwin_site.backups.restoring import restore
 from darwin_site.backups.saving import back_up
 from darwin_site.errors import Forbidden, Refusal
@@ -80,6 +81,24 @@ def test_a_backup_sees_one_moment_while_others_write(home, monkeypatch):
     }
     assert links == [home / "link"]
     assert stat.S_IMODE((home / "backup.zip").stat().st_mode) == 0o600
+
+
+def test_a_backup_holds_no_earlier_backup(home):
+    first, _ = save(home / "monday.zip")
+    (home / ".draft-interrupted").write_text("half")
+
+    assert save(home / "tuesday.zip").manifest.file_count == first.file_count
+
+
+def test_a_backup_that_is_lacking_or_old_is_noticed(home, tmp_path, monkeypatch):
+    def reported():
+        return next(health.check()).status, next(metrics.collect()).samples[0].value > 0
+
+    assert reported() == ("missing", False)
+    save(tmp_path / "backup.zip")
+    assert reported() == ("ok", True)
+    monkeypatch.setattr(health, "STALE_AFTER", timedelta())
+    assert reported() == ("missing", True)
 
 
 def test_a_backup_that_cannot_be_made_or_trusted_changes_nothing(home, tmp_path, monkeypatch):
