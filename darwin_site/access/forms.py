@@ -1,5 +1,9 @@
+from typing import Any
+
 from django import forms
 from django.contrib.auth import password_validation
+
+from darwin_site.access.models import User
 
 
 class NewPasswordForm(forms.Form):
@@ -7,9 +11,18 @@ class NewPasswordForm(forms.Form):
         strip=False,
         max_length=1_000,
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        validators=[password_validation.validate_password],
-        help_text="At least 8 characters, and not a common password.",
+        help_text="At least 8 characters. Not a common password, and not like your name.",
     )
+
+    def __init__(self, *args: Any, person: User | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.person = person
+
+    def clean_password(self) -> str:
+        password: str = self.cleaned_data["password"]
+        owner = self.person or User(username=self.cleaned_data.get("username", ""))
+        password_validation.validate_password(password, owner)
+        return password
 
 
 class FirstAdminForm(NewPasswordForm):

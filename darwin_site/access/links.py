@@ -51,8 +51,12 @@ def current_link(user: User) -> str:
 def owner_of(user_id: str, token: str) -> User:
     user = User.objects.filter(public_id=user_id, is_active=True).first()
     if user is None or not _Tokens().check_token(user, token):
-        raise Refusal("link_invalid", "This link is used or too old. Ask an admin for a new one.")
+        raise invalid()
     return user
+
+
+def invalid() -> Refusal:
+    return Refusal("link_invalid", "This link is used or too old. Ask an admin for a new one.")
 
 
 def choose_password(user_id: str, token: str, password: str) -> User:

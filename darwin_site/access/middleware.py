@@ -1,3 +1,4 @@
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,8 @@ from darwin_site.access.models import User
 from darwin_site.access.refusals import record_refusal
 from darwin_site.access.roles import Role
 from darwin_site.errors import Forbidden, Refusal
+
+logger = logging.getLogger(__name__)
 
 
 class AccessMiddleware(LoginRequiredMiddleware):
@@ -37,6 +40,8 @@ class AccessMiddleware(LoginRequiredMiddleware):
         if not isinstance(exception, Refusal):
             return None
         record_refusal(request, exception)
+        if exception.status >= 500:  # not the person's to mend, so whoever runs Darwin must hear
+            logger.warning(exception.message, extra={"fields": {"code": exception.code}})
         back = request.headers.get("Referer", "")
         if (
             request.method == "POST"

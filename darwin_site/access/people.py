@@ -66,7 +66,14 @@ def change_user(actor: Actor, user: User, *, role: Role | None, email: str) -> N
         if email != user.email:
             end_links(user)  # one may have gone to the old address
         user.groups.set([_group(role)] if role else [])
-        audit.record(actor, "user.changed", user, role=role and role.value)
+        audit.record(
+            actor,
+            "user.changed",
+            user,
+            role=role and role.value,
+            was=user.role and user.role.value,
+            new_email=email != user.email,
+        )
 
 
 def deactivate(actor: Actor, user: User) -> None:

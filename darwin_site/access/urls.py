@@ -11,6 +11,7 @@ urlpatterns = [
     path("logout/", views.logout, name="logout"),
     path("setup/<str:token>/", views.setup, name="setup"),
     path("welcome/<slug:user_id>/<str:token>/", views.welcome, name="welcome"),
+    path("welcome/<slug:user_id>/<str:token>/sso/", sso.accept_link, name="welcome_sso"),
     path("account/", views.account, name="account"),
     path("account/password/", views.change_password, name="password"),
     path("account/sso/", sso.connect, name="connect_sso"),

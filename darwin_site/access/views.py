@@ -64,11 +64,12 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
 @sensitive_post_parameters()
 def welcome(request: HttpRequest, user_id: str, token: str) -> HttpResponse:
     user = links.owner_of(user_id, token)
-    form = NewPasswordForm(request.POST or None)
+    form = NewPasswordForm(request.POST or None, person=user)
     if form.is_valid():
         sign_in(request, links.choose_password(user_id, token, form.cleaned_data["password"]))
         return redirect("/")
-    return render(request, "access/welcome.html", {"form": form, "person": user})
+    context = {"form": form, "person": user, "token": token, "provider": settings.DARWIN_OIDC}
+    return render(request, "access/welcome.html", context)
 
 
 @role_required(Role.GUEST)

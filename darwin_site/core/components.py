@@ -87,10 +87,12 @@ def action(
     role: str = "",
     blocked: str = "",
     style: str = "",
+    confirm: str = "",
     **fields: Any,
 ) -> dict[str, Any]:
-    """A button that posts to `url`, with any other keywords as hidden fields."""
-    return {**submit(context, label, role, blocked, style), "url": url, "fields": fields}
+    """A button that asks `confirm`, then posts any other keywords to `url` as hidden fields."""
+    button = submit(context, label, role, blocked, style)
+    return {**button, "url": url, "confirm": confirm, "fields": fields}
 
 
 @register.simple_block_tag

@@ -11,6 +11,12 @@ document.addEventListener("click", async ({ target }) => {
   }
 });
 
+// <form data-confirm="QUESTION"> asks before it is sent.
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
 // <select data-submit> sends its form as soon as it changes.
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-submit]")) target.form.requestSubmit();

@@ -20,7 +20,7 @@ from darwin_site.jobs.models import Job
 from darwin_site.mcp import server
 from darwin_site.mcp.tools import Tool
 from tests.support.programs import free_port
-from tests.support.site import audited, run_jobs, signed_in
+from tests.support.site import audited, darwin, run_jobs, signed_in
 from vault import domains
 
 PASSWORD = "a long walk by the river"
@@ -114,7 +114,11 @@ def test_a_changed_role_holds_from_the_next_request(boss, viewer):
     press(boss, "person", viewer, role="guest")
 
     assert session.get("/targets/").status_code == 403
-    assert audited("user.changed")[0]["details"] == {"role": "guest"}
+    assert audited("user.changed")[0]["details"] == {
+        "role": "guest",
+        "was": "viewer",
+        "new_email": False,
+    }
 
 
 def test_deactivating_ends_everything_and_reactivating_revives_none_of_it(boss, admin, viewer):
@@ -137,6 +141,20 @@ def test_deactivating_ends_everything_and_reactivating_revives_none_of_it(boss, 
     assert not works(secret)
     assert not opens(link)
     assert Client().post("/login/", credentials).status_code == 302
+
+
+def test_a_script_can_deactivate_somebody_who_has_left(viewer):
+    secret = tokens.create_token(viewer, viewer, "script")
+
+    darwin("user", "deactivate", "viewer")
+
+    assert not works(secret)
+
+
+def test_a_persons_own_name_is_no_password(admin, client):
+    link = link_in(links.password_link(admin, people.add_user(admin, "release.lead", Role.GUEST)))
+
+    assert "too similar" in client.post(link, {"password": "release.lead1"}).text
 
 
 def test_a_running_mcp_session_stops_at_its_next_call(admin, viewer, monkeypatch):

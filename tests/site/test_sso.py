@@ -61,7 +61,11 @@ def test_the_role_follows_the_groups_at_each_sign_in(provider):
     again = admission.admit(provider, profile("staff", name="renamed", email="new@example.com"))
 
     assert (again, again.role, again.email) == (first, Role.VIEWER, "new@example.com")
-    assert audited("user.changed")[0]["details"] == {"role": "viewer"}
+    assert audited("user.changed")[0]["details"] == {
+        "role": "viewer",
+        "was": "reviewer",
+        "new_email": True,
+    }
 
 
 def test_a_matching_name_or_address_takes_over_nobody(provider, admin):
@@ -79,7 +83,7 @@ def test_the_same_subject_at_another_issuer_is_another_person(provider):
 
 
 def test_a_stranger_with_no_mapped_group_gets_no_account(provider):
-    with refused("sso_no_role"):
+    with refused("sso_no_role", "It named: choir, Staff"):
         admission.admit(provider, profile("choir", "Staff"))
 
     assert not User.objects.exists()
@@ -141,6 +145,36 @@ def test_a_person_moves_their_own_account_to_the_provider(provider, guest, viewe
         admission.connect(provider, profile("it"), viewer)
 
 
+def test_a_second_account_made_by_mistake_is_given_up_for_the_first(provider, admin, viewer):
+    second = admission.admit(provider, profile("staff", name="viewer"))
+    with refused("sso_taken", "viewer-2"):
+        admission.connect(provider, profile("staff"), viewer)
+    with refused("still_active"):
+        admission.disconnect(admin, second)
+
+    people.deactivate(admin, second)
+    signed_in(admin).post(f"{second.get_absolute_url()}disconnect/")
+
+    assert admission.connect(provider, profile("staff"), viewer) == viewer
+    assert audited("sso.disconnected")[0]["objectId"] == second.public_id
+
+
+def test_a_link_joins_an_account_to_the_provider_once_and_ends_its_past(provider, admin, guest):
+    earlier, secret = signed_in(guest), tokens.create_token(guest, guest, "script")
+    links.password_link(admin, guest)
+    link = (guest.public_id, guest.link_epoch)
+    with refused("sso_no_role"):  # which leaves the link as it was
+        admission.accept_link(provider, profile("choir"), *link)
+
+    joined = admission.accept_link(provider, profile("it"), *link)
+
+    assert (joined, joined.role) == (guest, Role.ADMIN)
+    assert earlier.get("/account/").status_code == 302
+    assert tokens.authenticate_token(secret) is None
+    with refused("link_invalid"):
+        admission.accept_link(provider, profile("it", subject="2"), *link)
+
+
 @pytest.mark.parametrize(
     ("query", "age", "code"),
     [
@@ -161,13 +195,14 @@ def test_only_the_browser_that_began_a_sign_in_can_end_it(provider, client, quer
     assert "<access_denied>" not in first.text
 
 
-def test_a_provider_that_is_down_is_named(client, db, settings):
+def test_a_provider_that_is_down_is_named(client, db, settings, caplog):
     down = f"http://127.0.0.1:{free_port()}"
     settings.DARWIN_OIDC = read_provider(VARIABLES | {"DARWIN_OIDC_ISSUER": down})
 
     page = client.get("/login/sso/")
 
     assert (page.status_code, page.context["code"]) == (502, "sso_provider_failed")
+    assert "The sign-on provider cannot be reached" in caplog.text
     assert next(health.check()).status == "broken"
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -15,6 +16,7 @@ from darwin_site.access.models import User
 from darwin_site.access.pages.forms import InvitationForm, PersonForm
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
+from darwin_site.access.sso import admission
 
 
 @role_required(Role.ADMIN)
@@ -24,7 +26,7 @@ def invite(request: SignedInRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form, request):
             return _hand_over(request, *invitations.invite(request.user, **form.cleaned_data))
-    return render(request, "access/invite.html", {"form": form})
+    return render(request, "access/invite.html", {"form": form, "provider": settings.DARWIN_OIDC})
 
 
 @role_required(Role.ADMIN)
@@ -78,6 +80,13 @@ def reactivate(request: SignedInRequest, user_id: str) -> HttpResponse:
     return _done(request, person, f"{person} can sign in again.")
 
 
+@role_required(Role.ADMIN)
+@require_POST
+def disconnect(request: SignedInRequest, user_id: str) -> HttpResponse:
+    admission.disconnect(request.user, person := _find(user_id))
+    return _done(request, person, "Their account at the provider can now join another here.")
+
+
 def _find(user_id: str) -> User:
     return get_object_or_404(User.objects.select_related("identity"), public_id=user_id)
 
@@ -96,13 +105,13 @@ def _hand_over(request: SignedInRequest, person: User, link: str | None) -> Http
 
 
 def _page(request: SignedInRequest, person: User, **extra: Any) -> HttpResponse:
-    link_blocker = links.link_blocker(person)
     context = {
         "person": person,
         "form": PersonForm(initial={"role": person.role, "email": person.email}),
         "locked": throttling.locked_names(),
         "is_last_admin": people.is_last_admin(person),
-        "link_blocker": link_blocker,
+        "link_blocker": links.link_blocker(person),
+        "has_public_address": bool(settings.DARWIN_PUBLIC_URL),
         "email_blocker": invitations.email_blocker(person),
         "job": invitations.email_job(person),
         "tokens": person.tokens.filter(revoked_at=None),

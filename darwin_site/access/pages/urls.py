@@ -11,6 +11,7 @@ _people = [
     path("<slug:user_id>/unlock/", person.unlock, name="unlock"),
     path("<slug:user_id>/deactivate/", person.deactivate, name="deactivate"),
     path("<slug:user_id>/reactivate/", person.reactivate, name="reactivate"),
+    path("<slug:user_id>/disconnect/", person.disconnect, name="disconnect"),
 ]
 
 app_name = "people"

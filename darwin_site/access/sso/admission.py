@@ -5,14 +5,16 @@ from itertools import count
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
-from darwin_site.access import people
-from darwin_site.access.actors import System
+from darwin_site.access import links, people
+from darwin_site.access.actors import Actor, System, require
 from darwin_site.access.models import Identity, User
 from darwin_site.access.roles import Role
 from darwin_site.access.sso.claims import Profile
 from darwin_site.access.sso.configuration import Provider
 from darwin_site.audit import log as audit
 from darwin_site.errors import Forbidden, Refusal
+
+GROUPS_SHOWN = 20
 
 
 def admit(provider: Provider, profile: Profile) -> User:
@@ -45,16 +47,44 @@ def connect(provider: Provider, profile: Profile, user: User) -> User:
     role = provider.role_for(profile.groups or [])
     with audit.atomic():
         people.take_turn()
-        if _known(provider, profile):
-            raise Refusal("sso_taken", "That account at the provider is already somebody's here.")
+        if other := _known(provider, profile):
+            raise Refusal(
+                "sso_taken",
+                f"That account at the provider already signs in here as {other}. If that is a "
+                f"second account of yours, ask an admin to deactivate and disconnect {other}.",
+            )
         if refusal := _obstacle(provider, profile, role, user):
             raise refusal
         Identity.objects.filter(user=user).delete()
         _attach(provider, profile, user)
         user.set_unusable_password()
         user.save(update_fields=["password"])
+        people.end_links(user)
         people.change_user(System.DARWIN, user, role=role, email=_email(profile))
     return User.objects.get(pk=user.pk)
+
+
+def accept_link(provider: Provider, profile: Profile, user_id: str, link_epoch: int) -> User:
+    """Use up a one-time link by signing in at the provider, in place of choosing a password."""
+    with audit.atomic():
+        people.take_turn()
+        user = User.objects.filter(public_id=user_id, link_epoch=link_epoch).first()
+        if user is None:
+            raise links.invalid()
+        # Whoever held the account before must not share in the role that these groups give it.
+        people.cut_off(System.DARWIN, user)
+        return connect(provider, profile, user)
+
+
+def disconnect(actor: Actor, user: User) -> None:
+    """Free a deactivated person's account at the provider, so that it can join another here."""
+    require(actor, Role.ADMIN, "disconnect people")
+    with audit.atomic():
+        people.take_turn()
+        if User.objects.get(pk=user.pk).is_active:
+            raise Refusal("still_active", f"Deactivate {user} first, as they have no other way in.")
+        if Identity.objects.filter(user=user).delete()[0]:
+            audit.record(actor, "sso.disconnected", user)
 
 
 def record_failure(refusal: Refusal) -> None:
@@ -74,10 +104,7 @@ def _obstacle(
     if user and not user.is_active:
         return Forbidden("inactive_user", "Your account is deactivated. Ask an admin.")
     if role is None:
-        cause = "None of your groups at the provider gives a role in Darwin"
-        if profile.groups is None:
-            cause = f"The provider named no groups for you in its {provider.groups_claim} claim"
-        return Forbidden("sso_no_role", f"{cause}. Ask an admin.")
+        return Forbidden("sso_no_role", f"{_why_no_role(provider, profile)}. Ask an admin.")
     if user and role is not Role.ADMIN and people.is_last_admin(user):
         return Forbidden(
             "last_admin",
@@ -85,6 +112,15 @@ def _obstacle(
             "given to you, or appoint another with `darwin user add NAME --role admin`.",
         )
     return None
+
+
+def _why_no_role(provider: Provider, profile: Profile) -> str:
+    """It names the groups, since that is how an admin learns the way the provider spells them."""
+    if not profile.groups:
+        return f"The provider named no groups for you in its {provider.groups_claim} claim"
+    shown = ", ".join(group[:100] for group in profile.groups[:GROUPS_SHOWN])
+    more = ", and others" if len(profile.groups) > GROUPS_SHOWN else ""
+    return f"None of your groups at the provider gives a role in Darwin. It named: {shown}{more}"
 
 
 def _attach(provider: Provider, profile: Profile, user: User) -> None:

@@ -3,6 +3,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
@@ -11,10 +12,12 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
+from darwin_site.access import links
 from darwin_site.access.http import SignedInRequest, role_required, sign_in
 from darwin_site.access.models import User
 from darwin_site.access.roles import Role
 from darwin_site.access.sso import admission
+from darwin_site.access.sso.claims import Profile
 from darwin_site.access.sso.configuration import Provider
 from darwin_site.addresses import dashboard_url
 from darwin_site.errors import Refusal
@@ -32,15 +35,23 @@ _ATTEMPTS = "sso_attempts"
 def start(request: HttpRequest) -> HttpResponse:
     after = request.GET.get("next", "")
     is_ours = len(after) <= MAX_NEXT_LENGTH and url_has_allowed_host_and_scheme(after, None)
-    return HttpResponseRedirect(_begin(request, after=after if is_ours else "/", connecting=None))
+    return HttpResponseRedirect(_begin(request, after=after if is_ours else "/"))
 
 
 @role_required(Role.GUEST)
 @require_POST
 def connect(request: SignedInRequest) -> HttpResponse:
     address = _begin(request, after=reverse("access:account"), connecting=request.user.public_id)
-    # A page, since the content security policy lets no form be redirected to another site.
-    return render(request, "access/connect.html", {"address": address, "provider": _provider()})
+    return _hand_over(request, address, request.user)
+
+
+@login_not_required
+@require_POST
+@never_cache
+def accept_link(request: HttpRequest, user_id: str, token: str) -> HttpResponse:
+    user = links.owner_of(user_id, token)
+    address = _begin(request, after="/", connecting=user_id, link_epoch=user.link_epoch)
+    return _hand_over(request, address, user, back=reverse("access:welcome", args=[user_id, token]))
 
 
 @login_not_required
@@ -59,13 +70,32 @@ def callback(request: HttpRequest) -> HttpResponse:
         if not isinstance(refusal, protocol.ProviderFailed):  # anybody can bring a wrong code
             admission.record_failure(refusal)
         raise
-    if isinstance(request.user, User) and request.user.public_id == attempt["connecting"]:
-        user = admission.connect(provider, profile, request.user)
-    else:
-        user = admission.admit(provider, profile)
-    sign_in(request, user, by="sso")
+    sign_in(request, _let_in(request, provider, profile, attempt), by="sso")
     request.session.set_expiry(LOGIN_LIFE)
     return HttpResponseRedirect(attempt["after"])
+
+
+def _let_in(request: HttpRequest, provider: Provider, profile: Profile, attempt: Any) -> User:
+    if attempt["link_epoch"] is not None:
+        return admission.accept_link(
+            provider, profile, attempt["connecting"], attempt["link_epoch"]
+        )
+    if isinstance(request.user, User) and request.user.public_id == attempt["connecting"]:
+        return admission.connect(provider, profile, request.user)
+    user = admission.admit(provider, profile)
+    if user.last_login is None and user.username != profile.name:
+        messages.info(
+            request,
+            f"You are {user} here, as {profile.name} is taken. If that account is yours, an "
+            "admin can help you to keep it.",
+        )
+    return user
+
+
+def _hand_over(request: HttpRequest, address: str, user: User, *, back: str = "") -> HttpResponse:
+    """A page, since the content security policy lets no form be redirected to another site."""
+    context = {"address": address, "provider": _provider(), "person": user, "link": back}
+    return render(request, "access/connect.html", context)
 
 
 def _provider() -> Provider:
@@ -74,12 +104,19 @@ def _provider() -> Provider:
     return settings.DARWIN_OIDC
 
 
-def _begin(request: HttpRequest, *, after: str, connecting: str | None) -> str:
+def _begin(
+    request: HttpRequest,
+    *,
+    after: str,
+    connecting: str | None = None,
+    link_epoch: int | None = None,
+) -> str:
+    """`link_epoch` stands for the one-time link of `connecting`, which no session may hold."""
     provider = _provider()
     from darwin_site.access.sso import protocol  # Authlib is large, and most never need it
 
     address, attempt = protocol.begin(provider, dashboard_url(reverse("access:sso_callback")))
-    remembered = {**attempt, "after": after, "connecting": connecting}
+    remembered = {**attempt, "after": after, "connecting": connecting, "link_epoch": link_epoch}
     request.session[_ATTEMPTS] = [*request.session.get(_ATTEMPTS, []), remembered][-MAX_ATTEMPTS:]
     return address
 

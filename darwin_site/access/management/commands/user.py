@@ -9,7 +9,7 @@ from darwin_site.commands import DarwinCommand
 
 
 class Command(DarwinCommand):
-    help = "Add a person, give one a link to choose a password, or unlock one."
+    help = "Add, unlock or deactivate a person, or give one a link to choose a password."
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
@@ -19,6 +19,7 @@ class Command(DarwinCommand):
         add.add_argument("--domains", default="", metavar="A,B", help="vault domains to grant")
         verbs.add_parser("link", help="print a new one-time link").add_argument("name")
         verbs.add_parser("unlock", help="forget their wrong passwords").add_argument("name")
+        verbs.add_parser("deactivate", help="end their logins and tokens").add_argument("name")
 
     def handle(self, *args: Any, verb: str, name: str, **options: Any) -> None:
         if verb == "add":
@@ -29,6 +30,9 @@ class Command(DarwinCommand):
         if verb == "unlock":
             throttling.unlock(System.COMMAND_LINE, user)
             self.note(f"{user} can try their password again.")
+        elif verb == "deactivate":
+            people.deactivate(System.COMMAND_LINE, user)
+            self.note(f"{user} is deactivated. Their logins and tokens have ended.")
         else:
             link = links.password_link(System.COMMAND_LINE, user)
             self.note(f"{user} ({user.role}) can choose a password at this one-time link:")
