@@ -3,10 +3,14 @@
 import ipaddress
 import socket
 import ssl
+import threading
 import time
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sized
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import httpx
 
@@ -44,13 +48,17 @@ def send(
     deadline = time.monotonic() + seconds
     target, is_local = check_address(url, loopback_only=loopback_only)
     timeout = httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
+    sent = {**(headers or {}), "Accept-Encoding": "gzip"}
     try:
         with (
+            closing(_Watch(target, deadline, loopback_only=loopback_only)) as watch,
             httpx.Client(timeout=timeout, trust_env=not is_local, verify=_tls()) as client,
-            client.stream(method, target, headers=headers, content=content) as response,
+            client.stream(
+                method, target, headers=sent, content=content, extensions={"trace": watch.see}
+            ) as response,
         ):
             if not (redirects and response.next_request):
-                body = _read(response, max_bytes, deadline)
+                body = _read(response, max_bytes)
                 return Reply(response.status_code, response.headers, body)
             location = str(response.next_request.url)
     except (httpx.ConnectError, httpx.ConnectTimeout) as error:
@@ -58,7 +66,7 @@ def send(
         raise Unreachable("connection_failed", f"Cannot connect to {where}: {error}.") from error
     except httpx.TimeoutException as error:
         raise Unreachable("timeout", f"{target.host} gave no reply in {seconds:g} s.") from error
-    except httpx.HTTPError as error:
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, zlib.error) as error:
         raise Unreachable("connection_lost", f"The reply from {target.host} broke off.") from error
     # The headers may hold a credential, so they do not follow a redirect.
     return send(
@@ -84,19 +92,75 @@ def check_address(url: str, *, loopback_only: bool = False) -> tuple[httpx.URL, 
     """The address, and whether it is on this machine. Whatever else connects out asks here."""
     try:
         target = httpx.URL(url)
-    except httpx.InvalidURL as error:
+        host = target.host  # decoding a name that starts with xn-- can fail
+    except (httpx.InvalidURL, UnicodeError) as error:
         raise Unreachable("address_refused", f"The address is not valid: {error}.") from error
-    if target.scheme not in ("http", "https") or not target.host:
+    if target.scheme not in ("http", "https") or not host:
         raise Unreachable("address_refused", "The address must start with http:// or https://.")
+    if not 0 <= (target.port or 0) < 2**16:
+        raise Unreachable("address_refused", "The address's port must be under 65536.")
     try:
-        found = socket.getaddrinfo(target.host, None, type=socket.SOCK_STREAM)
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError) as error:
-        raise Unreachable("connection_failed", f"Cannot find the host {target.host}.") from error
+        raise Unreachable("connection_failed", f"Cannot find the host {host}.") from error
     addresses = [ipaddress.ip_address(entry[4][0]) for entry in found]
     if not all(is_permitted(address, loopback_only=loopback_only) for address in addresses):
-        rule = "is not on this machine" if loopback_only else "is a reserved address"
-        raise Unreachable("address_refused", f"{target.host} {rule}, so nothing was sent.")
+        raise _not_permitted(host, loopback_only=loopback_only)
     return target, all(address.is_loopback for address in addresses)
+
+
+def _not_permitted(host: str, *, loopback_only: bool) -> Unreachable:
+    rule = "is not on this machine" if loopback_only else "is a reserved address"
+    return Unreachable("address_refused", f"{host} {rule}, so nothing was sent.")
+
+
+class _Watch:
+    """Holds the connection itself to the rules.
+
+    httpx looks the name up a second time, and its timeout starts afresh with every byte.
+    """
+
+    def __init__(self, target: httpx.URL, deadline: float, *, loopback_only: bool) -> None:
+        self._host, self._loopback_only = target.raw_host.decode(), loopback_only
+        self._is_direct = True
+        self._socket: socket.socket | None = None
+        self._is_late = False
+        self._timer = threading.Timer(deadline - time.monotonic(), self._cut)
+        self._timer.daemon = True
+
+    def see(self, event: str, facts: dict[str, Any]) -> None:
+        if event.endswith(".connect_tcp.started"):
+            self._is_direct = facts["host"] == self._host  # otherwise it is a proxy
+        elif event.endswith(".connect_tcp.complete"):
+            opened = facts["return_value"].get_extra_info("socket")
+            if self._is_direct and not self._leads_somewhere_permitted(opened):
+                opened.close()
+                raise _not_permitted(self._host, loopback_only=self._loopback_only)
+            self._socket = opened.dup()  # TLS takes the first one over
+            self._timer.start()
+
+    def close(self) -> None:
+        """A reply that was cut off can look whole, so lateness overrules any other ending."""
+        self._timer.cancel()
+        if self._socket:
+            self._timer.join()
+            self._socket.close()
+        if self._is_late:
+            raise httpx.ReadTimeout("the reply came too slowly")
+
+    def _leads_somewhere_permitted(self, opened: socket.socket) -> bool:
+        try:
+            peer = ipaddress.ip_address(opened.getpeername()[0])
+        except OSError as error:
+            opened.close()
+            raise httpx.ConnectError(str(error)) from error
+        return is_permitted(peer, loopback_only=self._loopback_only)
+
+    def _cut(self) -> None:
+        self._is_late = True
+        if self._socket:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
 
 
 @cache
@@ -105,12 +169,19 @@ def _tls() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def _read(response: httpx.Response, max_bytes: int, deadline: float) -> bytes:
+def _read(response: httpx.Response, max_bytes: int) -> bytes:
+    """httpx would unpack any number of layers before the size could be looked at."""
     body = bytearray()
-    for chunk in response.iter_bytes():
+    for chunk in response.iter_raw():
         body += chunk
-        if len(body) > max_bytes:
-            raise Unreachable("reply_too_large", f"The reply is over {max_bytes:,} bytes.")
-        if time.monotonic() > deadline:
-            raise httpx.ReadTimeout("the reply came too slowly")
-    return bytes(body)
+        _require_within(body, max_bytes)
+    if response.headers.get("Content-Encoding", "").lower() != "gzip":
+        return bytes(body)
+    unpacked = zlib.decompressobj(wbits=31).decompress(body, max_bytes + 1)
+    _require_within(unpacked, max_bytes)
+    return unpacked
+
+
+def _require_within(body: Sized, max_bytes: int) -> None:
+    if len(body) > max_bytes:
+        raise Unreachable("reply_too_large", f"The reply is over {max_bytes:,} bytes.")
