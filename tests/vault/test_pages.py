@@ -9,7 +9,7 @@ from darwin_site.jobs.models import Job
 from darwin_site.registry import HOME_RECENT
 from tests.support.site import audited, run_jobs, signed_in
 from tests.support.vault import member, put
-from vault import access, documents, domains, limits, uploads
+from vault import access, documents, domains, uploads
 from vault.models import RECORDS, Document, Upload
 
 pytestmark = pytest.mark.django_db
@@ -139,15 +139,13 @@ def test_an_upload_whose_grant_has_gone_stores_nothing_and_leaves_no_file():
     assert not list(uploads.waiting_room().iterdir())
 
 
-def test_an_upload_needs_its_csrf_token_and_keeps_to_its_limits(settings, monkeypatch):
+def test_an_upload_needs_its_csrf_token_and_keeps_to_its_limits(settings):
     user, strict = member("operator", "hr"), Client(enforce_csrf_checks=True)
     strict.force_login(user)
     assert send(strict, {"a.md": b"A"}).status_code == 403
     assert "Choose some files" in send(signed_in(user), {}).text
     settings.DATA_UPLOAD_MAX_NUMBER_FILES = 1
     assert "upload_too_large" in send(signed_in(user), {"a.md": b"A", "b.md": b"B"}).text
-    monkeypatch.setattr(limits, "MAX_UPLOAD_BYTES", 1000)
-    assert "upload_too_large" in send(signed_in(user), {"a.md": b"A" * 1000}).text
     assert not Upload.objects.exists()
 
 

@@ -9,16 +9,19 @@ from darwin_site import embedding
 from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
+from darwin_site.core.uploads import takes_files
 from vault import access
 from vault.answers import history, services
 from vault.answers.forms import AskForm
 from vault.answers.models import Conversation
+from vault.limits import MAX_FILE_BYTES
 
 RECENT = 30
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @role_required(Role.GUEST)
+@takes_files(MAX_FILE_BYTES)
 @never_cache
 def ask(request: SignedInRequest, session_id: str | None = None) -> HttpResponse:
     conversation = history.find_conversation(request.user, session_id) if session_id else None

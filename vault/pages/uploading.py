@@ -13,6 +13,7 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
+from darwin_site.core.uploads import takes_files
 from darwin_site.errors import Refusal
 from vault import access, importing, limits, tasks, uploads
 from vault.files.formats import SUFFIXES
@@ -43,17 +44,19 @@ class _Spool(FileUploadHandler):
 
 @csrf_exempt  # the check reads the body, so it follows the choice of handler
 @role_required(Role.OPERATOR)
+@takes_files(limits.MAX_UPLOAD_BYTES)
 def upload(request: SignedInRequest) -> HttpResponse:
-    size = request.headers.get("Content-Length", "")
-    if size.isdecimal() and int(size) > limits.MAX_UPLOAD_BYTES:
-        raise _too_much()
     with TemporaryDirectory(dir=uploads.waiting_room()) as folder:
         spool = _Spool(request, Path(folder))
         request.upload_handlers = [spool]
         try:
             return _upload(request, spool.files)
         except TooManyFilesSent:
-            raise _too_much() from None
+            raise Refusal(
+                "upload_too_large",
+                f"An upload may have {settings.DATA_UPLOAD_MAX_NUMBER_FILES:,} files. "
+                "Zip it, split it, or use `darwin vault add`.",
+            ) from None
 
 
 @csrf_protect
@@ -99,11 +102,3 @@ def report(request: SignedInRequest, upload_id: str) -> HttpResponse:
         "rows": [(file, by_id.get(file.doc_id or "")) for file in page],
     }
     return render(request, "vault/report.html", context)
-
-
-def _too_much() -> Refusal:
-    return Refusal(
-        "upload_too_large",
-        f"An upload may have {settings.DATA_UPLOAD_MAX_NUMBER_FILES:,} files and "
-        f"{limits.MAX_UPLOAD_BYTES // limits.MB} MB. Zip it, split it, or use `darwin vault add`.",
-    )

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
+from darwin_site.core.uploads import takes_files
 from mutations.observations.sources import tasks, uploads
 from mutations.observations.sources.forms import ReadingForm, UploadForm
 from mutations.observations.sources.models import Upload
@@ -20,6 +21,7 @@ RECENT = 20
 
 
 @role_required(Role.OPERATOR)
+@takes_files(uploads.MAX_BYTES)
 def upload(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(slug)
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
