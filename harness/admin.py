@@ -16,7 +16,6 @@ class SecretAdmin(ReadOnlyAdmin[Secret]):
     list_display = ["name", "set_by", "set_at"]
     list_select_related = ["set_by"]
     search_fields = ["name"]
-    exclude = ["encrypted_value"]
 
 
 @admin.register(Approval)

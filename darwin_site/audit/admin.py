@@ -13,11 +13,24 @@ from darwin_site.audit.models import ChainHead, Entry
 M = TypeVar("M", bound=Model)
 
 
-class ReadOnlyAdmin(admin.ModelAdmin[M]):
-    """For rows that only services may write. It shows every field unless told otherwise."""
+class _Discreet(admin.ModelAdmin[M]):
+    """Neither an encrypted field nor one in `exclude` can be read, or guessed at by a filter."""
+
+    @property
+    def hidden_fields(self) -> set[str]:
+        encrypted = (f.name for f in self.opts.fields if f.name.startswith("encrypted_"))
+        return {*encrypted, *(self.exclude or ())}
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        is_hidden = lookup.partition("__")[0] in self.hidden_fields
+        return not is_hidden and super().lookup_allowed(lookup, value, request)
+
+
+class ReadOnlyAdmin(_Discreet[M]):
+    """For rows that only services may write."""
 
     def get_readonly_fields(self, request: HttpRequest, obj: M | None = None) -> list[str]:
-        hidden = {"id", *(self.exclude or ())}
+        hidden = {"id", *self.hidden_fields}
         names = [field.name for field in self.opts.fields if field.name not in hidden]
         return list(dict.fromkeys([*names, *self.readonly_fields]))
 
@@ -31,7 +44,7 @@ class ReadOnlyAdmin(admin.ModelAdmin[M]):
         return False
 
 
-class AuditedAdmin(admin.ModelAdmin[M]):
+class AuditedAdmin(_Discreet[M]):
     """For settings that an admin edits directly. Rows that others point to are never deleted."""
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:

@@ -28,6 +28,9 @@ class AdminSite(admin.AdminSite):
             raise Forbidden("forbidden", "The admin pages need the admin role.")
         return redirect("admin:index")
 
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return redirect("access:password")  # Django's own form would write no audit entry
+
 
 class AdminConfig(apps.AdminConfig):
     default_site = "darwin_site.core.admin_site.AdminSite"

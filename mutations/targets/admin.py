@@ -10,7 +10,6 @@ class TargetAdmin(ReadOnlyAdmin[Target]):
 
     list_display = ["name", "slug", "production_url", "repository", "production_problem"]
     search_fields = ["name", "slug"]
-    exclude = ["encrypted_token"]
 
 
 @admin.register(Connection)
@@ -36,4 +35,3 @@ class DeploymentAdmin(ReadOnlyAdmin[Deployment]):
 class VariableAdmin(ReadOnlyAdmin[Variable]):
     list_display = ["name", "target", "purpose"]
     list_filter = ["target"]
-    exclude = ["encrypted_value"]

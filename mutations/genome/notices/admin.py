@@ -16,7 +16,6 @@ class WebhookAdmin(ReadOnlyAdmin[Webhook]):
     list_display = ["label", "target", "kinds", "created_at"]
     list_filter = ["target"]
     search_fields = ["label"]
-    exclude = ["encrypted_url"]
 
 
 @admin.register(Notice)

@@ -19,4 +19,3 @@ class SweepAdmin(ReadOnlyAdmin[Sweep]):
 class ErasureAdmin(ReadOnlyAdmin[Erasure]):
     list_display = ["public_id", "target", "events", "packs", "created_at", "finished_at"]
     list_filter = ["target"]
-    exclude = ["encrypted_ids"]
