@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # the processes that only watch others import this too
+    from django.db.models import Model
     from pydantic import ValidationError
 
 
@@ -10,6 +11,8 @@ class Refusal(Exception):
     """Darwin will not go on. `code` is stable; `message` gives the cause and the fix."""
 
     status = 400
+    subject: "Model | None" = None
+    """The row that was refused, for the audit log."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)

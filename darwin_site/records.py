@@ -10,10 +10,15 @@ from django.utils import timezone
 from darwin_site.hashing import canonical_json, sha256
 
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+_LENGTH = 16
 
 
 def new_public_id() -> str:
-    return "".join(secrets.choice(_ALPHABET) for _ in range(16))
+    return "".join(secrets.choice(_ALPHABET) for _ in range(_LENGTH))
+
+
+def is_public_id(text: str) -> bool:
+    return len(text) == _LENGTH and set(text) <= set(_ALPHABET)
 
 
 class Record(models.Model):

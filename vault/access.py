@@ -112,6 +112,8 @@ def require_writable(actor: Actor, domain: Domain) -> Domain:
 
 
 def confidential(document: Document) -> Forbidden:
-    return Forbidden(
+    refusal = Forbidden(
         "confidential", f"That text of {document} is confidential. An admin reads it on its page."
     )
+    refusal.subject = document
+    return refusal

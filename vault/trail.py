@@ -1,7 +1,5 @@
 """The vault's part of the audit log, with the names and words that its entries point to."""
 
-import json
-import re
 from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any
@@ -24,6 +22,8 @@ _TOOLS = (
     *("add_document", "update_document", "delete_document"),
 )
 _REFUSED = "request.refused"
+_LISTS_OF_DOCUMENTS = ("citations", "results")
+ATTACHMENT, ERASED = "attachment", "(erased)"
 
 
 class AuditFilter(BaseModel):
@@ -62,13 +62,12 @@ def read_audit(actor: Actor, wanted: AuditFilter) -> AuditPage:
     entries = found[: wanted.limit]
     people = User.objects.filter(public_id__in={entry.actor for entry in entries})
     names, subjects = dict(people.values_list("public_id", "username")), _subjects(entries)
-    return AuditPage(
-        entries=[
-            _shown(entry, names.get(entry.actor, entry.actor), subjects.get(entry.object_id))
-            for entry in entries
-        ],
-        next=entries[-1].number if len(found) > len(entries) else None,
-    )
+    shown = [
+        _shown(entry, names.get(entry.actor, entry.actor), subjects.get(entry.object_id))
+        for entry in entries
+    ]
+    _name_documents(shown)
+    return AuditPage(entries=shown, next=entries[-1].number if len(found) > len(entries) else None)
 
 
 def _matching(wanted: AuditFilter) -> QuerySet[Entry]:
@@ -84,7 +83,7 @@ def _matching(wanted: AuditFilter) -> QuerySet[Entry]:
         (wanted.action, Q(action=one_line(wanted.action))),
         (wanted.outcome, _has_outcome(wanted.outcome)),
         (wanted.domain, _has_detail("domain", wanted.domain)),
-        (doc_id, _is_about(doc_id)),
+        (doc_id, _is_about(doc_id) if doc_id else Q()),
         (wanted.since, Q(at__gte=_aware(wanted.since))),
         (wanted.until, Q(at__lt=_aware(wanted.until))),
         (wanted.before, Q(number__lt=wanted.before)),
@@ -108,9 +107,11 @@ def _has_detail(key: str, value: str) -> Q:
 
 
 def _is_about(doc_id: str) -> Q:
-    changed = Q(object_id__in=Document.objects.filter(doc_id=doc_id).values("public_id"))
-    cited = rf'"citations":\[("([^"\\]|\\.)*",)*{re.escape(canonical_json(doc_id))}'
-    return changed | Q(canonical__regex=cited)
+    ids = list(Document.objects.filter(doc_id=doc_id).values_list("public_id", flat=True))
+    about = Q(object_id__in=ids)
+    for public_id in ids:
+        about |= Q(action="vault.asked", canonical__contains=public_id)
+    return about
 
 
 def _has_outcome(outcome: str) -> Q:
@@ -130,8 +131,17 @@ def _subjects(entries: list[Entry]) -> dict[str, Model]:
     return subjects
 
 
+def _name_documents(entries: list[AuditEntry]) -> None:
+    """The log points to each document, so that erasing one erases its id too."""
+    lists = [entry.details.get(key, []) for entry in entries for key in _LISTS_OF_DOCUMENTS]
+    known = Document.objects.filter(public_id__in=set[str]().union(*lists))
+    names = {ATTACHMENT: ATTACHMENT, **dict(known.values_list("public_id", "doc_id"))}
+    for pointers in lists:
+        pointers[:] = [names.get(pointer, ERASED) for pointer in pointers]
+
+
 def _shown(entry: Entry, user: str, subject: Model | None) -> AuditEntry:
-    details = json.loads(entry.canonical)["details"]
+    details = entry.details
     if isinstance(subject, User):
         details["member"] = subject.username
     implied = "refused" if entry.action.endswith(".refused") else "done"

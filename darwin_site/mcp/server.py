@@ -76,5 +76,7 @@ def _call(user: User, tool: Tool, arguments: dict[str, Any]) -> Any:
         return tool.function(user, **arguments)
     except Refusal as refusal:
         with audit.atomic():
-            audit.record(user, "request.refused", None, code=refusal.code, tool=tool.name)
+            audit.record(
+                user, "request.refused", refusal.subject, code=refusal.code, tool=tool.name
+            )
         raise

@@ -13,9 +13,11 @@ from vault.answers.attachments import Attachment
 from vault.answers.history import Kept
 from vault.answers.models import Conversation, Turn
 from vault.answers.replies import Outcome, Reply, Step
+from vault.models import Version
 from vault.retrieval.library import Library
-from vault.retrieval.scoring import Hit
+from vault.retrieval.scoring import Hit, Source
 from vault.text import one_line
+from vault.trail import ATTACHMENT
 
 MAX_QUESTION = 2_000
 MAX_TURNS = 200
@@ -86,7 +88,7 @@ def ask(
             turn,
             outcome=reply.outcome.value,
             session=conversation.public_id,
-            citations=_audited(reply),
+            citations=_pointers([reply.citation.source] if reply.citation else []),
         )
     return Answer(turn, reply, desk.trajectory.steps, conversation.public_id)
 
@@ -107,7 +109,7 @@ def search(user: User, question: str, *, domain: str | None = None) -> list[Resu
             outcome=reply.outcome,
             reply=Kept.of(reply, hits).model_dump(),
         )
-        found = list(dict.fromkeys(hit.source.doc_id for hit in hits))
+        found = _pointers([hit.source for hit in hits])
         audit.record(user, "vault.searched", turn, outcome=reply.outcome.value, results=found)
     return [_result(hit) for hit in hits]
 
@@ -149,10 +151,12 @@ def _attachment_of(conversation: Conversation) -> Attachment | None:
     return Attachment(conversation.attachment_name, text) if text else None
 
 
-def _audited(reply: Reply) -> list[str]:
-    """An attachment's name is its owner's text, which the log must not keep."""
-    is_attached = reply.citation and not reply.citation.source.version
-    return ["attachment"] if is_attached else reply.citations
+def _pointers(sources: list[Source]) -> list[str]:
+    """A document's id and an attachment's name are people's text, which the log must not keep."""
+    versions = Version.objects.filter(pk__in=[one.version for one in sources if one.version])
+    documents = dict(versions.values_list("pk", "document__public_id"))
+    named = (documents.get(one.version) if one.version else ATTACHMENT for one in sources)
+    return list(dict.fromkeys(filter(None, named)))
 
 
 def _result(hit: Hit) -> Result:

@@ -8,7 +8,7 @@ from tests.support.site import audited
 from tests.support.vault import Api, member, put
 from vault import documents
 from vault.answers import services
-from vault.models import Grant
+from vault.models import Document, Grant
 from vault.retrieval.synonyms import add_synonyms
 
 pytestmark = pytest.mark.django_db
@@ -76,7 +76,7 @@ def test_an_answer_quotes_its_passage_links_to_the_spot_and_is_audited(api):
     assert audited("vault.asked")[0]["details"] == {
         "outcome": "answered",
         "session": answer["session_id"],
-        "citations": ["time-off"],
+        "citations": [Document.objects.get(doc_id="time-off").public_id],
     }
     assert not Entry.objects.filter(canonical__contains="vacation").exists()
 
@@ -294,7 +294,34 @@ def test_last_shows_only_the_callers_own_query_and_a_search_counts(api, admin):
     assert list(result) == ["doc_id", "domain", "score", "chunk"]
     assert api.get("/v1/last").json()["query"] == "hotels"
     assert Api(admin).get("/v1/last").json()["query"] is None
-    assert audited("vault.searched")[0]["details"] == {"outcome": "answered", "results": ["travel"]}
+    [entry] = Api(admin).get("/v1/audit", action="vault.searched").json()["entries"]
+    assert (entry["outcome"], entry["details"]) == ("answered", {"results": ["travel"]})
+
+
+def test_erasing_a_document_leaves_its_id_nowhere_in_the_audit_log(api, admin):
+    def trail(**query):
+        return Api(admin).get("/v1/audit", **query).json()["entries"]
+
+    ask(api, "hotel cost")
+    api.post("/v1/search", input="hotels")
+    assert api.delete("/v1/documents/travel").status_code == 403
+    [asked] = trail(doc_id="travel", action="vault.asked")
+    assert asked["details"]["citations"] == ["travel"]
+
+    documents.delete_document(DARWIN, "travel")
+    documents.erase_document(DARWIN, "travel")
+
+    assert trail(action="vault.asked")[0]["details"]["citations"] == ["(erased)"]
+    assert not Entry.objects.filter(canonical__contains="travel").exists()
+
+
+def test_the_log_says_which_confidential_document_was_refused(admin):
+    put("hr", "pay", "The bonus is 4,000.", confidential=True)
+
+    assert Api(member("viewer", "hr", name="curious")).get("/v1/documents/pay").status_code == 403
+
+    [entry] = Api(admin).get("/v1/audit", doc_id="pay", outcome="refused").json()["entries"]
+    assert (entry["user"], entry["doc_id"]) == ("curious", "pay")
 
 
 def test_bad_input_is_refused_with_its_cause(api, monkeypatch):
