@@ -121,6 +121,14 @@ def test_a_pass_follows_its_persons_present_role(secret, operator, target):
     assert refusal("read", secret) == "forbidden"
 
 
+def test_a_reset_ends_a_pass_and_a_ticket_with_the_logins(secret, operator, target):
+    unspent = ticket(operator, target)
+
+    people.reset(System.COMMAND_LINE, operator)
+
+    assert refusal("read", secret) == refusal("start", unspent) == "overlay_expired"
+
+
 def test_large_malformed_and_rapid_calls_are_refused(secret, monkeypatch):
     assert refusal("write", secret, text="x" * 5_000) == "request_too_large"
     assert refusal("write", secret, text=["x"]) == "invalid_request"

@@ -55,7 +55,9 @@ def give_link(request: SignedInRequest, user_id: str) -> HttpResponse:
 @require_POST
 def reset(request: SignedInRequest, user_id: str) -> HttpResponse:
     people.reset(request.user, person := _find(user_id))
-    way_in = "They can sign in again at the provider" if person.uses_sso else "Give them a new link"
+    way_in = "Check that the email address is still theirs, then give them a new link"
+    if person.uses_sso:
+        way_in = "They can sign in again at the provider"
     return _done(request, person, f"The logins, tokens and password are ended. {way_in}.")
 
 

@@ -53,7 +53,7 @@ def overlay_link(user: User, target: Target, sought: Sought, *, now: datetime) -
         page = origin_of(page) + sought.route
     until = (now + TICKET_LIFE).timestamp()
     ticket = signing.Signer(salt=_SALT).sign_object(
-        [new_public_id(), user.public_id, target.public_id, until, *sought]
+        [new_public_id(), user.public_id, _stamp(user), target.public_id, until, *sought]
     )
     # A router that keeps its routes in the fragment reads what follows "?" as a query.
     return f"{page}{'?' if '#' in page else '#'}darwin-overlay={ticket}"
@@ -62,13 +62,14 @@ def overlay_link(user: User, target: Target, sought: Sought, *, now: datetime) -
 def redeem(ticket: str, origin: str, *, now: datetime) -> tuple[str, Sought]:
     """The secret of a new pass, and what the link was for."""
     try:
-        number, user, target, until, *sought = signing.Signer(salt=_SALT).unsign_object(ticket)
+        opened = signing.Signer(salt=_SALT).unsign_object(ticket)
     except signing.BadSignature:
         raise Expired from None
+    number, user, stamp, target, until, *sought = opened
     site = Target.objects.filter(public_id=target).first()
     if site is None or now.timestamp() > until:
         raise Expired
-    secret = secrets.token_urlsafe(32)
+    secret = stamp + secrets.token_urlsafe(32)
     granted = Pass(
         target=site,
         user=User.objects.get(public_id=user),
@@ -76,7 +77,7 @@ def redeem(ticket: str, origin: str, *, now: datetime) -> tuple[str, Sought]:
         secret_hash=sha256(secret),
         expires_at=now + PASS_LIFE,
     )
-    _check(granted, origin)
+    _check(granted, secret, origin)
     try:
         with audit.atomic():
             # An ended pass is kept for as long as its ticket could come again.
@@ -93,7 +94,7 @@ def presented(secret: str, origin: str, *, now: datetime) -> Pass:
     granted = current.select_related("target", "user").first()
     if granted is None:
         raise Expired
-    _check(granted, origin)
+    _check(granted, secret, origin)
     return granted
 
 
@@ -104,8 +105,15 @@ def end(granted: Pass, *, now: datetime) -> None:
         audit.record(granted.user, "overlay.closed", granted, target=granted.target.slug)
 
 
-def _check(granted: Pass, origin: str) -> None:
+def _stamp(user: User) -> str:
+    """It changes with whatever ends their logins, so that a ticket or a pass ends with those."""
+    return sha256(user.get_session_auth_hash())[:12]
+
+
+def _check(granted: Pass, secret: str, origin: str) -> None:
     require(granted.user, Role.VIEWER, "open the overlay")
+    if not secret.startswith(_stamp(granted.user)):
+        raise Expired
     if origin not in granted.target.production_origins:
         raise Forbidden(
             "origin_not_allowed",
