@@ -6,6 +6,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from platformdirs import user_data_path
 
@@ -16,6 +17,15 @@ MIN_KEY_LENGTH = 32
 def locate() -> Path:
     chosen = os.environ.get("DARWIN_HOME")
     return Path(chosen).expanduser().resolve() if chosen else user_data_path("darwin")
+
+
+def data_folders() -> list[Path]:
+    """Where Darwin keeps files. A setting can move the last two out of DARWIN_HOME."""
+    return [
+        settings.DARWIN_HOME,
+        settings.HARNESS_ROOT,
+        settings.DARWIN_ATTACHMENT_FOLDER.resolve(),
+    ]
 
 
 def load_keys(home: Path) -> dict[str, str]:

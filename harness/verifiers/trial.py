@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Iterable
 
+from darwin_site.children import bare_environment
 from harness.skills.portable.checks import holds
 from harness.skills.portable.program import Check, Inputs
 from harness.skills.portable.reports import Observation
@@ -23,6 +24,7 @@ def ends_in_time(checks: Iterable[Check], seen: Observation, inputs: Inputs) -> 
             subprocess.run(
                 [sys.executable, "-P", "-m", __name__],
                 input=pickle.dumps((risky, seen, dict(inputs))),
+                env=bare_environment(),
                 timeout=MAX_SECONDS,
                 capture_output=True,
             )

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from darwin_site.children import bare_environment
 from darwin_site.errors import Refusal
 from learning.students.examples import Example, to_lines
 
@@ -16,12 +17,10 @@ logger = logging.getLogger(__name__)
 
 MAX_SECONDS = 1_800
 LOOK_EVERY_SECONDS = 2
-_NEEDED = ("PYTHON", "LD_", "DYLD_")  # to start Python. No key or password goes with it.
 
 
 def fit_apart(kind: str, examples: Sequence[Example], *, watch: Callable[[], None]) -> bytes:
     """`watch` is called while the process runs. If it raises, the process is killed."""
-    environment = {name: value for name, value in os.environ.items() if name.startswith(_NEEDED)}
     with tempfile.TemporaryFile() as lines:
         lines.writelines(to_lines(examples))
         lines.seek(0)
@@ -30,7 +29,7 @@ def fit_apart(kind: str, examples: Sequence[Example], *, watch: Callable[[], Non
             stdin=lines,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env=environment | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            env=bare_environment() | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,
         ) as process:
             try:

@@ -1,7 +1,6 @@
 """What the runner is asked to do in a round, wherever it runs."""
 
-from django.conf import settings
-
+from darwin_site.home import data_folders
 from mutations.delivery import running
 from mutations.delivery.forges import forge_of
 from mutations.delivery.models import AGENTS, Implementer, Round
@@ -22,7 +21,7 @@ def request_for(round_: Round) -> running.RunRequest:
         manifest_hash=execution.manifest.hash,
         implementer=_source(round_),
         revision=_revision(round_) if round_.implementer in AGENTS else None,
-        hide=[settings.DARWIN_HOME],
+        hide=data_folders(),
         implementer_variables=variables_for(target, Purpose.IMPLEMENTER),
         validation_variables=variables_for(target, Purpose.VALIDATION),
     )

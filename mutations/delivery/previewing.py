@@ -3,12 +3,12 @@
 from functools import partial
 from pathlib import Path
 
-from django.conf import settings
 from django.db import transaction
 
 from darwin_site.access.actors import Actor, System
 from darwin_site.addresses import preview_host
 from darwin_site.audit import log as audit
+from darwin_site.home import data_folders
 from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run
 from darwin_site.jobs.models import Queue
@@ -52,7 +52,7 @@ def serve(round_: Round, sha: str, *, folder: Path, seconds: float) -> str:
         read_contract(repository, round_.base_sha),
         folder=folder,
         host=host,
-        hide=[settings.DARWIN_HOME],
+        hide=data_folders(),
         seconds=seconds,
         variables=variables_for(target, Purpose.VALIDATION),
     )

@@ -10,13 +10,12 @@ import time
 from contextlib import suppress
 from typing import Self
 
+from darwin_site.children import bare_environment
 from darwin_site.errors import Refusal
 from vault.files.archives import too_large
 from vault.files.child import OUT_OF_MEMORY
 from vault.files.formats import require_supported, suffix_of
 from vault.limits import MAX_FILE_BYTES, MB, READER_MEMORY_BYTES, SECONDS_A_FILE
-
-_NEEDED = ("PYTHON", "LD_", "DYLD_")  # to start Python. No key or password goes with it.
 
 
 def read_file(name: str, content: bytes) -> str:
@@ -72,7 +71,7 @@ class Reader:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={name: value for name, value in os.environ.items() if name.startswith(_NEEDED)},
+            env=bare_environment(),
             start_new_session=True,
         )
 
