@@ -1,4 +1,4 @@
-"""Every setting that people may change comes from the environment; docs/operating.md lists them."""
+"""What people may change comes from the environment; docs/public-surface.md lists each setting."""
 
 import ipaddress
 import re

@@ -1,4 +1,4 @@
-"""Every limit on documents and files. docs/vault.md states them."""
+"""Every limit on documents and files. docs/reference/vault-files.md states them."""
 
 MB = 1024 * 1024
 
