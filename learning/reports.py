@@ -1,15 +1,17 @@
 """Where a lane stands and what it has saved. Nothing here changes anything."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
-from django.db.models import Sum
+from django.db.models import Max, Sum
 
 from learning import policy
 from learning.budgets import spending
-from learning.models import NANODOLLAR, Lane, Task
+from learning.models import NANODOLLAR, Day, Lane, Task, Window
 from learning.phases import Phase, passes_in_a_row
 
 
@@ -44,8 +46,19 @@ class LaneStatus:
     saved: Decimal
 
 
+class _Totals(NamedTuple):
+    requests: int = 0
+    local: int = 0
+    teacher_calls: int = 0
+    nanodollars: int = 0
+
+    @property
+    def mean_price(self) -> Decimal:
+        return self.nanodollars // max(self.teacher_calls, 1) * NANODOLLAR
+
+
 def daily(lane: Lane, since: date) -> list[Figures]:
-    price = _mean_price(_totals(lane))
+    price = _totals([lane])[lane.pk].mean_price
     return [
         Figures(
             day.date,
@@ -61,24 +74,22 @@ def daily(lane: Lane, since: date) -> list[Figures]:
 
 
 def status(lane: Lane, today: date) -> LaneStatus:
-    totals = _totals(lane, until=today)
-    return LaneStatus(
-        phase=lane.phase,
-        next_step=_next_step(lane),
-        examples=lane.examples,
-        agreement=lane.windows.values_list("agreement", flat=True).last(),
-        sample_rate=policy.sample_rate(lane.standing, lane.rules),
-        handoff_below=lane.handoff_below if lane.phase == Phase.AUTONOMOUS else None,
-        requests=totals["requests"],
-        local_share=totals["local"] / totals["requests"] if totals["requests"] else None,
-        spent=totals["nanodollars"] * NANODOLLAR,
-        saved=totals["local"] * _mean_price(totals),
-    )
+    return statuses([lane], today)[lane]
+
+
+def statuses(lanes: Collection[Lane], today: date) -> dict[Lane, LaneStatus]:
+    """Two queries, however many lanes."""
+    totals = _totals(lanes, until=today)
+    latest = Window.objects.filter(lane__in=lanes).values("lane").annotate(last=Max("pk"))
+    windows = Window.objects.filter(pk__in=latest.values("last"))
+    agreements = dict(windows.values_list("lane", "agreement"))
+    return {lane: _status(lane, totals[lane.pk], agreements.get(lane.pk)) for lane in lanes}
 
 
 def describe(task: Task, today: date) -> dict[str, Any]:
     """The task's atomic status, with that of each journey type under `story_types`."""
-    lanes = {lane.story_type: _plain(asdict(status(lane, today))) for lane in task.lanes.all()}
+    standing = statuses(list(task.lanes.all()), today)
+    lanes = {lane.story_type: _plain(asdict(one)) for lane, one in standing.items()}
     limits = {"daily_budget": task.daily_budget, "monthly_budget": task.monthly_budget}
     return {
         "name": task.name,
@@ -88,18 +99,29 @@ def describe(task: Task, today: date) -> dict[str, Any]:
     }
 
 
+def _status(lane: Lane, totals: _Totals, agreement: float | None) -> LaneStatus:
+    return LaneStatus(
+        phase=lane.phase,
+        next_step=_next_step(lane),
+        examples=lane.examples,
+        agreement=agreement,
+        sample_rate=policy.sample_rate(lane.standing, lane.rules),
+        handoff_below=lane.handoff_below if lane.phase == Phase.AUTONOMOUS else None,
+        requests=totals.requests,
+        local_share=totals.local / totals.requests if totals.requests else None,
+        spent=totals.nanodollars * NANODOLLAR,
+        saved=totals.local * totals.mean_price,
+    )
+
+
 def _plain(figures: dict[str, Any]) -> dict[str, Any]:
     return {name: float(one) if isinstance(one, Decimal) else one for name, one in figures.items()}
 
 
-def _totals(lane: Lane, until: date = date.max) -> dict[str, int]:
-    names = ("requests", "local", "teacher_calls", "nanodollars")
-    sums = lane.days.filter(date__lte=until).aggregate(*(Sum(name) for name in names))
-    return {name: int(sums[f"{name}__sum"] or 0) for name in names}
-
-
-def _mean_price(totals: dict[str, int]) -> Decimal:
-    return totals["nanodollars"] // max(totals["teacher_calls"], 1) * NANODOLLAR
+def _totals(lanes: Collection[Lane], until: date = date.max) -> defaultdict[int, _Totals]:
+    days = Day.objects.filter(lane__in=lanes, date__lte=until).values_list("lane")
+    sums = days.annotate(*map(Sum, _Totals._fields))
+    return defaultdict(_Totals, {lane: _Totals(*map(int, own)) for lane, *own in sums})
 
 
 def _next_step(lane: Lane) -> str:

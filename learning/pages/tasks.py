@@ -36,8 +36,8 @@ class Row:
 def rows_of(lanes: QuerySet[Lane]) -> list[Row]:
     waiting = Exchange.objects.disagreements().filter(lane__in=list(lanes)).order_by()
     counts = dict(waiting.values_list("lane").annotate(Count("pk")))
-    today = timezone.now().date()
-    return [Row(lane, reports.status(lane, today), counts.get(lane.pk, 0)) for lane in lanes]
+    standing = reports.statuses(list(lanes), timezone.now().date())
+    return [Row(lane, status, counts.get(lane.pk, 0)) for lane, status in standing.items()]
 
 
 @require_safe

@@ -81,8 +81,7 @@ class Command(DarwinCommand):
             f"{lane}: {one.phase}, {one.requests:,} requests, {one.local_share or 0:.0%} local, "
             f"${one.spent:,.2f} spent, ${one.saved:,.2f} saved\n  {one.next_step}"
             for task in tasks
-            for lane in task.lanes.all()
-            for one in [reports.status(lane, today)]
+            for lane, one in reports.statuses(list(task.lanes.all()), today).items()
         ]
         text = "\n".join(lines) or "There are no tasks. Add one with `darwin learning add`."
         self._show(options, {"tasks": [reports.describe(task, today) for task in tasks]}, text)

@@ -1,8 +1,11 @@
 import json
 import re
+from datetime import timedelta
 from html import unescape
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from darwin_site.access.actors import System
@@ -198,3 +201,30 @@ def test_the_samples_fill_every_page_with_labelled_traffic_and_no_model(admin, s
                     seen.add(kind)
                     waiting.append(link)
     assert {"/learning/stories//", "/learning/requests//"} <= seen
+
+
+def test_the_list_of_tasks_takes_no_more_queries_for_more_of_them(
+    viewer, django_assert_num_queries
+):
+    client, today = signed_in(viewer), timezone.now().date()
+
+    def add(number):
+        task = add_task(System.DARWIN, f"task{number}", output_schema={"enum": ["a", "b"]})
+        lane = task.lanes.get()
+        lane.days.create(date=today, requests=100, local=10 + number)
+        lane.days.create(date=today - timedelta(days=1), requests=100, local=10 + number)
+        for agreement in (0.5, 0.9 + number / 100):
+            lane.windows.create(agreement=agreement, size=50)
+
+    add(0)
+    client.get("/learning/tasks/")
+    with CaptureQueriesContext(connection) as for_one:
+        client.get("/learning/tasks/")
+    count = len(for_one)
+    for number in range(1, 4):
+        add(number)
+    with django_assert_num_queries(count):
+        page = client.get("/learning/tasks/")
+
+    shown = re.findall(r">(\d+)%</a>", page.text)
+    assert shown == ["90", "10", "91", "11", "92", "12", "93", "13"]
