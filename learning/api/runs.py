@@ -45,6 +45,32 @@ class Correction(BaseModel, extra="forbid"):
     output: Any
 
 
+class LaneStatus(Schema):
+    phase: str
+    next_step: str
+    examples: int
+    agreement: float | None = Field(description="Of the latest window.")
+    sample_rate: float
+    handoff_below: float | None = Field(description="The confidence that the student needs.")
+    requests: int
+    local_share: float | None
+    spent: float = Field(description="US dollars, like every amount here.")
+    saved: float
+
+
+class TaskStatus(LaneStatus):
+    name: str
+    daily_budget: float | None
+    monthly_budget: float | None
+    spent_today: float
+    spent_this_month: float
+    story_types: dict[str, LaneStatus]
+
+
+class TaskList(Schema):
+    tasks: list[TaskStatus]
+
+
 @router.post("/learning/run", response=RunAnswer)
 def run_task(request: SignedInRequest, body: RunRequest) -> dict[str, Any]:
     """Answer by the student or the teacher. With a `story_id`, it is that story's next step."""
@@ -70,14 +96,14 @@ def correct_answer(request: SignedInRequest, body: Correction) -> Correction:
     return Correction(request_id=exchange.public_id, output=exchange.corrected_output)
 
 
-@router.get("/learning/tasks", response=dict[str, list[dict[str, Any]]])
+@router.get("/learning/tasks", response=TaskList)
 def list_learning_tasks(request: SignedInRequest) -> dict[str, list[dict[str, Any]]]:
     require(request.user, Role.VIEWER, "read a task's status")
     return {"tasks": [reports.describe(task, timezone.now().date()) for task in Task.objects.all()]}
 
 
-@router.get("/learning/tasks/{task_slug}", response=dict[str, Any])
-def read_learning_task(request: SignedInRequest, task_slug: str) -> dict[str, Any]:
+@router.get("/learning/tasks/{task_name}", response=TaskStatus)
+def read_learning_task(request: SignedInRequest, task_name: str) -> dict[str, Any]:
     """Its phase, what it needs to advance, and what it has spent and saved."""
     require(request.user, Role.VIEWER, "read a task's status")
-    return reports.describe(find_task(task_slug), timezone.now().date())
+    return reports.describe(find_task(task_name), timezone.now().date())

@@ -89,10 +89,10 @@ def store_story(request: SignedInRequest) -> Status[StoryReceipt]:
     return Status(201 if receipt.is_new else 200, described)
 
 
-@router.get("/learning/stories/{path:story}", response=ScoredStory, operation_id="read_story")
-def show_story(request: SignedInRequest, story: str) -> dict[str, Any]:
+@router.get("/learning/stories/{path:story_id}", response=ScoredStory)
+def show_story(request: SignedInRequest, story_id: str) -> dict[str, Any]:
     require(request.user, Role.VIEWER, "read a story")
-    row = store.find_story(story)
+    row = store.find_story(story_id)
     return {"story": row.as_story(), **_scored(row)}
 
 

@@ -127,7 +127,7 @@ def test_a_file_that_cannot_be_written_loses_no_story(file, caplog):
     assert store(story_of("paid")).is_new
     assert "darwin stories rebuild" in caplog.text
     file.parent.unlink()
-    assert darwin("stories", "rebuild", "--json") == {"checkout_flow": 1}
+    assert darwin("stories", "rebuild", "--json") == {"story_types": {"checkout_flow": 1}}
     assert filed(file) == ["order-1"]
 
 

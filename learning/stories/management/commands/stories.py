@@ -50,7 +50,7 @@ class Command(DarwinCommand):
         sentence = f"Stored {stored:,} of {len(stories):,} stories, with {taught:,} new examples."
         return {"stories": len(stories), "stored": stored, "taught": taught}, sentence
 
-    def rebuild(self, options: dict[str, Any]) -> tuple[dict[str, int], str]:
+    def rebuild(self, options: dict[str, Any]) -> tuple[dict[str, Any], str]:
         counts = upkeep.rebuild_files(System.COMMAND_LINE, options["story_type"])
         lines = [f"stories/{name}.jsonl holds {count:,}." for name, count in counts.items()]
-        return counts, "\n".join(lines) or "There are no journey types yet."
+        return {"story_types": counts}, "\n".join(lines) or "There are no journey types yet."
