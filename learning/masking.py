@@ -6,11 +6,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from darwin_site.password_words import SPACED, UNSPACED
+
 _PLACEHOLDER = re.compile(r"\[(?:EMAIL|PHONE|CARD|KEY)_\d{1,6}\]")
 _SECRET_NAME = (
-    r"(?:api[_ -]?key|(?:secret|access|private)[_-]?key|secret|passw(?:or)?d|token|authorization)"
+    r"(?:api[_ -]?key|(?:secret|access|private)[_-]?key|secret|passw(?:or)?d|token|authorization"
+    rf"|{SPACED})"
 )
-_SECRET_FIELD = re.compile(rf"(?:.*[_ -]|(?-i:[a-z]+(?=[A-Z])))?{_SECRET_NAME}", re.IGNORECASE)
+_SECRET_FIELD = re.compile(
+    rf"(?:.*[_ -]|(?-i:[a-z]+(?=[A-Z])))?{_SECRET_NAME}|{UNSPACED}", re.IGNORECASE
+)
 _KEY = re.compile(
     rf"""
     -----BEGIN[A-Z ]{{0,30}}PRIVATE\ KEY-----(?s:.*?)(?:-----END[A-Z ]{{0,45}}-----|\Z)

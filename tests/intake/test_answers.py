@@ -133,6 +133,12 @@ def test_a_bad_answer_is_refused(question, text, code):
         "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjM0In0.x",
         "ghp_" + "a" * 36,
         "ｐａｓｓｗｏｒｄ: swordfish",  # noqa: RUF001
+        "Das Benutzerpasswort lautet Sommer2024",
+        "Mot de passe : soleil",
+        "La contraseña es verano99",
+        "Пароль: qwerty",
+        "密码是hunter2",
+        "パスワードは「sakura」です",
     ],
 )
 def test_a_secret_is_recognised(text):
@@ -149,10 +155,21 @@ def test_a_secret_is_recognised(text):
         "The password is 12 characters long",
         "The cookie banner is dismissed",
         "https://shop.example/reset-password/2?lang=en",
+        "Das Passwort ist 12-stellig und wird zurückgesetzt",
+        "Le mot de passe est changé",
+        "Uma resenha: excelente",
+        "密码长度至少8位",
+        "パスワードは12文字以上",
     ],
 )
 def test_honest_talk_of_passwords_is_no_secret(text):
     assert not secrecy.looks_like_secret(text)
+
+
+def test_a_field_for_a_password_is_known_in_other_languages():
+    secret = ["Neues Passwort", "mot_de_passe", "Senha", "Пароль", "新しいパスワード"]
+    plain = ["Parola chiave", "Palabra clave", "Resenha", "メール"]
+    assert list(filter(secrecy.names_secret, secret + plain)) == secret
 
 
 @given(

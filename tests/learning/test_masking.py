@@ -51,6 +51,11 @@ def test_a_card_is_found_beside_other_digits():
     assert mask("no 12 4111 1111 1111 1111 12 27 123") == "no 12 [CARD_1] 12 27 123"
 
 
+def test_a_password_is_known_in_other_languages():
+    said = {"text": "Mein Passwort: sommer24, resenha: excelente", "密码": "hunter2"}
+    assert mask(said) == {"text": "Mein Passwort: [KEY_1], resenha: excelente", "密码": "[KEY_2]"}
+
+
 def test_a_value_is_masked_for_its_name():
     assert (
         mask("password: hunter22, Bearer abcdefghijklmnop1") == "password: [KEY_1], Bearer [KEY_2]"
