@@ -1,18 +1,31 @@
 from typing import Any, cast
 
+from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
 
 from darwin_site.access.models import User
 from darwin_site.audit.admin import AuditedAdmin, ReadOnlyAdmin
 from learning import definitions
-from learning.forms import TaskForm
 from learning.models import Day, Exchange, Lane, Student, Task, Window
+
+
+class TaskAdminForm(forms.ModelForm[Task]):
+    class Meta:
+        model = Task
+        fields = [
+            *("name", "instructions", "output_schema", "teacher", "student_kind"),
+            *("student_profile", "evaluator", "quality_target", "thresholds"),
+            *("daily_budget", "monthly_budget", "traffic_days", "example_days"),
+        ]
+
+    def clean_thresholds(self) -> object:
+        return self.cleaned_data["thresholds"] or {}
 
 
 @admin.register(Task)
 class TaskAdmin(AuditedAdmin[Task]):
-    form = TaskForm
+    form = TaskAdminForm
     list_display = ["name", "teacher", "student_kind", "quality_target", "daily_budget"]
     list_select_related = ["teacher"]
     search_fields = ["name"]

@@ -18,11 +18,11 @@ from intake.rules.proposals import Action
 
 FIRST_PAGE = "page_1"
 OPENING = Step(id="step_0", action_kind="navigate", page_id=FIRST_PAGE)
+PLACEHOLDER = Element(id="element_1", page_id=FIRST_PAGE)
 
 
 def with_placeholders(context: ContextBundle) -> ContextBundle:
-    element = Element(id="element_1", page_id=FIRST_PAGE)
-    return _rebuilt(context, [Page(id=FIRST_PAGE)], [element], [OPENING])
+    return _rebuilt(context, [Page(id=FIRST_PAGE)], [PLACEHOLDER], [OPENING])
 
 
 def with_actions(

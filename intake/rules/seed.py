@@ -4,10 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AwareDatetime, StringConstraints
 
-from intake.rules import secrecy
+from intake.rules import graph, secrecy
 from intake.rules.context import (
     ContextBundle,
-    Element,
     Evidence,
     Fact,
     Outcome,
@@ -15,7 +14,6 @@ from intake.rules.context import (
     Process,
     Sensitivity,
     Status,
-    Step,
 )
 from intake.rules.documents import Document, Id, is_plain_text
 
@@ -61,10 +59,10 @@ def build_minimal_context(seed: Seed, *, by: str) -> ContextBundle:
         title=seed.title,
         process=Process(
             intent=intent,
-            steps=(Step(id="step_0", action_kind="navigate", page_id="page_1"),),
-            expected_outcomes=(Outcome(id="main", element_id="element_1"),),
+            steps=(graph.OPENING,),
+            expected_outcomes=(Outcome(id="main", element_id=graph.PLACEHOLDER.id),),
         ),
-        pages=(Page(id="page_1"),),
-        elements=(Element(id="element_1", page_id="page_1"),),
+        pages=(Page(id=graph.FIRST_PAGE),),
+        elements=(graph.PLACEHOLDER,),
         evidence=(evidence,),
     )
