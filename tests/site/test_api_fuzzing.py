@@ -1,5 +1,9 @@
 """schemathesis, over each API's own description. No request may end in a server error."""
 
+import json
+from functools import partial
+
+import httpx
 import pytest
 import schemathesis
 from django.core import signals
@@ -10,12 +14,18 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
 from darwin_site.access import tokens
-from tests.support.portfolio import make_pack
+from darwin_site.access.actors import System
+from learning.definitions import add_task, schema_for_labels
+from tests.learning.stories.support import story_of, teacher  # noqa: F401
+from tests.site.rows import ids  # noqa: F401
+from tests.support.delivery import contract, shop  # noqa: F401
 from tests.support.site import signed_in
-from tests.support.vault import put
+from vault.domains import ensure_domain
 
 EXAMPLES = 10
 """For each operation. Raise it for a longer hunt."""
+AWKWARD = ["\0", "\ud800", {"\0\ud800": 1}, float("nan"), 10**30, json.loads("[" * 300 + "]" * 300)]
+ONLY_ON_A_TWIN = "POST /v1/reset"
 
 
 @pytest.fixture
@@ -29,44 +39,86 @@ def application(db):
         edge.connect(close_old_connections)
 
 
+@pytest.fixture
+def real(ids, teacher):  # noqa: F811
+    """A name for each parameter, and a body for each operation, with which it succeeds."""
+    add_task(System.DARWIN, "next_action", output_schema=schema_for_labels(["paid"]))
+    ensure_domain(System.DARWIN, "empty")
+    names = {"target": ids["slug"], "pack_id": ids["pack"], "portfolio_id": ids["analysis"]}
+    names |= {"execution_id": ids["execution"], "task_slug": "triage", "story": "order-1"}
+    names |= {"doc_id": "leave", "domain": "hr", "slug": "empty"}
+    names |= {"task_name": "next_action", "request_id": ids["exchange"]}
+    step = {"story_id": "order-2", "story_type": "checkout_flow", "context": {}}
+    document = {"text": "Text.", "topic": "Topic", "supersedes": ""}
+    bodies = {
+        "/api/learning/run": {"task_name": "next_action", "input": "Charge me", **step},
+        "/api/learning/corrections": {"request_id": ids["exchange"], "output": "refund"},
+        "/api/learning/stories": story_of("paid", story_id="order-2").model_dump(mode="json"),
+        "/v1/documents": {"doc_id": "new", "domain": "hr", **document},
+        "/v1/documents/{doc_id}": {"base_version": 1, **document},
+        "/v1/documents/{doc_id}/revert": {"version": 1},
+        "/v1/domains": {"domain": "new", "description": "New"},
+        "/v1/domains/{slug}": {"description": "People"},
+        "/v1/ask": {"input": "How long is leave?", "session_id": None, "document": None},
+        "/v1/search": {"input": "leave", "domain": "hr"},
+    }
+    return names, bodies
+
+
+def spoilt(body):
+    """A body that succeeds, and then the same with one field that is hard to store."""
+    return [body, *(body | {name: value} for name in body for value in AWKWARD)]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("api", ["/api", "/v1"])
-def test_no_request_ends_in_a_server_error(application, admin, target, api, caplog):
-    put("hr", "leave", "Leave is 25 days a year.")
-    real = {"target": target.slug, "pack_id": make_pack(target, participants=3).public_id}
-    real |= {"doc_id": "leave", "slug": "hr", "domain": "hr"}
+def test_no_request_ends_in_a_server_error(application, admin, real, caplog):
+    names, bodies = real
     secret = tokens.create_token(admin, admin, "fuzzing")
     headers = {"Authorization": f"Bearer {secret}", "Host": "127.0.0.1"}
-    schema = schemathesis.openapi.from_wsgi(f"{api}/openapi.json", application, headers=headers)
-    errors, admitted = {}, set()
+    client = httpx.Client(transport=httpx.WSGITransport(application), base_url="http://127.0.0.1")
+    errors, succeeded = {}, set()
 
-    def fuzz(operation):
+    def send(operation, request, sent):
+        with transaction.atomic():
+            status = request(headers=headers).status_code
+            transaction.set_rollback(True)
+        if status < 300:
+            succeeded.add(operation.label)
+        if status >= 500:
+            errors[operation.label] = (sent, caplog.records[-1].exc_info)
+
+    def generate(operation):
         modes = (operation.as_strategy(generation_mode=mode) for mode in GenerationMode)
 
         @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=HealthCheck)
         @given(st.one_of(*modes), st.booleans())
-        def send(case, is_about_real_rows):
+        def generated(case, is_about_real_rows):
             # Made-up names alone would seldom get past "not found".
             for part in (case.path_parameters, case.body) if is_about_real_rows else ():
                 if isinstance(part, dict):
-                    part.update({name: real[name] for name in real.keys() & part.keys()})
-            with transaction.atomic():
-                reply = case.call(headers=headers)
-                transaction.set_rollback(True)
-            if reply.status_code != 401:  # some cases leave the token out
-                admitted.add(operation.label)
-            if reply.status_code >= 500:
-                cause = caplog.records[-1].exc_info
-                errors[operation.label] = (case.path_parameters, case.query, case.body, cause)
+                    part.update({name: names[name] for name in names.keys() & part.keys()})
+            send(operation, case.call, (case.path_parameters, case.query, case.body))
 
-        send()
+        generated()
 
-    operations = [found.ok() for found in schema.get_all_operations()]
+    operations = [
+        found.ok()
+        for api in ("/api", "/v1")
+        for found in schemathesis.openapi.from_wsgi(
+            f"{api}/openapi.json", application, headers=headers
+        ).get_all_operations()
+    ]
     for operation in operations:
-        fuzz(operation)
+        generate(operation)
+        address = operation.path.format(**names)
+        for body in spoilt(
+            {} if operation.method in ("get", "delete") else bodies.get(operation.path, {})
+        ):
+            request = partial(client.request, operation.method, address, content=json.dumps(body))
+            send(operation, request, body)
 
     assert errors == {}
-    assert admitted == {operation.label for operation in operations}
+    assert {operation.label for operation in operations} - succeeded == {ONLY_ON_A_TWIN}
 
 
 @pytest.mark.parametrize(

@@ -2,37 +2,42 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
+from itertools import product
 from pathlib import Path
 from string import Template
 
 import pytest
-from django.db import connections, transaction
+from django.contrib.admin.templatetags.admin_urls import admin_urlname
+from django.db import connection, connections, transaction
 from django.test import Client
-from django.urls import URLResolver, get_resolver, resolve
+from django.urls import URLResolver, get_resolver, resolve, reverse
+from django.utils import timezone
 
 from darwin_site import registry
 from darwin_site.access import people, tokens
 from darwin_site.access.actors import System
 from darwin_site.access.roles import Role
 from darwin_site.core.middleware import TOKEN_ROUTES
-from darwin_site.gateway.models import ModelProfile
 from darwin_site.jobs import heartbeats
 from darwin_site.jobs.models import Part
 from darwin_site.mcp import server
-from learning.models import Task
-from mutations.genome.notices.models import Webhook
-from mutations.memory.models import Allowance
+from tests.site.rows import CIPHERTEXT, SECRET, ids, rows_with_secrets  # noqa: F401
 from tests.support.delivery import contract, shop  # noqa: F401
-from tests.support.harness import EXAMPLE, EXAMPLE_PAGE
-from tests.support.portfolio import make_pack
 from tests.support.site import signed_in
-from tests.support.vault import put
 
 TABLE = Path(__file__).with_name("who_may.txt")
 RECORDS = "/admin/*"
 CLI = System.COMMAND_LINE
+
+WRITE = re.compile(r'(?:INSERT(?: OR IGNORE)? INTO|UPDATE|DELETE FROM) "(\w+)"')
+AUDIT_LOG = {"audit_entry", "audit_chainhead"}
+NO_STATE = {
+    *("observations_overview", "observations_facet", "core_keyfingerprint"),  # worked out again
+    "jobs_job",  # it names who started it, and what it goes on to change is audited
+    "django_session",
+}
 
 
 @dataclass(frozen=True)
@@ -45,8 +50,8 @@ class Row:
     def admits(self, role):
         return self.least == "anybody" or bool(role and role.rank >= Role(self.least).rank)
 
-    def filled(self, ids):
-        address, body = (Template(text).substitute(ids) for text in (self.address, self.body))
+    def filled(self, names):
+        address, body = (Template(text).substitute(names) for text in (self.address, self.body))
         return Row(self.least, self.method, address, body)
 
 
@@ -94,33 +99,22 @@ def test_every_route_and_tool_has_a_row(client, tools):
     assert not lacking, f"Add a row to {TABLE.name} for each of:\n" + "\n".join(sorted(lacking))
 
 
-@pytest.fixture
-def ids(shop):  # noqa: F811
-    """Rows for the routes that look their object up before they ask for a role."""
-    target, document = shop.target, put("hr", "leave", "Leave is 25 days a year.")
-    variable = target.variables.create(purpose="validation", name="NAME")
-    pack = target.packs.get()
-    task = Task.objects.create(name="triage", output_schema={"type": "string"})
-    exchange = task.lanes.create().exchanges.create(
-        input="Help", teacher_output="billing", source="remote", reason="taught"
-    )
-    return {
-        "slug": target.slug,
-        "pack": pack.public_id,
-        "version": pack.app_version,
-        "analysis": shop.manifest.analysis.public_id,
-        "manifest": shop.manifest.public_id,
-        "execution": shop.implement().public_id,
-        "document": document.public_id,
-        "variable": variable.public_id,
-        "webhook": Webhook.objects.create(target=target, label="Chat").public_id,
-        "allowance": Allowance.objects.create(target=target, document=document).public_id,
-        "other": make_pack(target, app_version="2.0", participants=2).app_version,
-        "profile": ModelProfile.objects.create(name="Local").public_id,
-        "exchange": exchange.public_id,
-        "contract": json.dumps(EXAMPLE),
-        "page": json.dumps(EXAMPLE_PAGE),
-    }
+@dataclass
+class Answer:
+    status: int = 0
+    """401 also stands for being sent to sign in."""
+    text: str = ""
+    read_the_body: bool = False
+    written: set[str] = field(default_factory=set)
+
+    def note_query(self, execute, sql, *arguments):
+        if write := WRITE.match(sql):
+            self.written.add(write[1])
+        return execute(sql, *arguments)
+
+    @property
+    def changed(self):
+        return self.written - NO_STATE - AUDIT_LOG
 
 
 class Caller:
@@ -132,24 +126,27 @@ class Caller:
         if role:
             user = people.add_user(CLI, role.value, role, email="a@example.com", domains=["hr"])
             self.token = tokens.create_token(user, user, "walk")
+            user.tokens.update(last_used_at=timezone.now() + timedelta(days=1))  # or a use writes
             self.login = signed_in(user).cookies["darwin_session"].value
 
     def answer(self, row):
-        """The status, with 401 for being sent to sign in. Whatever it changed is undone."""
-        with transaction.atomic():
-            status = self._call(row) if row.method == "TOOL" else self._request(row)
+        """Whatever it changed is undone."""
+        answer, ask = Answer(), self._call if row.method == "TOOL" else self._request
+        with transaction.atomic(), connection.execute_wrapper(answer.note_query):
+            answer.status = ask(row, answer)
             transaction.set_rollback(True)
-        return status
+        return answer
 
-    def _call(self, row):
+    def _call(self, row, answer):
         tool = server._as_owner_of(self.token, self.tools[row.address])
         result = tool(**json.loads(row.body or "{}"))
+        answer.text = str(result)
         if not getattr(result, "is_error", False):
             return 200
         code = json.loads(result.content[0].text)["error"]["code"]
         return {"invalid_token": 401, "forbidden": 403}.get(code, 400)
 
-    def _request(self, row):
+    def _request(self, row, answer):
         is_api = row.address.startswith(TOKEN_ROUTES)
         self.client.cookies.clear()
         headers = {}
@@ -160,10 +157,10 @@ class Caller:
         is_json = row.body.startswith("{")
         kind = "application/json" if is_json else "application/x-www-form-urlencoded"
         reply = self.client.generic(row.method, row.address, row.body, kind, headers=headers)
+        answer.text = f"{reply.headers} {reply.getvalue()}"
+        answer.read_the_body = reply.wsgi_request._read_started
         sent_to = reply.get("Location", "")
-        if sent_to == "/admin/" or sent_to.startswith(
-            "/admin/login/"
-        ):  # how Django's admin refuses
+        if sent_to.partition("?")[0] in ("/admin/", "/admin/login/"):  # Django's admin refuses so
             return 403 if self.role else 401
         return 401 if sent_to.startswith("/login/?next=") else reply.status_code
 
@@ -184,26 +181,61 @@ def records():
             yield Row("admin", "GET", "/" + re.sub(r"<[^>]+>", "1", address))
 
 
-@pytest.mark.slow
-def test_each_role_gets_exactly_as_far_as_the_table_says(ids, tools, monkeypatch, settings):
-    settings.STORY_LEARNING_ENABLED = True
+def faults(row, role, answer):
+    if not as_expected(row, role, answer.status):
+        yield f"is for {row.least}, but got {answer.status}"
+    if answer.changed and (row.method == "GET" or answer.status in (401, 403)):
+        yield f"must change nothing, but wrote to {answer.changed}"
+    if answer.changed and not answer.written & AUDIT_LOG:
+        yield f"wrote to {answer.changed} with no audit entry"
+    if SECRET in answer.text or CIPHERTEXT in answer.text:
+        yield "shows a stored secret"
+
+
+@pytest.fixture
+def _walkable(monkeypatch, db):
     monkeypatch.setattr(connections, "close_all", lambda: None)  # a tool would end the transaction
     for part in Part:
         heartbeats.beat(part)  # or /healthz/all would fail
     monkeypatch.setattr(heartbeats, "DEAD_AFTER", timedelta(days=1))
-    callers = [Caller(role, tools) for role in (None, *Role)]
-    visits = [
-        (row, caller)
-        for listed in read_table()
-        for row in (records() if listed.address == RECORDS else [listed.filled(ids)])
-        for caller in callers
-        if not (listed.address == RECORDS and listed.admits(caller.role))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("_walkable")
+def test_each_role_gets_exactly_as_far_as_the_table_says(ids, tools):  # noqa: F811
+    """On the way, no secret is shown, no GET changes anything, and every change is audited."""
+    *others, admin = callers = [Caller(role, tools) for role in (None, *Role)]
+    listed = [row.filled(ids) for row in read_table() if row.address != RECORDS]
+    secrets = [
+        Row("admin", "GET", reverse(admin_urlname(row._meta, "change"), args=[row.pk]))
+        for row in rows_with_secrets()
     ]
+    visits = [*product(listed, callers), *product(records(), others), *product(secrets, [admin])]
 
     wrong = [
-        f"{row.method} {row.address} is for {row.least}, but {caller.role or 'nobody'} got {status}"
+        f"{row.method} {row.address}, as {caller.role or 'nobody'}, {fault}"
         for row, caller in visits
-        if not as_expected(row, caller.role, status := caller.answer(row))
+        for fault in faults(row, caller.role, caller.answer(row))
     ]
 
     assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("_walkable")
+def test_a_method_with_no_row_does_nothing(ids):  # noqa: F811
+    """A page's function is given every method, so only trying one shows whether it is in use."""
+    admin = Caller(Role.ADMIN, {})
+    web = [row for row in read_table() if row.method != "TOOL" and row.address != RECORDS]
+    listed = {(route_of(row.address), row.method) for row in web}
+    addresses = {route_of(row.address): row.filled(ids).address for row in web}
+    lacking = []
+
+    for (route, address), method in product(addresses.items(), ("GET", "POST")):
+        if (route, method) not in listed:
+            answer = admin.answer(Row("admin", method, address, "a=b"))
+            is_served = method == "GET" and answer.status < 400
+            if is_served or answer.read_the_body or answer.changed:
+                lacking.append(f"{method} {address}")
+
+    assert not lacking, f"Add a row to {TABLE.name} for each of:\n" + "\n".join(lacking)
