@@ -21,7 +21,7 @@ class _Discreet(admin.ModelAdmin[M]):
         encrypted = (f.name for f in self.opts.fields if f.name.startswith("encrypted_"))
         return {*encrypted, *(self.exclude or ())}
 
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         is_hidden = lookup.partition("__")[0] in self.hidden_fields
         return not is_hidden and super().lookup_allowed(lookup, value, request)
 

@@ -1,4 +1,4 @@
-"""A real row of each kind that an address can name, and a stored secret of each kind."""
+"""A real row of each kind that an address can name, with markup and secrets in them."""
 
 import json
 
@@ -22,6 +22,7 @@ from tests.support.harness import EXAMPLE, EXAMPLE_PAGE
 from tests.support.portfolio import make_pack
 from tests.support.vault import put
 
+MARKUP = "<injected>"
 SECRET = "what-nobody-may-see"
 CIPHERTEXT = "gAAAAA"
 """How every Fernet token begins."""
@@ -30,18 +31,22 @@ CIPHERTEXT = "gAAAAA"
 @pytest.fixture
 def ids(shop, settings):
     settings.STORY_LEARNING_ENABLED = True
-    target, document = shop.target, put("hr", "leave", "Leave is 25 days a year.")
-    pack, execution, sealed = target.packs.get(), shop.implement(), encrypt(SECRET)
+    target, document = shop.target, put("hr", "leave", f"# {MARKUP}\n\nLeave is 25 days a year.")
+    pack, execution, sealed = (
+        target.packs.get(),
+        shop.implement({"src/cart.js": MARKUP}),
+        encrypt(SECRET),
+    )
     task = Task.objects.create(name="triage", output_schema={"type": "string"})
     exchange = task.lanes.create().exchanges.create(
-        input="Help", teacher_output="billing", source="remote", reason="taught"
+        input=MARKUP, teacher_output="billing", source="remote", reason="taught"
     )
     store_story(System.DARWIN, story_of("paid", story_id="order-1"), now=timezone.now())
 
     variable = target.variables.create(purpose="validation", name="NAME", encrypted_value=sealed)
-    webhook = Webhook.objects.create(target=target, label="Chat", encrypted_url=sealed)
-    profile = ModelProfile.objects.create(name="Local", encrypted_api_key=sealed)
-    Target.objects.update(encrypted_token=sealed)
+    webhook = Webhook.objects.create(target=target, label=MARKUP, encrypted_url=sealed)
+    profile = ModelProfile.objects.create(name=MARKUP, encrypted_api_key=sealed)
+    Target.objects.update(name=MARKUP, encrypted_token=sealed)
     CallbackSecret.objects.create(repository=target.repository.lower(), encrypted_value=sealed)
     set_bypass(System.DARWIN, target, host="preview.example", header="Bypass", value=SECRET)
     set_secret(System.DARWIN, "PASSWORD", SECRET)

@@ -23,7 +23,7 @@ from darwin_site.core.middleware import TOKEN_ROUTES
 from darwin_site.jobs import heartbeats
 from darwin_site.jobs.models import Part
 from darwin_site.mcp import server
-from tests.site.rows import CIPHERTEXT, SECRET, ids, rows_with_secrets  # noqa: F401
+from tests.site.rows import CIPHERTEXT, MARKUP, SECRET, ids, rows_with_secrets  # noqa: F401
 from tests.support.delivery import contract, shop  # noqa: F401
 from tests.support.site import signed_in
 
@@ -190,6 +190,8 @@ def faults(row, role, answer):
         yield f"wrote to {answer.changed} with no audit entry"
     if SECRET in answer.text or CIPHERTEXT in answer.text:
         yield "shows a stored secret"
+    if MARKUP in answer.text and "text/html" in answer.text:
+        yield "lets somebody's text through as markup"
 
 
 @pytest.fixture
@@ -203,7 +205,7 @@ def _walkable(monkeypatch, db):
 @pytest.mark.slow
 @pytest.mark.usefixtures("_walkable")
 def test_each_role_gets_exactly_as_far_as_the_table_says(ids, tools):  # noqa: F811
-    """On the way, no secret is shown, no GET changes anything, and every change is audited."""
+    """On the way, text stays text, no secret is shown, and every change is an audited POST."""
     *others, admin = callers = [Caller(role, tools) for role in (None, *Role)]
     listed = [row.filled(ids) for row in read_table() if row.address != RECORDS]
     secrets = [
