@@ -9,10 +9,10 @@ from benchmarks.fuzz.parsers import parsers
 
 
 def findings_of(parser, inputs):
-    campaign = Campaign(parser, seed=1, timed=False)
+    campaign = Campaign(parser, seed=1, patience=None)
     for _ in range(inputs):
         campaign.step()
-    return campaign.findings
+    return campaign.tally.findings
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ import signal
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
@@ -32,34 +32,55 @@ class TooSlow(BaseException):
     """Not an `Exception`, which a parser might take for damage."""
 
 
-class Campaign:
-    """An input that ends in a new way is kept and mutated further, which leads past each check."""
+@dataclass
+class Tally:
+    inputs: int = 0
+    accepted: int = 0
+    kept: int = 0
+    findings: dict[str, bytes] = field(default_factory=dict)
+    """The shortest input for each fault."""
 
-    def __init__(self, parser: Parser, seed: int, *, timed: bool) -> None:
-        self.parser, self._timed = parser, timed
-        self.executions = self.accepted = 0
-        self.findings: dict[str, bytes] = {}
-        """The shortest input for each fault."""
+
+class Campaign:
+    """An input that ends in a new way is kept and mutated further, which leads past each check.
+
+    `patience` multiplies the time that an input may take. With None, time is not judged.
+    """
+
+    def __init__(self, parser: Parser, seed: int, *, patience: int | None) -> None:
+        self.parser, self._patience, self.tally = parser, patience, Tally()
         self._random = Random(f"{seed} {parser.name}")
-        self._mutator = Mutator(self._random, LONG_RUN if timed else SHORT_RUN)
+        self.mutator = Mutator(self._random, LONG_RUN if patience == 1 else SHORT_RUN)
         self._kept: dict[str, bytes] = {}
         for sample in parser.samples:
             parser.read(sample)  # one that is refused would reach only the first check
 
+    def run(self, seconds: float) -> Tally:
+        deadline = cpu_time() + seconds
+        while cpu_time() < deadline:
+            self.step()
+        return self.tally
+
     def step(self) -> None:
         is_fresh = not self._kept or self._random.random() < 0.6
         parents = self.parser.samples if is_fresh else list(self._kept.values())
-        content = self._mutator.mutate(self._random.choice(parents))
-        self.executions += 1
-        try:
-            with _limit(SECONDS + SECONDS_A_BYTE * len(content)) if self._timed else nullcontext():
-                ending = self._read(content)
-        except (Exception, TooSlow) as error:
-            fault = f"{type(error).__name__} at {_place(error)}"
-            self.findings[fault] = min(self.findings.get(fault, content), content, key=len)
-            return
-        if len(content) <= MAX_KEPT_BYTES and len(self._kept) < MAX_KEPT:
+        content = self.mutator.mutate(self._random.choice(parents))
+        ending = self.attempt(content)
+        if ending and len(content) <= MAX_KEPT_BYTES and len(self._kept) < MAX_KEPT:
             self._kept.setdefault(ending, content)
+            self.tally.kept = len(self._kept)
+
+    def attempt(self, content: bytes) -> str | None:
+        """How the input ended, unless that is a finding."""
+        self.tally.inputs += 1
+        seconds = SECONDS + SECONDS_A_BYTE * len(content)
+        try:
+            with _limit(self._patience * seconds) if self._patience else nullcontext():
+                return self._read(content)
+        except (Exception, TooSlow) as error:
+            fault, found = f"{type(error).__name__} at {_place(error)}", self.tally.findings
+            found[fault] = min(found.get(fault, content), content, key=len)
+            return None
 
     def _read(self, content: bytes) -> str:
         try:
@@ -67,7 +88,7 @@ class Campaign:
         except self.parser.refuses_with as refusal:
             message = str(refusal).encode()  # a page or a database must be able to take it
             return re.sub(rb"\d+", b"", message)[:80].decode(errors="ignore")
-        self.accepted += 1
+        self.tally.accepted += 1
         return f"accepted {len(content).bit_length()}"
 
 

@@ -4,8 +4,11 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
-from darwin_site import strict_json
+import httpx
+
+from darwin_site import outbound, strict_json
 from darwin_site.errors import Refusal
 
 Read = Callable[[bytes], object]
@@ -40,3 +43,14 @@ def as_file(path: Path, read: Callable[[Path], object]) -> Read:
         return read(path)
 
     return written
+
+
+def as_reply(ask: Callable[[], object]) -> Read:
+    """For a parser that fetches its input. Every request gets these bytes, and nothing is sent."""
+
+    def answered(content: bytes) -> object:
+        reply = outbound.Reply(200, httpx.Headers(), content)
+        with mock.patch.object(outbound, "send", return_value=reply):
+            return ask()
+
+    return answered

@@ -1,9 +1,11 @@
-"""What every app shares: models' replies, backups, audit exports and the log's masking."""
+"""What every app shares: JSON, addresses, backups, audit exports, the log and the MCP trace."""
 
 import json
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+
+from django.core.exceptions import ValidationError
 
 from benchmarks.fuzz.engine import Parser
 from benchmarks.fuzz.inputs import as_file, as_text, encoded
@@ -12,7 +14,9 @@ from darwin_site.audit.exports import verify_lines
 from darwin_site.backups import manifest
 from darwin_site.errors import Refusal
 from darwin_site.gateway.failures import read_retry_after
-from darwin_site.hashing import digest
+from darwin_site.hashing import canonical_json, digest
+from darwin_site.mcp.trace import Trace
+from darwin_site.validators import origin_of, validate_address
 from tests.vault.files import zipped
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
@@ -26,6 +30,8 @@ MANIFEST = {
     "files": [{"root": "home", "path": "a/b", "mode": 0o700}],
 }
 ENTRY = {"number": 2, "previous": "0" * 64, "details": {"events": 3}}
+ADDRESSES = encoded("https://bücher.example:8443/a?b#c", "http://[2001:db8::1]:80")
+CALL = {"id": 1, "method": "tools/call", "params": {"name": "search", "arguments": {"a": [1]}}}
 
 
 def parsers(scratch: Path) -> list[Parser]:
@@ -42,7 +48,7 @@ def parsers(scratch: Path) -> list[Parser]:
         Parser(
             "audit exports",
             lambda content: verify_lines(content.splitlines()),
-            encoded({"entry": ENTRY, "hash": digest(ENTRY)}),
+            encoded(canonical_json({"entry": ENTRY, "hash": digest(ENTRY)})),
         ),
         Parser(
             "log lines",
@@ -50,7 +56,22 @@ def parsers(scratch: Path) -> list[Parser]:
             [b"GET https://user:pass@example.com/?token=abcdef Authorization: Bearer abcdef"],
             (),
         ),
+        Parser("typed addresses", as_text(_address), ADDRESSES, (ValidationError,)),
+        Parser("MCP messages", partial(_trace, scratch / "trace.jsonl"), encoded(CALL), ()),
     ]
+
+
+def _address(url: str) -> None:
+    validate_address(url)
+    origin_of(url).encode("ascii")  # it is compared with a header
+
+
+def _trace(path: Path, line: bytes) -> None:
+    trace = Trace(path)
+    trace.saw_request(line)
+    trace.saw_reply(line)
+    trace.close()
+    path.unlink(missing_ok=True)
 
 
 def _backup(path: Path) -> None:
