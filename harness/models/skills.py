@@ -144,6 +144,10 @@ class Replay(Traced):
         return {"healthy": True, "degraded": True, "broken": False}.get(self.status)
 
     @property
+    def lacked_a_browser(self) -> bool:
+        return self.reason_code in ("browser_missing", "browser_failed")
+
+    @property
     def is_active(self) -> bool:
         return self.status == Health.PENDING
 

@@ -1,13 +1,27 @@
+from dataclasses import dataclass
+
 from darwin_site.registry import Hook
+
+
+@dataclass(frozen=True)
+class Blocker:
+    """An approved release waits for one that `is_passing`. Any other returns it to review."""
+
+    reason: str
+    is_passing: bool = False
+
 
 on_review = Hook()
 """Given an execution, in the transaction in which one of its rounds opens for review."""
+
+on_validated_again = Hook()
+"""Given an execution, in the transaction in which its approved head passes on a newer base."""
 
 on_host_preview = Hook()
 """Given an execution, in the transaction that records the preview which its host has built."""
 
 release_blockers = Hook()
-"""Given an execution, returns why it may not be released now, or an empty text."""
+"""Given an execution, returns a `Blocker` or None. Asked on approval, and again before merging."""
 
 review_sections = Hook()
 """Given a request and a round, returns what its review page shows above the checks."""

@@ -22,7 +22,7 @@ from mutations.delivery import (
 )
 from mutations.delivery.forges import Forge, Proposal, Requirement, forge_of
 from mutations.delivery.models import Execution, Implementer, MergeRequest
-from mutations.delivery.states import SHIPPING, WORKING, State
+from mutations.delivery.states import IN_REVIEW, SHIPPING, WORKING, State
 
 MERGE_WITHIN = timedelta(hours=24)
 MAX_REVALIDATIONS = 3
@@ -57,7 +57,8 @@ def release_blocker(actor: Actor, execution: Execution) -> str:
         return "With no production address, the release could not be verified. Add it in Setup."
     if needs_somebody_else(actor, execution):
         return "You started this change, so somebody else must release it."
-    return next(filter(None, (blocker(execution) for blocker in hooks.release_blockers)), "")
+    blocker = _blocker(execution) if execution.state in IN_REVIEW else None
+    return blocker.reason if blocker else ""
 
 
 def needs_somebody_else(actor: Actor, execution: Execution) -> bool:
@@ -107,6 +108,10 @@ def _queue(actor: Actor, execution: Execution) -> None:
     )
 
 
+def _blocker(execution: Execution) -> hooks.Blocker | None:
+    return next(filter(None, (ask(execution) for ask in hooks.release_blockers)), None)
+
+
 def _is_revalidating(execution: Execution) -> bool:
     return execution.state in WORKING and execution.current_round.keeps_approval
 
@@ -143,8 +148,15 @@ def _try_to_merge(execution: Execution, forge: Forge, proposal: Proposal, now: d
     if pull.into != proposal.into:
         cause = f"The pull request now goes into {pull.into}. Point it at {proposal.into} again."
         return _back_to_review(execution, "wrong_base_branch", cause)
+    return _merge_if_clear(execution, forge, proposal, now)
 
+
+def _merge_if_clear(execution: Execution, forge: Forge, proposal: Proposal, now: datetime) -> str:
     missing = pull_requests.read_requirements(execution, forge, proposal)
+    if blocker := _blocker(execution):
+        if blocker.is_passing:
+            return blocker.reason
+        return _back_to_review(execution, "release_blocked", blocker.reason)
     failed = [requirement for requirement in missing if requirement.failed]
     must_update = any(requirement.kind == "out_of_date" for requirement in missing)
     if missing and not (failed or must_update):

@@ -189,6 +189,8 @@ def open_review(run: Run, *, round_id: str) -> None:
         round_.amend(opened_at=timezone.now())
         if round_.keeps_approval:
             execution.move(State.RELEASING)
+            for hook in hooks.on_validated_again:
+                hook(execution)
             audit.record(System.DARWIN, "execution.validated_again", execution)
             return
         if has_preview:

@@ -16,6 +16,7 @@ from mutations.genome.chart import chart_of
 from mutations.genome.fitness import HORIZON_DAYS, MIN_PARTICIPANTS
 from mutations.genome.forecast import forecast
 from mutations.genome.forms import PairForm
+from mutations.guards.reports import latest_sheets
 from mutations.portfolio.models import Analysis
 from mutations.targets.models import Target
 from mutations.targets.views import get_target
@@ -52,6 +53,7 @@ def entry(request: SignedInRequest, slug: str, execution_id: str) -> HttpRespons
         "job": tasks.last_job(execution) if found.is_retained else None,
         "evidence": target.packs.light().get(pk=execution.manifest.analysis.pack_id),
         "round": execution.rounds.defer("patch").first(),
+        "sheets": latest_sheets(execution),
         "rollback": execution.rollbacks.live().first(),
         "looks": record.looks(list(found.measurements()[:LOOKS_SHOWN])),
     }

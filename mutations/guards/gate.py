@@ -4,39 +4,42 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from darwin_site.access.actors import Actor, person, require
+from darwin_site.access.actors import Actor, System, person, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from mutations.delivery import host_previews, release
+from mutations.delivery.hooks import Blocker
 from mutations.delivery.models import Execution
-from mutations.delivery.states import IN_REVIEW
-from mutations.guards.models import Status, Trial, TrialQuerySet
+from mutations.delivery.states import IN_REVIEW, State
+from mutations.guards.models import Place, Trial, TrialQuerySet, TrialStatus
 from mutations.guards.skills import Guard, for_own_preview, for_site, guards_of
 
 MAX_REASON = 2_000
 HOST_AWAITED_FOR = timedelta(minutes=30)
 
-_WHY = {
-    Status.BROKEN: "A skill that passed before this change does not pass now.",
-    Status.INTERRUPTED: "The skills were interrupted. Replay them again.",
-    Status.RUNNING: "The skills are still being replayed.",
+_GUARDED = (*IN_REVIEW, State.RELEASING)
+_BLOCKERS = {
+    TrialStatus.BROKEN: Blocker("A skill that passed before this change does not pass now."),
+    TrialStatus.NO_BROWSER: Blocker("No browser could replay the skills on this change."),
+    TrialStatus.INTERRUPTED: Blocker("The skills were interrupted. Replay them again."),
+    TrialStatus.RUNNING: Blocker("The skills are still being replayed.", is_passing=True),
 }
 
 
 def blocking(execution: Execution) -> TrialQuerySet:
-    """By commit and not by round, since a round that validates the merge again keeps its head."""
-    if execution.state not in IN_REVIEW:
+    """By commit and not by round, since a host's preview outlasts a new base."""
+    if execution.state not in _GUARDED:
         return Trial.objects.none()
     head = execution.current_round.head_sha
     return Trial.objects.filter(execution=execution, commit=head).blocking()
 
 
-def blocker(execution: Execution) -> str:
-    if execution.state not in IN_REVIEW:
-        return ""
+def blocker(execution: Execution) -> Blocker | None:
+    if execution.state not in _GUARDED:
+        return None
     found = set(blocking(execution).values_list("status", flat=True))
-    return next((why for status, why in _WHY.items() if status in found), "") or _owed(execution)
+    return next((_BLOCKERS[each] for each in _BLOCKERS if each in found), None) or _owed(execution)
 
 
 def untried(execution: Execution) -> list[Guard]:
@@ -46,16 +49,16 @@ def untried(execution: Execution) -> list[Guard]:
     return [guard for guard in guards_of(execution.target) if guard.skill.pk not in tried]
 
 
-def _owed(execution: Execution) -> str:
+def _owed(execution: Execution) -> Blocker | None:
     """A change must not get out ahead of a skill that could have been tried on it."""
     guards, round_ = untried(execution), execution.current_round
     if for_own_preview(guards, round_) or for_site(guards, round_.host_preview_url):
-        return "A skill was approved after this review opened. Replay the skills."
+        return Blocker("A skill was approved after this review opened. Replay the skills.")
     is_awaited = round_.opened_at and timezone.now() - round_.opened_at < HOST_AWAITED_FOR
     is_building = round_.host_preview_note == host_previews.BUILDING
     if is_building and is_awaited and any(guard.may_visit_a_host for guard in guards):
-        return "The skills wait for the host to build its preview."
-    return ""
+        return Blocker("The skills wait for the host to build its preview.")
+    return None
 
 
 def override(actor: Actor, trial: Trial, *, reason: str, seen: str, now: datetime) -> None:
@@ -74,3 +77,25 @@ def override(actor: Actor, trial: Trial, *, reason: str, seen: str, now: datetim
             seen=seen, reason=reason.strip(), given_by=person(actor), created_at=now
         )
         audit.record(actor, "trial.overridden", trial, head=trial.commit, status=seen)
+
+
+def carry_override(trial: Trial) -> None:
+    """An override follows its head on to a newer base, unless another skill breaks there.
+
+    Otherwise a task that was changed on purpose could never be released on a busy branch.
+    """
+    last = trial.earlier().first()
+    if not last or trial.place != Place.PREVIEW or last.compared_with == trial.compared_with:
+        return
+    given = last.overrides.filter(seen=trial.status).first()
+    if given and _broken_skills(trial) <= _broken_skills(last):
+        trial.overrides.get_or_create(
+            seen=given.seen,
+            defaults={name: getattr(given, name) for name in ("reason", "given_by", "created_at")},
+        )
+        audit.record(System.DARWIN, "trial.override_carried", trial, earlier=last.public_id)
+
+
+def _broken_skills(trial: Trial) -> set[int]:
+    comparisons = trial.comparisons.select_related("before", "after")
+    return {each.skill_id for each in comparisons if each.finding.blocks}

@@ -5,12 +5,12 @@ from django.db.models import F
 from darwin_site.access.models import User
 from darwin_site.registry import HOME_ROWS, Item
 from mutations.delivery.states import State
-from mutations.guards.models import Place, Status, Trial
+from mutations.guards.models import Place, Trial, TrialStatus
 
 
 def items(user: User) -> Iterator[Item]:
     """A release after which a skill fails, until production moves on or a replay passes."""
-    broken = Trial.objects.standing().filter(place=Place.PRODUCTION, status=Status.BROKEN)
+    broken = Trial.objects.standing().filter(place=Place.PRODUCTION, status=TrialStatus.BROKEN)
     live = broken.filter(execution__state=State.RELEASED).exclude(
         execution__target__deployments__verified_at__gt=F("execution__deployment__verified_at")
     )

@@ -16,12 +16,16 @@ class Place(models.TextChoices):
     PRODUCTION = "production", "Production"
 
 
-class Status(models.TextChoices):
+class TrialStatus(models.TextChoices):
     RUNNING = "running"
     PASSED = "passed", "Every skill passes"
     UNVERIFIED = "unverified", "Not every skill passes"
     BROKEN = "broken", "Something broke"
+    NO_BROWSER = "no_browser", "No browser could run"
     INTERRUPTED = "interrupted"
+
+
+UNKNOWN = (TrialStatus.RUNNING, TrialStatus.NO_BROWSER, TrialStatus.INTERRUPTED)
 
 
 class TrialQuerySet(models.QuerySet["Trial"]):
@@ -34,8 +38,9 @@ class TrialQuerySet(models.QuerySet["Trial"]):
     def blocking(self) -> "TrialQuerySet":
         """Leave not to wait for the skills is no leave to ignore what they then find."""
         overrides = Override.objects.filter(trial=models.OuterRef("pk"))
-        is_broken = Q(status=Status.BROKEN) & ~models.Exists(overrides.filter(seen=Status.BROKEN))
-        is_unknown = Q(status__in=[Status.RUNNING, Status.INTERRUPTED]) & ~models.Exists(overrides)
+        of_a_break = overrides.filter(seen=TrialStatus.BROKEN)
+        is_broken = Q(status=TrialStatus.BROKEN) & ~models.Exists(of_a_break)
+        is_unknown = Q(status__in=UNKNOWN) & ~models.Exists(overrides)
         return self.standing().exclude(place=Place.PRODUCTION).filter(is_broken | is_unknown)
 
 
@@ -43,11 +48,13 @@ class Trial(Record):
     """A target's skills, replayed on one commit in one place, and on what came before it."""
 
     execution = models.ForeignKey(Execution, on_delete=models.CASCADE, related_name="trials")
-    place = models.CharField(max_length=10, choices=Place)
+    place = models.CharField(max_length=20, choices=Place)
     commit = models.CharField(max_length=64)
     url = models.CharField(max_length=500, blank=True, help_text="Empty if Darwin serves it.")
-    compared_with = models.CharField(max_length=64, blank=True, help_text="The commit before.")
-    status = models.CharField(max_length=11, choices=Status, default=Status.RUNNING)
+    compared_with = models.CharField(
+        max_length=64, blank=True, help_text="The commit before, into which a preview merges it."
+    )
+    status = models.CharField(max_length=20, choices=TrialStatus, default=TrialStatus.RUNNING)
     problem = models.TextField(blank=True, help_text="Why a side could not be tried.")
 
     objects = TrialQuerySet.as_manager()
@@ -61,13 +68,18 @@ class Trial(Record):
     def get_absolute_url(self) -> str:
         return f"{self.execution.get_absolute_url()}#skills"
 
+    def earlier(self) -> TrialQuerySet:
+        """Those that this one has replaced, newest first."""
+        same = Trial.objects.filter(execution=self.execution, commit=self.commit, place=self.place)
+        return same.filter(pk__lt=self.pk)
+
     @property
     def job_key(self) -> str:
         return f"trial:{self.public_id}"
 
     @property
     def is_running(self) -> bool:
-        return self.status == Status.RUNNING
+        return self.status == TrialStatus.RUNNING
 
     @property
     def tone(self) -> str:
@@ -78,7 +90,7 @@ class Override(Record):
     """A reviewer's leave to release despite a trial, as it stood when they gave it."""
 
     trial = models.ForeignKey(Trial, on_delete=models.CASCADE, related_name="overrides")
-    seen = models.CharField("status", max_length=11, choices=Status)
+    seen = models.CharField("status", max_length=20, choices=TrialStatus)
     reason = models.TextField()
     given_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
@@ -94,6 +106,10 @@ class Override(Record):
     def __str__(self) -> str:
         return f"Override {self.public_id}"
 
+    @property
+    def deed(self) -> str:
+        return "chose not to wait" if self.seen == TrialStatus.RUNNING else "overrode this"
+
 
 class Comparison(Record):
     trial = models.ForeignKey(Trial, on_delete=models.CASCADE, related_name="comparisons")
@@ -108,6 +124,12 @@ class Comparison(Record):
 
     def __str__(self) -> str:
         return str(self.skill)
+
+    @property
+    def lacked_a_browser(self) -> bool:
+        """Whether that is why it says nothing about the change."""
+        sides = filter(None, (self.before, self.after))
+        return not self.finding.is_conclusive and any(side.lacked_a_browser for side in sides)
 
     @cached_property
     def finding(self) -> Finding:

@@ -1,7 +1,8 @@
-"""An execution's trials, arranged for its review page."""
+"""An execution's trials, arranged for its review page, its entry in Genome and the API."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from django.db.models import Prefetch
 
@@ -35,11 +36,47 @@ class Sheet:
     blocks: bool
 
     @cached_property
-    def rows(self) -> list[tuple[Comparison, list[Shot]]]:
+    def comparisons(self) -> list[Comparison]:
         """The worst first."""
         order = list(Finding)
-        ranked = sorted(self.trial.comparisons.all(), key=lambda each: order.index(each.finding))
-        return [(each, [Shot("Before", each.before), Shot("After", each.after)]) for each in ranked]
+        return sorted(self.trial.comparisons.all(), key=lambda each: order.index(each.finding))
+
+    @cached_property
+    def rows(self) -> list[tuple[Comparison, list[Shot]]]:
+        return [
+            (each, [Shot("Before", each.before), Shot("After", each.after)])
+            for each in self.comparisons
+        ]
+
+    def as_json(self) -> dict[str, Any]:
+        """Genome's export and the API both give this, so every name is a promise."""
+        trial = self.trial
+        return {
+            "place": trial.place,
+            "commit": trial.commit,
+            "compared_with": trial.compared_with or None,
+            "status": trial.status,
+            "stops_release": self.blocks,
+            "skills": [
+                {"id": each.skill.slug, "finding": None if trial.is_running else each.finding.value}
+                for each in self.comparisons
+            ],
+            "overrides": [
+                {
+                    "status": each.seen,
+                    "reason": each.reason,
+                    "given_by": str(each.given_by or "Darwin"),
+                    "given_at": each.created_at,
+                }
+                for each in trial.overrides.all()
+            ],
+        }
+
+
+def latest_sheets(execution: Execution) -> list[Sheet]:
+    """Those of its last round, and of its release."""
+    last = execution.rounds.defer("patch").first()
+    return Report(execution, last).sheets if last else []
 
 
 @dataclass(frozen=True)
@@ -88,4 +125,5 @@ class Report:
     def moment(self) -> str:
         """Changes whenever the section should be drawn again."""
         trials = [[each.trial.public_id, each.trial.status, each.blocks] for each in self.sheets]
-        return digest([trials, gate.blocker(self.execution)])[:16]
+        blocker = gate.blocker(self.execution)
+        return digest([trials, blocker and blocker.reason])[:16]

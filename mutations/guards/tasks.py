@@ -1,5 +1,5 @@
 """Celery finds the jobs here."""
 
-from mutations.guards.trials import run_trial
+from mutations.guards.replaying import run_trial
 
 __all__ = ["run_trial"]

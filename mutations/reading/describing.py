@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from darwin_site.addresses import dashboard_url
 from mutations.delivery.models import Execution, Round
 from mutations.genome.models import Outcome
+from mutations.guards.reports import latest_sheets
 from mutations.observations import rules
 from mutations.observations.evidence import Signal
 from mutations.observations.labels.services import Labels
@@ -103,6 +104,7 @@ def execution(row: Execution) -> schemas.Execution:
         round=last.number,
         files=last.files[:MAX_LISTED],
         checks=[check | {"output": check["output"][-MAX_OUTPUT:]} for check in last.checks],
+        trials=[sheet.as_json() for sheet in latest_sheets(row)],
         patch=last.patch[:MAX_PATCH],
         patch_is_cut=len(last.patch) > MAX_PATCH,
     )

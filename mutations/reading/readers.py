@@ -110,7 +110,7 @@ def list_executions(
 
 
 def get_execution(user: User, target: str, execution_id: str) -> schemas.Execution:
-    """The latest round's patch, files and checks. Only a reviewer, at its `url`, releases it."""
+    """The latest round's patch, checks and skills. Only a reviewer, at its `url`, releases it."""
     return describing.execution(_one(_executions(_target(user, target)), execution_id, "execution"))
 
 

@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from mutations.delivery.states import State
 from mutations.genome.fitness import Verdict
 from mutations.genome.signals import Fate
+from mutations.guards.findings import Finding
+from mutations.guards.models import Place, TrialStatus
 from mutations.observations.evidence import EvidenceClass
 from mutations.portfolio.proposals import OriginName
 from mutations.portfolio.repeats import Likeness
@@ -156,6 +158,28 @@ class CheckResult(_Read):
     output: str = Field(description="Its end.")
 
 
+class SkillResult(_Read):
+    id: str
+    finding: Finding | None = Field(description="Null while the trial runs.")
+
+
+class SkillOverride(_Read):
+    status: TrialStatus = Field(description="The trial's, as the reviewer saw it.")
+    reason: str
+    given_by: str
+    given_at: Moment
+
+
+class SkillTrial(_Read):
+    place: Place
+    commit: str
+    compared_with: str | None
+    status: TrialStatus
+    stops_release: bool
+    skills: list[SkillResult]
+    overrides: list[SkillOverride]
+
+
 class Execution(ExecutionSummary):
     mutation_ids: list[str]
     problem: str | None
@@ -163,6 +187,7 @@ class Execution(ExecutionSummary):
     round: int
     files: list[ChangedFile]
     checks: list[CheckResult]
+    trials: list[SkillTrial] = Field(description="The target's skills, in each place.")
     patch: str
     patch_is_cut: bool
 

@@ -1,5 +1,7 @@
 """Skills replay in real Chromium, on real previews of a real repository."""
 
+import json
+
 import pytest
 from django.urls import reverse
 from django.utils import timezone
@@ -14,16 +16,18 @@ from mutations.guards.findings import Finding
 from mutations.guards.models import Place
 from mutations.guards.skills import guards_of, origin_offers, preview_origins
 from mutations.targets.services import add_target, change_target
-from tests.support.delivery import page_of, press, settled
+from tests.support.delivery import page_of, press, settled, until
 from tests.support.harness import CLI, live_run, notes_site
 from tests.support.portfolio import make_manifest
 from tests.support.site import audited, signed_in
+from tests.support.vault import Api
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("impatient")]
 
 FORM = """<h1>Notes</h1><label>Title <input id="title"></label><button id="save">Save note</button>
 <p id="out"></p><script>save.onclick = () => out.textContent = "%s " + title.value</script>"""
 WORKS, BREAKS = FORM % "Kept", FORM % "Lost"
+ESCAPED_REASON = "The task &lt;b&gt;changed&lt;/b&gt; on purpose."
 
 
 @pytest.fixture
@@ -55,10 +59,30 @@ def findings(execution, place=Place.PREVIEW):
     return [each.finding for each in execution.trials.filter(place=place)[0].comparisons.all()]
 
 
+def stopped_by(execution):
+    blocker = gate.blocker(execution)
+    return blocker.reason if blocker else ""
+
+
 def override(user, trial, **fields):
     url = reverse("guards:override", args=[trial.execution.target.slug, trial.public_id])
     fields = {"reason": "The task <b>changed</b> on purpose.", "seen": trial.status} | fields
     return signed_in(user).post(url, fields, headers={"Referer": "/"})
+
+
+def assert_on_record(execution, user, reviewer, skill, base):
+    """Genome, its exports and the API all tell of the break and of its override."""
+    read = Api(user).get(f"/api/targets/shop/executions/{execution.public_id}").json()
+    entry, client = reverse("genome:entry", args=["shop", execution.public_id]), signed_in(user)
+    exported = json.loads(client.get(f"{entry}export.json").getvalue())["entries"][0]
+    for live, preview in (read["trials"], exported["trials"]):
+        [given] = preview["overrides"]
+        assert (live["place"], live["commit"]) == ("production", execution.merged_sha)
+        assert (preview["status"], preview["compared_with"]) == ("broken", base)
+        assert preview["skills"] == [{"id": skill.slug, "finding": "broken"}]
+        assert (given["given_by"], given["status"]) == (str(reviewer), "broken")
+    assert ESCAPED_REASON in client.get(entry).text
+    assert f"Overridden by {reviewer}" in client.get(f"{entry}export.md").getvalue().decode()
 
 
 def test_a_broken_skill_stops_the_release_until_a_reviewer_says_why(
@@ -82,11 +106,13 @@ def test_a_broken_skill_stops_the_release_until_a_reviewer_says_why(
     override(reviewer, trial)
     [entry] = audited("trial.overridden")
     assert "purpose" not in str(entry)
-    assert "The task &lt;b&gt;changed&lt;/b&gt; on purpose." in page_of(execution, operator)
+    assert ESCAPED_REASON in page_of(execution, operator)
 
-    site.live = BREAKS
+    site.live, tip = BREAKS, shop.clone.commit({"README.md": "Moved on.\n"})
     press(reviewer, execution, "release", head=head)
-    assert settled(execution).state == "released"
+    until(execution, "released", settled)  # the same break on a newer base needs no second reason
+    assert len(audited("trial.override_carried")) == 1
+    assert_on_record(execution, operator, reviewer, skill, tip)
     assert findings(execution, Place.PRODUCTION) == [Finding.BROKEN]
     assert [item.part for item in home.items(operator)] == ["regressed"]
 
@@ -104,9 +130,9 @@ def test_a_change_that_cannot_start_is_stopped_and_an_override_covers_one_trial(
     assert "exited with status 1" in execution.trials.get().problem
 
     override(reviewer, execution.trials.get())
-    assert gate.blocker(execution) == ""
+    assert stopped_by(execution) == ""
     trials.try_again(reviewer, execution)
-    assert gate.blocker(execution) == "The skills are still being replayed."
+    assert stopped_by(execution) == "The skills are still being replayed."
     with pytest.raises(Refusal, match="already being replayed"):
         trials.try_again(reviewer, execution)
 
@@ -128,7 +154,7 @@ def test_a_hosts_preview_is_compared_with_production_unless_it_asks_for_a_sign_i
         host.pages["/"] = (401, {}, "Sign in")
         trials.try_again(reviewer, execution)
         assert "asks for a sign-in" in settled(execution).trials.first().problem
-        assert gate.blocker(execution) == ""
+        assert stopped_by(execution) == ""
 
 
 def test_a_skill_guards_only_its_own_target_and_only_while_it_is_promoted(shop, skill):
@@ -150,10 +176,10 @@ def test_leave_not_to_wait_does_not_cover_a_break_that_is_then_found(shop, site,
     press(reviewer, execution, "release", head=execution.current_round.head_sha)
     assert len(audited("execution.release_approved")) == 1
 
-    assert "does not pass now" in gate.blocker(settled(execution))
+    assert "does not pass now" in stopped_by(settled(settled(execution)))
     assert (execution.state, execution.merged_sha) == ("pull_request_open", "")
     override(reviewer, execution.trials.first())
-    assert gate.blocker(execution) == ""
+    assert stopped_by(execution) == ""
     assert [each.seen for each in execution.trials.first().overrides.all()] == ["running", "broken"]
 
     site.live = BREAKS  # the skill has never replayed there, so the review's base is its before
@@ -167,18 +193,57 @@ def test_a_release_waits_for_every_skill_that_can_be_tried_and_a_bad_day_clears_
     promotion.promote(
         CLI, skill, origins=[site.url, "https://shop-*.host.example"], now=timezone.now()
     )
-    assert gate.blocker(execution) == ""
+    assert stopped_by(execution) == ""
     host_previews.record(execution.current_round, HostPreview("building"))
-    assert "wait for the host" in gate.blocker(execution)
+    assert "wait for the host" in stopped_by(execution)
     execution.current_round.amend(opened_at=timezone.now() - gate.HOST_AWAITED_FOR)
-    assert gate.blocker(execution) == ""
+    assert stopped_by(execution) == ""
 
     promotion.promote(CLI, skill, origins=[site.url, preview_origins()], now=timezone.now())
-    assert "approved after this review opened" in gate.blocker(execution)
+    assert "approved after this review opened" in stopped_by(execution)
     trials.try_again(operator, execution)
     assert findings(settled(execution)) == [Finding.BROKEN]
 
     settings.HARNESS_CHROMIUM = "/no/such/browser"
     trials.try_again(operator, execution)
     assert findings(settled(execution)) == [Finding.UNPROVEN]
-    assert "does not pass now" in gate.blocker(execution)
+    assert "does not pass now" in stopped_by(execution)
+
+
+def test_a_release_on_a_moved_base_goes_on_only_if_the_skills_pass_on_that_merge(
+    shop, skill, reviewer
+):
+    """Each side works alone. Together, the change's script calls one that the base has renamed."""
+    page = FORM % "Kept" + '<script src="words.js"></script><script src="extra.js"></script>'
+    shop.clone.commit({"src/index.html": page, "src/words.js": 'const word = "Kept";\n'})
+    shop.manifest = make_manifest(shop.target)
+    extra = "save.onclick = () => out.textContent = `${word} ${title.value}`;\n"
+    execution = shop.implement({"src/extra.js": extra})
+    assert findings(execution) == [Finding.PASSED]
+
+    tip = shop.clone.commit({"src/words.js": 'const verb = "Kept";\n'})
+    press(reviewer, execution, "release", head=execution.current_round.head_sha)
+    until(execution, "pull_request_open", settled)
+    assert (findings(execution), execution.trials.first().compared_with) == ([Finding.BROKEN], tip)
+    assert (execution.problem_code, execution.released_by, shop.main) == (
+        "release_blocked",
+        None,
+        tip,
+    )
+
+
+def test_without_a_browser_a_release_is_stopped_until_a_reviewer_says_why(
+    shop, skill, reviewer, settings
+):
+    settings.HARNESS_CHROMIUM = "/no/such/browser"
+    base, execution = shop.main, shop.implement()
+    head, trial = execution.current_round.head_sha, execution.trials.get()
+    press(reviewer, execution, "release", head=head)
+    assert (trial.status, settled(execution).released_by, shop.main) == ("no_browser", None, base)
+    assert "No browser" in stopped_by(execution)
+    assert "/no/such/browser is not a program" in page_of(execution, reviewer)
+    read = Api(reviewer).get(f"/api/targets/shop/executions/{execution.public_id}").json()
+    assert [each["stops_release"] for each in read["trials"]] == [True]
+
+    override(reviewer, trial)
+    assert shop.release(execution, by=reviewer).state == "released"

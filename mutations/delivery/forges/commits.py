@@ -56,6 +56,15 @@ def round_commit(
         return add_commit(repository, store, tree, parents, message, author)
 
 
+def merge_commit(repository: Repository, head: str, onto: str) -> str:
+    """A commit with the files that releasing `head` would give. No branch points to a new one."""
+    if repository.is_ancestor(onto, head):
+        return head
+    with store_for(repository) as store:
+        message = f"Merge {head[:12]} into {onto[:12]}"
+        return add_commit(repository, store, store.merge(head, onto), [onto, head], message, AUTHOR)
+
+
 def add_commit(
     repository: Repository,
     store: Store,

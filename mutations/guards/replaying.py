@@ -1,0 +1,156 @@
+"""A trial's job: replaying each skill before and after a change."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Literal
+
+from django.utils import timezone
+
+from darwin_site.access.actors import System
+from darwin_site.audit import log as audit
+from darwin_site.errors import Refusal
+from darwin_site.jobs.kinds import job
+from darwin_site.jobs.lifecycle import Run
+from darwin_site.jobs.models import Job, Queue
+from harness.models import Health, Replay, Skill
+from harness.origins import origin
+from harness.services import heals, replays
+from mutations.delivery.forges.commits import merge_commit
+from mutations.delivery.models import Execution
+from mutations.delivery.states import UNMERGED
+from mutations.guards import gate, sites
+from mutations.guards.models import Comparison, Place, Trial, TrialStatus
+
+Side = Literal["before", "after"]
+Site = Callable[[], AbstractContextManager[str]]
+
+
+def _interrupted(failed: Job) -> None:
+    running = Trial.objects.filter(
+        public_id=failed.arguments["trial_id"], status=TrialStatus.RUNNING
+    )
+    running.update(status=TrialStatus.INTERRUPTED, problem=failed.error)
+
+
+# Not repeatable: a skill acts on the site that it visits.
+@job("guards.run_trial", queue=Queue.LONG, repeatable=False, on_failure=_interrupted)
+def run_trial(run: Run, *, trial_id: str) -> str:
+    trial = Trial.objects.select_related("execution__target").get(public_id=trial_id)
+    problems = [_replay_all(run, trial, side, site) for side, site in _prepare(trial).items()]
+    _keep_earlier_breaks(trial)
+    comparisons = list(trial.comparisons.select_related("before", "after"))
+    trial.status = _status(comparisons)
+    trial.problem = "\n".join(filter(None, [trial.problem, *problems]))
+    with audit.atomic():
+        trial.save(update_fields=["status", "problem", "compared_with"])
+        gate.carry_override(trial)
+        broken = sum(each.finding.blocks for each in comparisons)
+        audit.record(System.DARWIN, "trial.finished", trial, status=trial.status, broken=broken)
+    return trial.get_absolute_url()
+
+
+def _status(comparisons: list[Comparison]) -> str:
+    if any(each.finding.blocks for each in comparisons):
+        return TrialStatus.BROKEN
+    if any(each.lacked_a_browser for each in comparisons):
+        return TrialStatus.NO_BROWSER
+    if all(each.finding.passes for each in comparisons):
+        return TrialStatus.PASSED
+    return TrialStatus.UNVERIFIED
+
+
+def _prepare(trial: Trial) -> dict[Side, Site]:
+    """Settle what the change is compared with, and give the sides that are left to replay."""
+    execution, target = trial.execution, trial.execution.target
+    if trial.place == Place.PRODUCTION:
+        for comparison in trial.comparisons.select_related("skill"):
+            comparison.before = _before_release(trial, comparison.skill)
+            comparison.save(update_fields=["before"])
+        return {"after": lambda: nullcontext(origin(trial.url))}
+
+    if trial.place == Place.HOST:
+        live = target.deployments.current()
+        trial.compared_with = live.commit_sha if live else ""
+        try:
+            preview = sites.open_site(trial.url)
+        except Refusal as refusal:  # no fault of the change, so neither side is tried
+            trial.problem = f"The host's preview: {refusal.message}"
+            return {}
+        return {
+            "before": lambda: nullcontext(_production(trial)),
+            "after": lambda: nullcontext(preview),
+        }
+
+    head, base = trial.commit, trial.compared_with
+    round_ = execution.rounds.filter(head_sha=head, base_sha=base).latest("number")
+    return {
+        "before": lambda: sites.throwaway_preview(trial, round_, base),
+        "after": lambda: sites.throwaway_preview(
+            trial, round_, merge_commit(target.open_repository(), head, base)
+        ),
+    }
+
+
+def _before_release(trial: Trial, skill: Skill) -> Replay | None:
+    """Its last replay on production. A new skill has none, and the review's base stands in."""
+    execution = trial.execution
+    judged = skill.replays.filter(inputs={}, finished_at__lt=execution.merged_at).exclude(
+        status=Health.UNVERIFIED
+    )
+    in_review = judged.filter(pk__in=execution.trials.values("comparisons__before"))
+    return judged.filter(base_url=origin(trial.url)).first() or in_review.first()
+
+
+def _keep_earlier_breaks(trial: Trial) -> None:
+    """Only a pass clears a break. A base that fails by chance the second time does not."""
+    comparisons = Comparison.objects.select_related("before", "after")
+    earlier = comparisons.filter(trial__in=trial.earlier())
+    settled = {each.skill_id: each for each in earlier if each.finding.is_conclusive}
+    for comparison in comparisons.filter(trial=trial, skill__in=settled):
+        last = settled[comparison.skill_id]
+        if last.finding.blocks and not comparison.finding.is_conclusive:
+            comparison.before = last.before
+            comparison.save(update_fields=["before"])
+
+
+def _production(trial: Trial) -> str:
+    if not (url := trial.execution.target.production_url):
+        raise Refusal("no_production", "The target has no production address to compare with.")
+    return origin(url)
+
+
+def _replay_all(run: Run, trial: Trial, side: Side, site: Site) -> str:
+    """Say why this side could not be tried, if it could not."""
+    _require_wanted(trial)
+    run.progress(f"Opening the application as it is {side} the change")
+    try:
+        with site() as url:
+            for comparison in trial.comparisons.select_related("skill__contract"):
+                run.progress(f"Replaying {comparison.skill} {side} the change")
+                _replay(comparison, side, url, keeps_heals=trial.place == Place.PRODUCTION)
+    except Refusal as refusal:
+        return f"{side.capitalize()} the change: {refusal.message}"
+    return ""
+
+
+def _require_wanted(trial: Trial) -> None:
+    execution = Execution.objects.get(pk=trial.execution_id)
+    is_current = execution.state in UNMERGED and execution.current_round.head_sha == trial.commit
+    if trial.place != Place.PRODUCTION and not is_current:
+        raise Refusal("overtaken", "The review of this commit ended before the skills had run.")
+    if not Trial.objects.standing().filter(pk=trial.pk).exists():
+        raise Refusal("overtaken", "The skills were started again on a newer base.")
+
+
+def _replay(comparison: Comparison, side: Side, url: str, *, keeps_heals: bool) -> None:
+    try:
+        replay = replays.replay_now(
+            System.DARWIN, comparison.skill, now=timezone.now(), base_url=url
+        )
+    except Refusal as refusal:
+        comparison.problem = refusal.message
+    else:
+        setattr(comparison, side, replay)
+        if not keeps_heals:  # production raises them again, if this change gets there
+            heals.dismiss_heals(System.DARWIN, replay, now=timezone.now())
+    comparison.save()
