@@ -23,7 +23,7 @@ from harness.skills.api_paths import notice_api_paths
 from harness.skills.induction import induce
 from harness.skills.portable.program import Program, Step
 from harness.skills.portable.reports import Observation, Problem
-from harness.verifiers import judging, trial
+from harness.verifiers import judging, slow_patterns
 from harness.verifiers.verdict import Verdict
 
 # The same steps would end the same way, and a forbidden state is not to be visited twice.
@@ -114,7 +114,7 @@ class Convergence:
     def _simulate(self, number: int) -> Proof | None:
         seen = MockObservation.model_validate(self.run.mock_observation).seen_by(self.contract)
         checks = self.contract.checks + self.contract.forbidden
-        if not trial.ends_in_time(checks, seen, self.contract.plain_inputs):
+        if not slow_patterns.ends_in_time(checks, seen, self.contract.plain_inputs):
             raise Refusal("slow_pattern", "A pattern in the contract does not end. Simplify it.")
         with self._recorded(number, AttemptKind.SIMULATION) as recording:
             if not self._judge(recording, self._verdict(recording, seen)):

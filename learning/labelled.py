@@ -7,7 +7,7 @@ from pathlib import Path
 
 from darwin_site.commands import read_small_file
 from darwin_site.errors import Refusal
-from darwin_site.gateway.failures import quoted
+from darwin_site.wording import quoted
 from learning import outputs
 
 MAX_BYTES = 100_000_000

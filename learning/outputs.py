@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from darwin_site import strict_json
 from darwin_site.errors import Refusal
 from darwin_site.gateway import schemas
-from darwin_site.gateway.failures import Rejection, quoted
+from darwin_site.gateway.failures import Rejection
 from darwin_site.gateway.schemas import Schema
+from darwin_site.wording import quoted
 from learning.documents import leaves
 from learning.masking import Masker, map_text
 

@@ -15,7 +15,7 @@ from django.utils import timezone
 from darwin_site import embedding
 from darwin_site.access.actors import System
 from darwin_site.errors import Refusal
-from darwin_site.gateway.failures import quoted
+from darwin_site.wording import quoted
 from learning import router, training
 from learning.definitions import add_task, schema_for_labels
 from learning.masking import mask

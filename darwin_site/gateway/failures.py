@@ -8,8 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from darwin_site.errors import Refusal
-
-MAX_QUOTED = 300
+from darwin_site.wording import quoted
 
 _FINAL = {
     401: ("key_refused", "Check the profile's API key."),
@@ -43,12 +42,6 @@ def rejection_of(error: ValidationError, code: str) -> Rejection:
 def path_of(keys: Iterable[str | int]) -> str:
     path = "".join(f"[{key}]" if isinstance(key, int) else f".{quoted(key)[:60]}" for key in keys)
     return path.lstrip(".")
-
-
-def quoted(text: object) -> str:
-    """Somebody else's words, made safe to store and short enough to show."""
-    letters = str(text)[:MAX_QUOTED]
-    return " ".join("".join(one if one.isprintable() else " " for one in letters).split())
 
 
 def for_status(status: int, error: Any, retry_after: timedelta | None) -> Refusal:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from darwin_site.gateway.failures import Rejection, path_of, quoted
+from darwin_site.gateway.failures import Rejection, path_of
+from darwin_site.wording import quoted
 
 Schema = dict[str, Any]
 

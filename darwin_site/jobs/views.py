@@ -1,4 +1,3 @@
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -10,11 +9,12 @@ from darwin_site.access.roles import Role
 from darwin_site.jobs import interventions
 from darwin_site.jobs.forms import JobFilter
 from darwin_site.jobs.models import Job
+from darwin_site.responses import page_of
 
 
 def job_list(request: SignedInRequest) -> HttpResponse:
     form = JobFilter(request.GET, Job.objects.visible_to(request.user))
-    page = Paginator(form.jobs().select_related("started_by"), 50).get_page(request.GET.get("page"))
+    page = page_of(request, form.jobs().select_related("started_by"))
     return render(request, "jobs/list.html", {"filters": form, "page": page})
 
 

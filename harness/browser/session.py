@@ -13,7 +13,6 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -22,8 +21,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self, cast
 
+from darwin_site.children import kill_group, python_module
 from darwin_site.errors import Refusal
-from harness.browser.processes import kill_group
 from harness.browser.requests import Action, SemanticStep, Setup
 from harness.skills.portable.chromium import find_chromium
 from harness.skills.portable.program import Program
@@ -64,7 +63,7 @@ class Browser:
         with theirs:
             arguments = [str(theirs.fileno()), str(self._seconds), self._scratch]
             self._worker = subprocess.Popen(
-                [sys.executable, "-P", "-m", "harness.browser.worker", *arguments],
+                python_module("harness.browser.worker", *arguments),
                 stdin=subprocess.PIPE,  # never written: its closing says that this process is gone
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

@@ -9,8 +9,8 @@ from playwright.sync_api import Browser, Playwright, sync_playwright
 
 from darwin_site.errors import Refusal
 from harness.browser.driver import Driver
-from harness.browser.processes import watch_parent
 from harness.browser.requests import Setup
+from harness.browser.watchdog import watch_parent
 from harness.skills.portable.chromium import launch
 from harness.skills.portable.redaction import Redactor
 from harness.skills.portable.reports import Event

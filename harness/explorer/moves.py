@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from darwin_site.gateway.schemas import Schema
+from darwin_site.wording import one_line
 from harness.actions import ACTION_RULES, ActionKind
 from harness.browser.requests import Action
 from harness.skills.portable.program import reference
@@ -133,5 +134,4 @@ def _enum(values: Collection[str]) -> Schema:
 
 def _plain(text: str) -> str:
     """Providers refuse quotes and control characters in an enum."""
-    letters = (each if each.isprintable() and each not in '"\\' else " " for each in text)
-    return " ".join("".join(letters).split())[:MAX_LABEL].strip()
+    return one_line(text.replace('"', " ").replace("\\", " "))[:MAX_LABEL].strip()

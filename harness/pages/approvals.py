@@ -6,10 +6,10 @@ from django.views.decorators.http import require_POST
 
 from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.roles import Role
+from darwin_site.responses import PAGE_SIZE, page_of
 from harness.models import Approval
 from harness.pages import wording
 from harness.pages.forms import GrantForm
-from harness.pages.frame import PAGE_SIZE, page_of
 from harness.pages.skills import shown_as
 from harness.services import approvals, credentials
 

@@ -10,6 +10,7 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
+from darwin_site.responses import page_of
 from harness import sample_contracts
 from harness.contract import Contract
 from harness.explorer.model import explorer_profile
@@ -17,7 +18,6 @@ from harness.models import Run, TaskContract
 from harness.pages import wording
 from harness.pages.editor import Editor, fits_the_form
 from harness.pages.forms import RequestForm, SourceForm
-from harness.pages.frame import page_of
 from harness.services import approvals, credentials
 from harness.services.contracts import save_contract
 

@@ -2,20 +2,12 @@
 
 from typing import Any
 
-from django.core.paginator import Page, Paginator
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.cache import patch_vary_headers
 from django_htmx.http import HttpResponseClientRefresh
 
 from darwin_site.access.http import SignedInRequest
-
-PAGE_SIZE = 30
-
-
-def page_of(request: SignedInRequest, rows: QuerySet[Any]) -> "Page[Any]":
-    return Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
 
 
 def render_live(

@@ -9,6 +9,7 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
+from darwin_site.responses import page_of
 from harness import tasks
 from harness.explorer.lessons import story_of
 from harness.lookups import find_approval
@@ -16,7 +17,7 @@ from harness.models import Attempt, Run, Skill, TaskContract
 from harness.pages import wording
 from harness.pages.contracts import get_contract
 from harness.pages.forms import MockForm
-from harness.pages.frame import page_of, render_live
+from harness.pages.frame import render_live
 from harness.pages.story import Story
 from harness.services import runs
 

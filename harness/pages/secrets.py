@@ -7,10 +7,10 @@ from django.views.decorators.http import require_POST
 from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
+from darwin_site.responses import page_of
 from harness.models import Secret
 from harness.pages.contracts import get_contract
 from harness.pages.forms import SecretForm
-from harness.pages.frame import page_of
 from harness.services import credentials
 
 

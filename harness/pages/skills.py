@@ -14,12 +14,12 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import record_refusal, refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
+from darwin_site.responses import page_of
 from harness import tasks
 from harness.models import Health, Replay, Skill, SkillStatus
 from harness.pages import wording
 from harness.pages.chart import SLOTS, health_chart
 from harness.pages.forms import PromotionForm, ReplayForm
-from harness.pages.frame import page_of
 from harness.pages.story import Story
 from harness.services import promotion, staging
 from harness.signing import ENVELOPE, Unsound

@@ -4,9 +4,9 @@ import mimetypes
 
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404
-from django.utils.http import content_disposition_header
 from django.views.decorators.cache import cache_control
 
+from darwin_site import responses
 from darwin_site.access.http import SignedInRequest
 from darwin_site.hashing import canonical_json
 from harness import trace
@@ -34,12 +34,8 @@ def download(request: SignedInRequest, **ids: str) -> HttpResponse:
     row = _traced(**ids)
     if not (events := trace.read(row.folder, row.trace_hash)):
         raise Http404
-    disposition = content_disposition_header(True, f"trace-{row.public_id}.jsonl")
-    return HttpResponse(
-        "".join(canonical_json(event) + "\n" for event in events),
-        content_type="application/jsonl",
-        headers={"Content-Disposition": disposition},
-    )
+    lines = "".join(canonical_json(event) + "\n" for event in events)
+    return responses.download(lines, f"trace-{row.public_id}.jsonl", "application/jsonl")
 
 
 def _traced(attempt_id: str = "", replay_id: str = "") -> Attempt | Replay:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from importlib import resources
 
+from darwin_site.wording import one_line
 from harness.skills.api_paths import ApiPath
 from harness.skills.portable.checks import describe
 from harness.skills.portable.program import Inputs, Program, Step, secret_variable
@@ -55,7 +56,7 @@ def skill_files(
 
 def _front_matter(name: str, goal: str) -> str:
     use = " Replays in Chromium with no model. Use it to repeat or check this task."
-    description = _line(goal)[: DESCRIPTION_LIMIT - len(use)] + use
+    description = one_line(goal)[: DESCRIPTION_LIMIT - len(use)] + use
     # Readers end the front matter at the first three hyphens, even inside quotes.
     quoted = json.dumps(description, ensure_ascii=False).replace("---", "-\\x2d-")
     return f'---\nname: "{name}"\ndescription: {quoted}\n---\n\n'
@@ -106,12 +107,8 @@ def _section(title: str, items: Iterable[str], mark: str = "-") -> str:
     return lines and f"## {title}\n\n{lines}"
 
 
-def _line(text: str) -> str:
-    return " ".join("".join(each if each.isprintable() else " " for each in text).split())
-
-
 def _code(text: str) -> str:
     """A code span, in which Markdown and HTML mean nothing."""
-    line = _line(text)
+    line = one_line(text)
     fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
     return f"{fence} {line} {fence}" if "`" in line or not line else f"`{line}`"

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, StrictBool, ValidationError
 
 from darwin_site import strict_json
+from darwin_site.children import supervised
 from darwin_site.errors import first_problem
-from darwin_site.gateway.failures import quoted
-from harness.browser.processes import kill_group
+from darwin_site.wording import quoted
 from harness.verifiers.verdict import Verdict, unverified
 
 NAME = "uv"
@@ -60,18 +60,14 @@ def _run(arguments: list[str], question: str, seconds: float) -> bytes:
     environment = {key: value for key, value in os.environ.items() if not key.startswith(_WITHHELD)}
     # A file, not a pipe: a flood cannot fill memory, and a stray child cannot hold it open.
     with tempfile.TemporaryFile() as output:
-        with subprocess.Popen(
+        with supervised(
             arguments,
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=subprocess.DEVNULL,
             env=environment,
-            start_new_session=True,
         ) as process:
-            try:
-                process.communicate(question.encode(), timeout=max(seconds, 0))
-            finally:
-                kill_group(process.pid)
+            process.communicate(question.encode(), timeout=max(seconds, 0))
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, arguments)
         if output.seek(0, os.SEEK_END) > MAX_REPLY_BYTES:

@@ -1,7 +1,6 @@
 """The list of interviews, and each one as a whole."""
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -11,6 +10,7 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
+from darwin_site.responses import page_of
 from intake.models import Interview
 from intake.pages.forms import ProviderForm, RequestForm, StudyForm
 from intake.pages.screen import get_interview, show
@@ -31,7 +31,7 @@ def interview_list(request: SignedInRequest) -> HttpResponse:
             seed = interviews.seed_from(given["request"], given["sensitivity"], now=now)
             return redirect(interviews.start(request.user, seed, given["profile"], now=now))
     rows = Interview.objects.visible_to(request.user).select_related("started_by")
-    page = Paginator(rows.defer("session_document"), PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, rows.defer("session_document"), PAGE_SIZE)
     return render(request, "intake/list.html", {"form": form, "page": page})
 
 

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from darwin_site.jobs import lifecycle
 from darwin_site.jobs.models import Status
+from darwin_site.wording import printable
 from intake.models import ACTIVE, Interview, Turn, TurnStatus
 
 MAX_LINE = 10_000
@@ -30,10 +31,10 @@ class Console:
 
     def say(self, *lines: str) -> None:
         for line in lines:
-            self._write(f"{_printable(line)}\n")
+            self._write(f"{printable(line)}\n")
 
     def read(self, prompt: str = ">") -> str:
-        self._write(f"{_printable(prompt)} ")
+        self._write(f"{printable(prompt)} ")
         try:
             line = sys.stdin.readline()
         except UnicodeDecodeError:
@@ -102,8 +103,3 @@ class Errands:
                 lifecycle.execute(job_id)
         finally:
             connection.close()
-
-
-def _printable(text: str) -> str:
-    """A model's words must not move the terminal's cursor."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -11,10 +11,11 @@ from django.views.decorators.http import require_safe
 
 from darwin_site.access.http import SignedInRequest
 from darwin_site.access.refusals import refusals_on
+from darwin_site.responses import page_of
 from learning import corrections
 from learning.models import Exchange, ExchangeQuerySet, Source
 from learning.pages.forms import CorrectionForm
-from learning.pages.frame import asked, chosen_lane, page_of, visible_lanes
+from learning.pages.frame import asked, chosen_lane, visible_lanes
 from learning.policy import Reason
 
 TABS = {

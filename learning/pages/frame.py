@@ -1,21 +1,14 @@
 """What the workspace's views share."""
 
 from collections.abc import Iterable
-from typing import Any
 
-from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 
+from darwin_site.responses import streamed_download
 from learning.models import Lane
 from learning.stories import journeys
-
-PAGE_SIZE = 30
-
-
-def page_of(request: HttpRequest, rows: QuerySet[Any]) -> "Page[Any]":
-    return Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
 
 
 def asked(request: HttpRequest, name: str) -> str:
@@ -36,5 +29,4 @@ def chosen_lane(request: HttpRequest, task_name: str) -> Lane:
 
 
 def json_lines(lines: Iterable[str | bytes], file_name: str) -> StreamingHttpResponse:
-    headers = {"Content-Disposition": f'attachment; filename="{file_name}"'}
-    return StreamingHttpResponse(lines, content_type="application/jsonl", headers=headers)
+    return streamed_download(lines, file_name, "application/jsonl")

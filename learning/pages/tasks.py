@@ -15,12 +15,13 @@ from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.gateway.models import ModelProfile
 from darwin_site.jobs.models import Job
+from darwin_site.responses import page_of
 from learning import budgets, definitions, reports, training
 from learning.export import chat_lines
 from learning.models import Exchange, Lane, Task
 from learning.pages import charts
 from learning.pages.forms import TaskForm
-from learning.pages.frame import chosen_lane, json_lines, page_of, visible_lanes
+from learning.pages.frame import chosen_lane, json_lines, visible_lanes
 from learning.pages.snippets import snippets
 from learning.phases import Phase
 from learning.templatetags.learning_words import lane_url

@@ -1,22 +1,18 @@
 """Fitting in another process, which can run out of time or memory without harm to the worker."""
 
 import logging
-import os
 import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
-from darwin_site.children import bare_environment
+from darwin_site.children import bare_environment, output_of, python_module, supervised
 from darwin_site.errors import Refusal
 from learning.students.examples import Example, to_lines
 
 logger = logging.getLogger(__name__)
 
 MAX_SECONDS = 1_800
-LOOK_EVERY_SECONDS = 2
 
 
 def fit_apart(kind: str, examples: Sequence[Example], *, watch: Callable[[], None]) -> bytes:
@@ -24,33 +20,28 @@ def fit_apart(kind: str, examples: Sequence[Example], *, watch: Callable[[], Non
     with tempfile.TemporaryFile() as lines:
         lines.writelines(to_lines(examples))
         lines.seek(0)
-        with subprocess.Popen(
-            [sys.executable, "-P", "-m", "learning.students.fitting", kind, str(MAX_SECONDS)],
+        with supervised(
+            python_module("learning.students.fitting", kind, str(MAX_SECONDS)),
             stdin=lines,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=bare_environment() | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-            start_new_session=True,
         ) as process:
+            watch()
             try:
-                weights, complaints = _wait(process, watch)
-            finally:
-                if process.poll() is None:
-                    os.killpg(process.pid, signal.SIGKILL)
+                weights, complaints = output_of(process, seconds=MAX_SECONDS, watch=watch)
+            except subprocess.TimeoutExpired:
+                raise _too_slow() from None
     if process.returncode == -signal.SIGALRM:
-        raise _failure("training_too_slow", f"took over {MAX_SECONDS:,} s")
+        raise _too_slow()
     if process.returncode:
         logger.warning("Training stopped: %s", complaints[-2_000:].decode(errors="replace"))
         raise _failure("training_stopped", f"stopped with status {process.returncode}")
-    return weights
+    return bytes(weights)
 
 
-def _wait(process: subprocess.Popen[bytes], watch: Callable[[], None]) -> tuple[bytes, bytes]:
-    for _ in range(MAX_SECONDS // LOOK_EVERY_SECONDS + 1):
-        watch()
-        with suppress(subprocess.TimeoutExpired):
-            return process.communicate(timeout=LOOK_EVERY_SECONDS)
-    raise _failure("training_too_slow", f"took over {MAX_SECONDS:,} s")
+def _too_slow() -> Refusal:
+    return _failure("training_too_slow", f"took over {MAX_SECONDS:,} s")
 
 
 def _failure(code: str, what: str) -> Refusal:

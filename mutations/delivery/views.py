@@ -1,10 +1,8 @@
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
@@ -13,6 +11,7 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
+from darwin_site.responses import download, page_of
 from mutations.delivery import bases, executions, hooks, host_previews, release, verification
 from mutations.delivery.forms import (
     AgentForm,
@@ -38,7 +37,7 @@ def get_execution(slug: str, execution_id: str) -> Execution:
 def execution_list(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(slug)
     rows = target.executions.select_related("manifest", "started_by").defer("manifest__canonical")
-    page = Paginator(rows, 50).get_page(request.GET.get("page"))
+    page = page_of(request, rows)
     return render(request, "delivery/list.html", {"target": target, "page": page})
 
 
@@ -122,10 +121,7 @@ def _review_page(request: SignedInRequest, review: Review, changes: ChangesForm)
 
 def patch(request: SignedInRequest, slug: str, execution_id: str, number: int) -> HttpResponse:
     shown = get_object_or_404(get_execution(slug, execution_id).rounds, number=number)
-    response = HttpResponse(shown.patch, content_type="text/plain; charset=utf-8")
-    name = f"{execution_id}-{number}.patch"
-    response["Content-Disposition"] = content_disposition_header(True, name) or ""
-    return response
+    return download(shown.patch, f"{execution_id}-{number}.patch", "text/plain; charset=utf-8")
 
 
 @require_POST

@@ -5,9 +5,10 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from darwin_site.wording import count
 from mutations.genome import formula
 from mutations.genome.gates import Failure
-from mutations.genome.wording import count, signed
+from mutations.genome.wording import signed
 
 Verdict = Literal["improved", "regressed", "inconclusive"]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import timedelta
 from math import sqrt
 
+from darwin_site.wording import count
 from mutations.genome import formula
 from mutations.genome.fitness import MIN_PARTICIPANTS, Numbers, Overlap
 from mutations.genome.gates import SIDES
-from mutations.genome.wording import count
 from mutations.observations.evidence import Evidence
 
 MIN_TASKS = 3

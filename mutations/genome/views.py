@@ -1,15 +1,14 @@
 from collections.abc import Iterable
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from darwin_site.access.http import SignedInRequest
+from darwin_site.responses import page_of, streamed_download
 from mutations.delivery.models import Execution
 from mutations.genome import comparing, exports, record, tasks
 from mutations.genome.chart import chart_of
@@ -31,7 +30,7 @@ FORMATS = {
 
 def timeline(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(slug)
-    page = Paginator(record.changes(target), PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, record.changes(target), PAGE_SIZE)
     entries = [record.Entry.of(change) for change in page]
     context = {"target": target, "page": page, "entries": entries, "chart": chart_of(entries)}
     return render(request, "genome/timeline.html", context)
@@ -118,7 +117,4 @@ def _download(
 ) -> StreamingHttpResponse:
     write, content_type = FORMATS[extension]
     chunks = write(target, map(record.Entry.of, changes), request.build_absolute_uri)
-    disposition = content_disposition_header(as_attachment=True, filename=f"{name}.{extension}")
-    return StreamingHttpResponse(
-        chunks, content_type=content_type, headers={"Content-Disposition": disposition}
-    )
+    return streamed_download(chunks, f"{name}.{extension}", content_type)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from darwin_site.wording import one_line
 from mutations.genome.markdown import text as escaped
 from mutations.genome.outcome import OutcomeDocument
 from mutations.genome.wording import signed
@@ -74,5 +75,4 @@ class Account:
 
 
 def _quoted(words: str) -> str:
-    line = " ".join(words.split())
-    return escaped(line if len(line) <= MAX_QUOTED else f"{line[:MAX_QUOTED]}…")
+    return escaped(one_line(words, MAX_QUOTED))

@@ -1,5 +1,4 @@
 from django import forms
-from django.core.paginator import Paginator
 from django.db.models import Exists, OuterRef, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -8,6 +7,7 @@ from django.views.decorators.http import require_POST
 
 from darwin_site.access.http import SignedInRequest
 from darwin_site.access.refusals import refusals_on
+from darwin_site.responses import page_of
 from mutations.delivery.models import Round
 from mutations.memory import allowances
 from mutations.memory.excerpts import sendable
@@ -47,7 +47,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
     )
     context = {
         "target": target,
-        "page": Paginator(records, PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": page_of(request, records, PAGE_SIZE),
         "is_paused": Pause.objects.filter(target=target).exists(),
         "allowances": visible.select_related("domain", "document__domain").annotate(
             is_sent=Exists(sendable(user).filter(pk=OuterRef("document")))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import floor
 
 from darwin_site.hashing import digest
+from darwin_site.wording import count
 from mutations.observations.evidence import Signal
 
 
@@ -117,8 +118,8 @@ def behaviour(signal: Signal, label: str | None = None) -> str:
 
 def cost(signal: Signal) -> str:
     if signal.task is None:
-        return f"Seen in {_count(signal.sessions, 'session')}, outside any task."
-    seen = f"Seen in {_count(signal.attempts, 'attempt')} at {signal.task}"
+        return f"Seen in {count(signal.sessions, 'session')}, outside any task."
+    seen = f"Seen in {count(signal.attempts, 'attempt')} at {signal.task}"
     if signal.symptom:
         return f"{seen}; a symptom, whose cause lies elsewhere."
     if signal.lost_completions is None or signal.interval is None:
@@ -126,7 +127,7 @@ def cost(signal: Signal) -> str:
     low, high = signal.interval
     if not is_costly(signal):
         return f"{seen}, with no clear loss of completions."
-    lost = _count(whole(signal.lost_completions), "lost completion")
+    lost = count(whole(signal.lost_completions), "lost completion")
     return f"{seen}, and linked to about {lost} ({whole(low):,} to {whole(high):,})."
 
 
@@ -145,7 +146,3 @@ def leading(signals: Sequence[Signal], limit: int = 5) -> list[Signal]:
     costly = [signal for signal in signals if is_costly(signal)]
     widespread = sorted((s for s in signals if not s.symptom), key=lambda s: -s.sessions)
     return (costly or [*widespread, *(s for s in signals if s.symptom)])[:limit]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

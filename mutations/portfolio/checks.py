@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Self
 
-from darwin_site.gateway.failures import Rejection, quoted
+from darwin_site.gateway.failures import Rejection
+from darwin_site.wording import quoted
 from mutations.observations.evidence import Evidence, Signal
 from mutations.portfolio.proposals import Cluster, Draft, Mutation, Portfolio
 from mutations.targets.contract import Application

@@ -1,7 +1,6 @@
 import json
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.db.models import Count, F
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -18,6 +17,7 @@ from darwin_site.gateway.calls import default_profile
 from darwin_site.gateway.failures import Rejection
 from darwin_site.gateway.models import ModelProfile
 from darwin_site.jobs.models import Job
+from darwin_site.responses import page_of
 from mutations.observations.models import EvidencePack
 from mutations.observations.rules import behaviour
 from mutations.portfolio import analyses, approval, citing, hooks, tasks
@@ -51,7 +51,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         "target": target,
         "packs": packs if pack is None or pack in packs else [*packs, pack],
         "pack": pack,
-        "page": Paginator(written, 20).get_page(request.GET.get("page")),
+        "page": page_of(request, written, 20),
         "manifests": target.manifests.defer("canonical")[:10],
         **(_prospects(request, pack) if pack else {}),
     }

@@ -2,20 +2,18 @@
 
 import base64
 import os
-import signal
 import subprocess
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from darwin_site import outbound
+from darwin_site.children import output_of, supervised
 from darwin_site.errors import Refusal
 from mutations.targets.remotes import Remote
 from mutations.targets.runner.git import INHERITED, SETTINGS
 
-WATCH_EVERY_SECONDS = 0.5
 PROXIES = ("http_proxy", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
 # The left-hand names are the ones that the forge's API is reached with.
 CERTIFICATES = {"SSL_CERT_FILE": "GIT_SSL_CAINFO", "SSL_CERT_DIR": "GIT_SSL_CAPATH"}
@@ -58,34 +56,24 @@ class Transfer:
     def run(self, *arguments: str, watch: Callable[[], None] = lambda: None) -> str:
         """`watch` is called while git works, and stops it by raising."""
         _, is_local = outbound.check_address(self.remote.url)
-        with subprocess.Popen(
+        with supervised(
             ["git", "--git-dir", str(self.folder), *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=self._environment(is_local=is_local),
             pass_fds=[self.lock],
-            start_new_session=True,
             errors="replace",
         ) as process:
             try:
-                output, said = self._wait(process, watch)
-            except BaseException:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                raise
+                left = self.deadline - time.monotonic()
+                output, said = output_of(process, seconds=left, watch=watch)
+            except subprocess.TimeoutExpired:
+                late = f"git did not finish with {self.remote.host} in time."
+                raise outbound.Unreachable("timeout", late) from None
         if process.returncode:
             raise self._explain(said)
-        return output
-
-    def _wait(self, process: "subprocess.Popen[str]", watch: Callable[[], None]) -> tuple[str, str]:
-        while time.monotonic() < self.deadline:
-            with suppress(subprocess.TimeoutExpired):
-                return process.communicate(timeout=WATCH_EVERY_SECONDS)
-            watch()
-        raise outbound.Unreachable(
-            "timeout", f"git did not finish with {self.remote.host} in time."
-        )
+        return str(output)
 
     @property
     def _credential(self) -> str:

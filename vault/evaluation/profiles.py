@@ -2,18 +2,17 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from pydantic import ValidationError
 
+from darwin_site.children import supervised
 from darwin_site.errors import Refusal, first_problem
 from vault.evaluation import scenarios
 from vault.evaluation.judging import Envelope
@@ -54,23 +53,19 @@ class Runner:
         self, goal: str, environment: dict[str, str], output: IO[bytes], errors: IO[bytes]
     ) -> int:
         seconds = self.profile.hooks.execute.timeout_seconds
-        with subprocess.Popen(
+        with supervised(
             [*self.command, "execute"],
             cwd=self.workspace,
             env=environment,
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=errors,
-            start_new_session=True,
         ) as process:
             try:
                 process.communicate(goal.encode(), timeout=seconds)
             except subprocess.TimeoutExpired:
                 raise Refusal("runner_failed", f"The runner took over {seconds} s.") from None
-            finally:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-        return process.returncode
+        return int(process.returncode)
 
 
 def choose(names: list[str]) -> dict[Transport, Runner]:

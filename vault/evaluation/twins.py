@@ -7,7 +7,6 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ from django.conf import settings
 from pydantic import BaseModel
 
 from darwin_site import embedding
+from darwin_site.children import python_module
 from darwin_site.core import serving
 from darwin_site.core.lifeline import VARIABLE as LIFELINE
 from darwin_site.errors import Refusal
@@ -70,7 +70,7 @@ class Twin(BaseModel):
         }
 
     def command(self, transport: str) -> list[str]:
-        return [sys.executable, "-P", "-m", "vault.evaluation.twin_process", transport]
+        return python_module("vault.evaluation.twin_process", transport)
 
 
 def find(url: str) -> Twin | None:

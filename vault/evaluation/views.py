@@ -1,13 +1,12 @@
 from django import forms
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_http_methods
 
 from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.roles import Role
 from darwin_site.jobs.models import Job
+from darwin_site.responses import download, page_of
 from vault.evaluation import results, tasks, twins
 from vault.evaluation.models import Evaluation
 
@@ -31,10 +30,9 @@ def evaluation_list(request: SignedInRequest) -> HttpResponse:
     if form.is_valid():
         tasks.start_sample_suite(request.user, form.cleaned_data["fault"] or None)
         return redirect("evaluation:list")
-    pages = Paginator(Evaluation.objects.select_related("started_by"), 20)
     context = {
         "form": form,
-        "page": pages.get_page(request.GET.get("page")),
+        "page": page_of(request, Evaluation.objects.select_related("started_by"), 20),
         "job": Job.objects.newest(tasks.KEY),
     }
     return render(request, "evaluation/list.html", context)
@@ -51,8 +49,5 @@ def evaluation_detail(request: SignedInRequest, evaluation_id: str) -> HttpRespo
 @role_required(Role.ADMIN)
 def junit(request: SignedInRequest, evaluation_id: str) -> HttpResponse:
     evaluation = get_object_or_404(Evaluation, public_id=evaluation_id)
-    return HttpResponse(
-        results.junit(str(evaluation), evaluation.results),
-        content_type="application/xml",
-        headers={"Content-Disposition": content_disposition_header(True, "vault-eval.xml")},
-    )
+    report = results.junit(str(evaluation), evaluation.results)
+    return download(report, "vault-eval.xml", "application/xml")

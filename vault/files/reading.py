@@ -1,16 +1,13 @@
 """Files are parsed in another process, so that a hostile one can only use up its own limits."""
 
 import json
-import os
-import signal
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
 from typing import Self
 
-from darwin_site.children import bare_environment
+from darwin_site.children import bare_environment, kill_group, python_module
 from darwin_site.errors import Refusal
 from vault.files.archives import too_large
 from vault.files.child import OUT_OF_MEMORY
@@ -45,7 +42,7 @@ class Reader:
         assert process.stdin
         assert process.stdout
         deadline = time.monotonic() + self._seconds
-        watchdog = threading.Timer(self._seconds, _kill, [process])
+        watchdog = threading.Timer(self._seconds, kill_group, [process.pid])
         watchdog.start()
         try:
             with suppress(BrokenPipeError):
@@ -66,8 +63,7 @@ class Reader:
     def _start(self) -> subprocess.Popen[bytes]:
         limits = [str(self._memory), str(round(self._seconds))]
         return subprocess.Popen(
-            # -P: a module in the current folder, which may be the one being added, is never run.
-            [sys.executable, "-P", "-m", "vault.files.child", *limits],
+            python_module("vault.files.child", *limits),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -78,7 +74,7 @@ class Reader:
     def _stop(self) -> None:
         if process := self._process:
             self._process = None
-            _kill(process)
+            kill_group(process.pid)
             with suppress(BrokenPipeError), process:
                 pass  # closes its pipes and waits for it
             process.wait()
@@ -90,8 +86,3 @@ class Reader:
             message = f"Reading it took over {self._memory // MB:,} MB of memory. Split it."
             return Refusal("too_much_memory", message)
         return Refusal("reader_failed", f"The reader stopped on it, with status {status}.")
-
-
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    with suppress(ProcessLookupError, PermissionError):  # macOS, when only a zombie is left
-        os.killpg(process.pid, signal.SIGKILL)

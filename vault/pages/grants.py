@@ -2,7 +2,6 @@
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
@@ -12,6 +11,7 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.models import User
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
+from darwin_site.responses import page_of
 from vault import domains
 from vault.models import Domain
 
@@ -31,7 +31,7 @@ class GrantsForm(forms.Form):
 def grant_list(request: SignedInRequest) -> HttpResponse:
     people = User.objects.filter(is_active=True).prefetch_related("groups", "vault_grants__domain")
     context = {
-        "page": Paginator(people, 50).get_page(request.GET.get("page")),
+        "page": page_of(request, people),
         "has_domains": Domain.objects.exists(),
     }
     return render(request, "vault/grants.html", context)

@@ -3,7 +3,6 @@ import re
 from urllib.parse import urlencode
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -13,6 +12,7 @@ from django.views.decorators.cache import never_cache
 from darwin_site.access.http import SignedInRequest
 from darwin_site.access.refusals import record_refusal
 from darwin_site.errors import Forbidden
+from darwin_site.responses import page_of
 from vault import access, catalogue, documents
 from vault.models import Document
 from vault.pages import differences, typesetting
@@ -28,7 +28,7 @@ def document_list(request: SignedInRequest) -> HttpResponse:
     domain, words = request.GET.get("domain", ""), request.GET.get("q", "")[:200]
     deleted = "deleted" in request.GET
     found = catalogue.documents(request.user, domain=domain, words=words, deleted=deleted)
-    page = Paginator(found, 50).get_page(request.GET.get("page"))
+    page = page_of(request, found)
     successors = access.documents(request.user).filter(supersedes__in=list(page))
     context = {
         "page": page,
@@ -94,7 +94,7 @@ def history(request: SignedInRequest, document_id: str) -> HttpResponse:
         "version": version,
         "earlier": earlier,
         "changes": differences.changes(earlier.text if earlier else "", version.text),
-        "page": Paginator(listed, 20).get_page(request.GET.get("page")),
+        "page": page_of(request, listed, 20),
     }
     return render(request, "vault/history.html", context)
 

@@ -5,7 +5,6 @@ from typing import Any
 from django.conf import settings
 from django.core.exceptions import TooManyFilesSent
 from django.core.files.uploadhandler import FileUploadHandler
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
@@ -15,6 +14,7 @@ from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.core.uploads import takes_files
 from darwin_site.errors import Refusal
+from darwin_site.responses import page_of
 from vault import access, importing, limits, tasks, uploads
 from vault.files.formats import SUFFIXES
 from vault.importing import FileReport
@@ -90,7 +90,7 @@ def report(request: SignedInRequest, upload_id: str) -> HttpResponse:
     status = request.GET.get("status")
     listed = [file for file in files if status in (None, file.status)]
     listed.sort(key=lambda file: file.status != "failed")
-    page = Paginator(listed, 200).get_page(request.GET.get("page"))
+    page = page_of(request, listed, 200)
     stored = access.documents(request.user).filter(
         domain=shown.domain, doc_id__in=[file.doc_id for file in page if file.doc_id]
     )

@@ -2,7 +2,6 @@
 
 from django.conf import settings
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -13,8 +12,7 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.models import ApiToken, User
 from darwin_site.access.pages.forms import PeopleFilter
 from darwin_site.access.roles import Role
-
-PAGE_SIZE = 50
+from darwin_site.responses import page_of
 
 
 @role_required(Role.ADMIN)
@@ -27,7 +25,7 @@ def person_list(request: SignedInRequest) -> HttpResponse:
     )
     context = {
         "filters": form,
-        "page": Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": page_of(request, listed),
         "locked": throttling.locked_names(),
     }
     return render(request, "access/people.html", context)
@@ -47,8 +45,8 @@ def role_list(request: SignedInRequest) -> HttpResponse:
 def token_list(request: SignedInRequest) -> HttpResponse:
     revoked = request.GET.get("state") == "revoked"
     listed = ApiToken.objects.filter(revoked_at__isnull=not revoked).select_related("user")
-    page = Paginator(listed.prefetch_related("user__groups"), PAGE_SIZE)
-    context = {"page": page.get_page(request.GET.get("page")), "revoked": revoked}
+    page = page_of(request, listed.prefetch_related("user__groups"))
+    context = {"page": page, "revoked": revoked}
     return render(request, "access/tokens.html", context)
 
 

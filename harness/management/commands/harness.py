@@ -12,6 +12,7 @@ from darwin_site.access.actors import System
 from darwin_site.audit import log as audit
 from darwin_site.commands import DarwinCommand, add_json_flag, read_small_file
 from darwin_site.errors import Refusal
+from darwin_site.wording import printable
 from harness import reports, trace
 from harness.contract import MAX_CONTRACT_BYTES
 from harness.convergence import converge
@@ -79,7 +80,7 @@ class Command(DarwinCommand):
         self._print(options, report, lines)
         if run.status != RunStatus.CONVERGED:
             self._note_blocked(run)
-            raise CommandError(f"{_one_line(run.reason)} ({run.reason_code})")
+            raise CommandError(f"{printable(run.reason)} ({run.reason_code})")
 
     def _note_blocked(self, run: Run) -> None:
         attempt = run.attempts.last()
@@ -114,7 +115,7 @@ class Command(DarwinCommand):
         read = [f"{name}: {value}" for name, value in replay.extracted.items()]
         self._print(options, reports.of_replay(replay), [replay.status, *healed, *read])
         if not replay.passed:
-            raise CommandError(f"{_one_line(replay.reason)} ({replay.reason_code})")
+            raise CommandError(f"{printable(replay.reason)} ({replay.reason_code})")
 
     def _verify(self, options: dict[str, Any]) -> None:
         report = reports.of_candidate(find_skill(options["skill_id"]))
@@ -144,18 +145,13 @@ class Command(DarwinCommand):
         if options["json"]:
             self.print_json(report)
         else:
-            self.stdout.write("\n".join(map(_one_line, lines)))
+            self.stdout.write("\n".join(map(printable, lines)))
 
     def note(self, text: str) -> None:
-        super().note(_one_line(text))
+        super().note(printable(text))
 
 
 def _read_contract(path: Path) -> str:
     """A relative path that is not here may be one of the samples, such as evals/contracts/…."""
     is_sample = not path.exists() and (SAMPLES / path).is_file()
     return read_small_file(SAMPLES / path if is_sample else path, MAX_CONTRACT_BYTES)
-
-
-def _one_line(text: str) -> str:
-    """A page's words must not move the terminal's cursor."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -15,6 +15,7 @@ from darwin_site import outbound
 from darwin_site.errors import Refusal, first_problem
 from darwin_site.hashing import digest
 from darwin_site.outbound import Reply
+from darwin_site.wording import one_line
 from mutations.delivery.forges import TryLater
 from mutations.targets.models import Target
 
@@ -195,7 +196,3 @@ def _words(body: bytes) -> str:
         ]
         return one_line(" ".join(str(part) for part in (error.get("message"), *details) if part))
     return ""
-
-
-def one_line(text: str) -> str:
-    return "".join(filter(str.isprintable, " ".join(text.split())))

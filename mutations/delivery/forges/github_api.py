@@ -4,8 +4,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from darwin_site.wording import one_line
 from mutations.delivery.forges import TryLater
-from mutations.delivery.forges.client import AFTER_AN_ERROR_SECONDS, Client, Declined, one_line
+from mutations.delivery.forges.client import AFTER_AN_ERROR_SECONDS, Client, Declined
 from mutations.targets.models import Target
 
 # The version after this one no longer says which commit a merge made.

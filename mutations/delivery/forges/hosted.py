@@ -9,9 +9,10 @@ from urllib.parse import quote
 
 from darwin_site.errors import Refusal
 from darwin_site.outbound import Unreachable
+from darwin_site.wording import one_line
 from mutations.delivery.forges import TRAILER, HostPreview, Proposal, PullRequest, TryLater
 from mutations.delivery.forges.branch_rules import BranchRules
-from mutations.delivery.forges.client import MAX_ITEMS, Client, Declined, if_permitted, one_line
+from mutations.delivery.forges.client import MAX_ITEMS, Client, Declined, if_permitted
 from mutations.delivery.forges.commits import BRANCH_PREFIX, round_commit, store_for
 from mutations.delivery.forges.replies import File, Numbered, Pull, Status
 from mutations.targets import mirrors

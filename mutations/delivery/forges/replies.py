@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, Field
 
+from darwin_site.wording import one_line
 from mutations.delivery.forges import PullRequest
 from mutations.delivery.forges.branch_rules import Check
-from mutations.delivery.forges.client import one_line
 
 MAX_URL_LENGTH = 500
 

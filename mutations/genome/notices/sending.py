@@ -17,6 +17,7 @@ from darwin_site.errors import Refusal
 from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run, RunAgain
 from darwin_site.jobs.models import Job
+from darwin_site.wording import one_line
 from mutations.genome.notices import transports, wording
 from mutations.genome.notices.models import Delivery, Kind, Notice, Status, Webhook
 from mutations.genome.notices.wording import Message
@@ -36,8 +37,8 @@ def announce(
 ) -> None:
     """Tell everybody who has asked, unless the occasion that `key` names has been announced."""
     words = {
-        "title": wording.one_line(f"{target}: {title}", wording.MAX_TITLE),
-        "body": wording.one_line(body, wording.MAX_BODY),
+        "title": one_line(f"{target}: {title}", wording.MAX_TITLE),
+        "body": one_line(body, wording.MAX_BODY),
     }
     notice, is_new = target.notices.get_or_create(
         key=_key(kind, key),
@@ -85,7 +86,7 @@ def _give_up(failed: Job) -> None:
     waiting = Delivery.objects.filter(
         public_id=failed.arguments["delivery_id"], status=Status.WAITING
     )
-    waiting.update(status=Status.FAILED, problem=wording.one_line(failed.error, wording.MAX_BODY))
+    waiting.update(status=Status.FAILED, problem=one_line(failed.error, wording.MAX_BODY))
 
 
 @job("notices.deliver", on_failure=_give_up)
@@ -100,7 +101,7 @@ def deliver(run: Run, *, delivery_id: str) -> None:
         # Somebody is watching a test, and wants to know now.
         if delivery.attempts > len(RETRIES) or delivery.notice.kind == Kind.TEST:
             raise
-        row.update(problem=wording.one_line(setback.message, wording.MAX_BODY))
+        row.update(problem=one_line(setback.message, wording.MAX_BODY))
         wait = max(RETRIES[delivery.attempts - 1], min(setback.wait, RETRIES[-1]))
         raise RunAgain(wait, "Waiting to try again") from None
     row.update(status=Status.SENT, problem="")

@@ -4,6 +4,8 @@ import html
 from dataclasses import dataclass
 from typing import Any
 
+from darwin_site.wording import one_line
+
 MAX_TITLE = 200
 MAX_BODY = 500
 """Escaping can make it five times as long, and a Slack section holds 3,000 characters."""
@@ -16,11 +18,6 @@ class Message:
     body: str
     link_label: str
     url: str
-
-
-def one_line(text: str, limit: int) -> str:
-    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
 def subject(message: Message) -> str:

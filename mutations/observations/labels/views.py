@@ -1,4 +1,3 @@
-from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -9,6 +8,7 @@ from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
+from darwin_site.responses import page_of
 from mutations.observations import cohorts
 from mutations.observations.labels import passes, sightings
 from mutations.observations.labels.forms import LabelForm
@@ -17,8 +17,6 @@ from mutations.observations.labels.services import Labels, set_label
 from mutations.observations.models import Cohort
 from mutations.observations.privacy import MAX_ROUTE, clean_route, is_name
 from mutations.targets.views import get_target
-
-PAGE_SIZE = 50
 
 
 @require_safe
@@ -29,7 +27,6 @@ def control_list(request: SignedInRequest, slug: str) -> HttpResponse:
     sessions = sightings.recent_sessions(shown)
     controls = sightings.controls_in(sessions, Labels(target))
     words = request.GET.get("q", "").strip()
-    pages = Paginator(sightings.matching(controls, words), PAGE_SIZE)
     context = {
         "target": target,
         "classes": sorted({cohort.evidence_class for cohort in present}),
@@ -37,7 +34,7 @@ def control_list(request: SignedInRequest, slug: str) -> HttpResponse:
         "sessions": len(sessions),
         "unlabelled": sum(control.needs_label for control in controls),
         "words": words,
-        "page": pages.get_page(request.GET.get("page")),
+        "page": page_of(request, sightings.matching(controls, words)),
         "max_length": MAX_LABEL,
     }
     return render(request, "labels/list.html", context)

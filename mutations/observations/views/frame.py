@@ -8,17 +8,15 @@ from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.http import content_disposition_header
 
 from darwin_site.access.http import SignedInRequest
+from darwin_site.responses import streamed_download
 from darwin_site.spreadsheets import Row, as_csv
 from mutations.observations import tasks, workspace
 from mutations.observations.filters import VIEWPORTS, Filter
 from mutations.observations.workspace import Scope
 from mutations.targets.models import Target
 from mutations.targets.views import get_target
-
-PAGE_SIZE = 50
 
 View = Callable[..., HttpResponseBase]
 
@@ -62,11 +60,7 @@ def summarised(scope: Scope) -> dict[str, Any]:
 
 def download(scope: Scope, name: str, rows: Iterable[Row]) -> StreamingHttpResponse:
     filename = f"{scope.cohort.study.target.slug}-{scope.cohort.evidence_class}-{name}.csv"
-    return StreamingHttpResponse(
-        as_csv(rows),
-        content_type="text/csv; charset=utf-8",
-        headers={"Content-Disposition": content_disposition_header(True, filename)},
-    )
+    return streamed_download(as_csv(rows), filename, "text/csv; charset=utf-8")
 
 
 def back_to(page: str, request: SignedInRequest, *arguments: str) -> HttpResponseBase:

@@ -1,15 +1,15 @@
-from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
 from darwin_site.access.http import SignedInRequest
+from darwin_site.responses import page_of
 from mutations.observations import exports, journeys, timelines
 from mutations.observations.filters import Filter
 from mutations.observations.journeys import Selection
 from mutations.observations.models import Session
 from mutations.observations.summaries import SessionReader
-from mutations.observations.views.frame import PAGE_SIZE, back_to, download, scoped, summarised
+from mutations.observations.views.frame import back_to, download, scoped, summarised
 from mutations.observations.workspace import Scope
 from mutations.targets.views import get_target
 
@@ -39,8 +39,8 @@ def journey_list(request: SignedInRequest, scope: Scope) -> HttpResponse:
         if selection.path:
             context["path"] = overview.breakdown.path(selection.path)
     if found := journeys.find(scope, context["overview"], selection):
-        page = Paginator(range(len(found.sessions)), PAGE_SIZE).get_page(request.GET.get("page"))
-        shown = found.sessions[(page.number - 1) * PAGE_SIZE : page.end_index()]
+        page = page_of(request, range(len(found.sessions)))
+        shown = found.sessions[(page.number - 1) * page.paginator.per_page : page.end_index()]
         visits = journeys.visits(scope.cohort, shown, timezone.now())
         context |= {"page": page, "visits": list(visits), "attempts": found.attempts}
     return render(request, "observations/journeys.html", context)
@@ -67,7 +67,7 @@ def journey_detail(request: SignedInRequest, slug: str, journey_id: str) -> Http
     if not (found := reader.with_events([session.pk], sequels)):
         raise Http404
     [(summary, events)] = found
-    entries = Paginator(timelines.timeline(events, reader.patterns), TIMELINE_SIZE)
+    entries = timelines.timeline(events, reader.patterns)
     narrowed = Filter.parse(request.GET)
     context = {
         "target": target,
@@ -77,6 +77,6 @@ def journey_detail(request: SignedInRequest, slug: str, journey_id: str) -> Http
         .order_by("last_ms")
         .values_list("cohort__app_version", flat=True),
         "version_inferred": sessions.filter(events__version_inferred=True).exists(),
-        "page": entries.get_page(request.GET.get("page")),
+        "page": page_of(request, entries, TIMELINE_SIZE),
     }
     return render(request, "observations/journey.html", context)

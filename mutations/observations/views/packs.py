@@ -1,18 +1,19 @@
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from darwin_site import responses
 from darwin_site.access.http import SignedInRequest
+from darwin_site.responses import page_of
 from mutations.observations import journeys, packs, tasks, workspace
 from mutations.observations.models import EvidencePack
 from mutations.observations.quality import judge_quality
 from mutations.observations.rules import leading
-from mutations.observations.views.frame import PAGE_SIZE, context_of, load
+from mutations.observations.views.frame import context_of, load
 from mutations.targets.views import get_target
 
 
@@ -31,7 +32,7 @@ def pack_list(request: SignedInRequest, slug: str) -> HttpResponse:
     job = context.get("build")
     if request.session.pop("awaits_pack", False) and job and job.result_url:
         return redirect(job.result_url)  # It finished before its progress could be shown.
-    context["page"] = Paginator(target.packs.light(), PAGE_SIZE).get_page(request.GET.get("page"))
+    context["page"] = page_of(request, target.packs.light())
     return render(request, "observations/packs.html", context)
 
 
@@ -66,8 +67,7 @@ def pack_signal(request: SignedInRequest, slug: str, pack_id: str, signal_id: st
 def pack_document(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
     """The exact bytes that were hashed, unless the pack has been redacted since."""
     pack = _pack(slug, pack_id)
-    disposition = {"Content-Disposition": f'attachment; filename="evidence-{pack.hash[:12]}.json"'}
-    return HttpResponse(pack.canonical, content_type="application/json", headers=disposition)
+    return responses.download(pack.canonical, f"evidence-{pack.hash[:12]}.json", "application/json")
 
 
 def _pack(slug: str, pack_id: str) -> EvidencePack:

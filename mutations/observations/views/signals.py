@@ -1,13 +1,12 @@
-from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils import timezone
 
 from darwin_site.access.http import SignedInRequest
+from darwin_site.responses import page_of
 from mutations.observations import exports, journeys
 from mutations.observations.labels.services import Labels
 from mutations.observations.views.frame import (
-    PAGE_SIZE,
     back_to,
     download,
     missing,
@@ -21,7 +20,7 @@ from mutations.observations.workspace import Scope
 def signal_list(request: SignedInRequest, scope: Scope) -> HttpResponse:
     context = summarised(scope)
     signals = context["evidence"].signals if context["evidence"] else ()
-    context["page"] = Paginator(signals, PAGE_SIZE).get_page(request.GET.get("page"))
+    context["page"] = page_of(request, signals)
     return render(request, "observations/signals.html", context)
 
 

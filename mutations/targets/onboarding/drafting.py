@@ -5,6 +5,7 @@ import re
 
 from django.utils.text import slugify
 
+from darwin_site.wording import one_line
 from mutations.targets.contract import parse_contract
 from mutations.targets.onboarding import layout
 from mutations.targets.onboarding.project import Project, table
@@ -61,19 +62,15 @@ def _introduction(project: Project) -> tuple[str, str]:
 
     def first(key: str) -> str:
         texts = (one[key] for one in about if isinstance(one.get(key), str))
-        return next(filter(None, map(_one_line, texts)), "")
+        return next(filter(None, map(one_line, texts)), "")
 
-    name = first("name").rpartition("/")[2] or _one_line(project.path.name) or "application"
+    name = first("name").rpartition("/")[2] or one_line(project.path.name) or "application"
     return name[:80], (first("description") or _first_paragraph(project.text("README.md")))[:500]
 
 
 def _first_paragraph(markdown: str) -> str:
-    paragraphs = map(_one_line, re.split(r"\n\s*\n|^#.*", markdown, flags=re.MULTILINE))
+    paragraphs = map(one_line, re.split(r"\n\s*\n|^#.*", markdown, flags=re.MULTILINE))
     return next((text for text in paragraphs if re.match(r"\w.{20}", text)), "")
-
-
-def _one_line(text: str) -> str:
-    return "".join(filter(str.isprintable, " ".join(text.split())))
 
 
 def _context(project: Project, rules: PathRules) -> list[str]:

@@ -96,7 +96,7 @@ def test_forbidden_states_hold_in_a_mock_run(state, page, status):
 
 
 def test_a_pattern_that_never_ends_fails_the_run(monkeypatch):
-    monkeypatch.setattr("harness.verifiers.trial.MAX_SECONDS", 0.3)
+    monkeypatch.setattr("harness.verifiers.slow_patterns.MAX_SECONDS", 0.3)
     endless = {"postconditions": [{"kind": "url_matches", "value": "(a+)+$"}]}
     assert mock_run(EXAMPLE | endless, {"url": "a" * 60 + "!"}).reason_code == "slow_pattern"
 

@@ -5,11 +5,12 @@ mock run, this tries them in a process of their own.
 """
 
 import pickle
+import signal
 import subprocess
 import sys
 from collections.abc import Iterable
 
-from darwin_site.children import bare_environment
+from darwin_site.children import bare_environment, python_module
 from harness.skills.portable.checks import holds
 from harness.skills.portable.program import Check, Inputs
 from harness.skills.portable.reports import Observation
@@ -22,11 +23,11 @@ def ends_in_time(checks: Iterable[Check], seen: Observation, inputs: Inputs) -> 
     if risky:
         try:
             subprocess.run(
-                [sys.executable, "-P", "-m", __name__],
+                python_module(__name__),
                 input=pickle.dumps((risky, seen, dict(inputs))),
-                env=bare_environment(),
                 timeout=MAX_SECONDS,
                 capture_output=True,
+                env=bare_environment(),
             )
         except subprocess.TimeoutExpired:
             return False
@@ -34,6 +35,7 @@ def ends_in_time(checks: Iterable[Check], seen: Observation, inputs: Inputs) -> 
 
 
 def _try() -> None:
+    signal.alarm(int(2 * MAX_SECONDS))  # so that it ends even if its parent is killed
     checks, seen, inputs = pickle.load(sys.stdin.buffer)
     for check in checks:
         holds(check, seen, inputs)

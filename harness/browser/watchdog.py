@@ -1,17 +1,12 @@
-"""Ending a browser's processes, from either side."""
+"""Ending a browser's processes when the worker that started them has gone."""
 
 import os
 import shutil
-import signal
 import sys
 import threading
-from contextlib import suppress
 from select import select
 
-
-def kill_group(group: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):  # macOS says EPERM for a group of zombies
-        os.killpg(group, signal.SIGKILL)
+from darwin_site.children import kill_group
 
 
 def watch_parent(seconds: float, groups: list[int], scratch: str) -> threading.Thread:
