@@ -27,3 +27,9 @@ def validate_address(url: str) -> None:
         raise ValidationError("Give an address that starts with http:// or https://.")
     if parts.username or parts.password:
         raise ValidationError("Leave the user name and password out of the address.")
+
+
+def validate_base_address(address: str) -> None:
+    validate_address(address)
+    if "?" in address or "#" in address:
+        raise ValidationError("Leave the query out of the address.")

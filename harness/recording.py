@@ -68,7 +68,13 @@ class Recording:
         self.inputs = self.plain_inputs | {name: reference(name) for name in credentials.inputs}
         self.trace = trace.TraceWriter(row.folder, credentials.redactor)
         listed = [{"name": name, "value": value} for name, value in self.inputs.items()]
-        self.trace.add("start", mode=mode, contract_hash=contract.hash, inputs=listed)
+        self.trace.add(
+            "start",
+            format_version=trace.FORMAT_VERSION,
+            mode=mode,
+            contract_hash=contract.hash,
+            inputs=listed,
+        )
         self._mode = mode
         self._on_step = on_step
         self._counts: Counter[str] = Counter()

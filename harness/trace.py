@@ -11,6 +11,8 @@ from darwin_site.hashing import canonical_json, digest
 from harness.skills.portable.redaction import Redactor
 
 FILE = "trace.jsonl"
+FORMAT_VERSION = 1
+"""The `start` event states it, so the chain covers it."""
 
 Event = dict[str, Any]
 

@@ -1,7 +1,6 @@
 from decimal import Decimal
 from typing import Any
 
-import pydantic
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import (
@@ -14,19 +13,21 @@ from django.core.validators import (
 from django.db import models
 from django.utils import timezone
 
-from darwin_site.errors import first_problem
 from darwin_site.gateway.models import ModelProfile, Provider
 from darwin_site.records import Record
-from learning import outputs
 from learning.fields import ExactJSONField
 from learning.phases import Phase, Thresholds
 from learning.policy import Reason, Standing
 from learning.prompts import Request
+from learning.validators import validate_schema, validate_target, validate_thresholds
 
 NANODOLLAR = Decimal("1e-9")
 """Money is counted in whole units, since SQLite would add decimals as floats."""
 
 MAX_INSTRUCTIONS = 20_000
+
+STUDENT_FORMAT = 1
+"""Of the weights, and of the features and embeddings that they apply to. No other is served."""
 
 PHASES = [(phase.value, phase.replace("_", " ")) for phase in Phase]
 REASONS = [(reason.value, reason.replace("_", " ")) for reason in Reason]
@@ -46,25 +47,6 @@ class EvaluatorKind(models.TextChoices):
 class Source(models.TextChoices):
     LOCAL = "local"
     REMOTE = "remote"
-
-
-def validate_schema(schema: Any) -> None:
-    try:
-        outputs.check_schema(schema)
-    except ValueError as error:
-        raise ValidationError(f"The schema cannot be used: {error}.") from None
-
-
-def validate_thresholds(thresholds: Any) -> None:
-    try:
-        Thresholds.model_validate(thresholds)
-    except pydantic.ValidationError as error:
-        raise ValidationError(f"{first_problem(error)}.") from None
-
-
-def validate_target(target: float) -> None:
-    if not 0.5 <= target <= 1:
-        raise ValidationError("Give a share from 0.5 to 1, such as 0.95.")
 
 
 def _budget(period: str) -> "models.DecimalField[Any, Decimal | None]":
@@ -224,7 +206,9 @@ class ExchangeQuerySet(models.QuerySet["Exchange"]):
 class Exchange(Record):
     """One request and its answers, all masked. With a teacher's or a person's, it is an example."""
 
-    lane = models.ForeignKey(Lane, on_delete=models.CASCADE, related_name="exchanges")
+    lane = models.ForeignKey(
+        Lane, on_delete=models.CASCADE, related_name="exchanges", db_index=False
+    )
     origin = models.CharField(max_length=64, blank=True, help_text="Hash of a taught step's name.")
     key = models.CharField(max_length=64, help_text="The same for requests that are the same.")
     instructions = ExactJSONField(default=str, help_text="The caller's own.")
@@ -258,6 +242,7 @@ class Exchange(Record):
         indexes = [
             models.Index(fields=["lane", "id"], name="exchanges_in_order"),
             models.Index(fields=["lane", "is_example", "id"], name="examples_in_order"),
+            models.Index(fields=["lane", "is_example", "created_at"], name="exchanges_by_age"),
             models.Index(
                 fields=["lane", "key"],
                 condition=models.Q(corrected_at__isnull=False),
@@ -316,6 +301,7 @@ class Student(Record):
 
     lane = models.ForeignKey(Lane, on_delete=models.CASCADE, related_name="students")
     kind = models.CharField(max_length=10, choices=StudentKind)
+    format_version = models.PositiveSmallIntegerField(default=STUDENT_FORMAT)
     weights = models.BinaryField(null=True)
     has_embeddings = models.BooleanField()
     examples = models.PositiveIntegerField()

@@ -2,12 +2,11 @@ from decimal import Decimal
 from typing import Any
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from darwin_site.records import Record
-from darwin_site.validators import validate_address
+from darwin_site.validators import validate_base_address
 
 OPENAI_ADDRESS = "https://api.openai.com/v1"
 
@@ -16,12 +15,6 @@ class Provider(models.TextChoices):
     OPENAI = "openai", "OpenAI Responses"
     OLLAMA = "ollama", "Ollama"
     CHAT = "chat", "OpenAI-compatible chat"
-
-
-def validate_base_address(address: str) -> None:
-    validate_address(address)
-    if "?" in address or "#" in address:
-        raise ValidationError("Leave the query out of the address.")
 
 
 def _between(low: int, high: int) -> list[Any]:
@@ -154,6 +147,7 @@ class ModelCall(Record):
 
     class Meta:
         ordering = ["-pk"]
+        indexes = [models.Index(fields=["created_at"], name="calls_by_time")]
 
     def __str__(self) -> str:
         return f"{self.purpose} by {self.model}"

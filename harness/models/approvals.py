@@ -41,7 +41,12 @@ class Approval(Record):
             models.CheckConstraint(
                 condition=~Q(skill=None, expires_at=None, granted_at__isnull=False),
                 name="only_a_skills_approval_stands",
-            )
+            ),
+            models.UniqueConstraint(
+                fields=["skill"],
+                condition=Q(expires_at=None, revoked_at=None),
+                name="one_standing_approval_per_skill",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -128,6 +128,10 @@ class Replay(Traced):
 
     class Meta:
         ordering = ["-pk"]
+        indexes = [
+            models.Index(fields=["status"], name="replays_by_status"),
+            models.Index(fields=["skill", "base_url", "id"], name="replays_of_a_site"),
+        ]
 
     def __str__(self) -> str:
         return f"Replay {self.public_id}"

@@ -8,7 +8,7 @@ from django.db import migrations, models
 
 import darwin_site.records
 import learning.fields
-import learning.models
+import learning.validators
 
 
 class Migration(migrations.Migration):
@@ -226,7 +226,7 @@ class Migration(migrations.Migration):
                     "output_schema",
                     learning.fields.ExactJSONField(
                         help_text="The JSON Schema of an answer.",
-                        validators=[learning.models.validate_schema],
+                        validators=[learning.validators.validate_schema],
                     ),
                 ),
                 (
@@ -258,7 +258,7 @@ class Migration(migrations.Migration):
                     models.FloatField(
                         default=0.975,
                         help_text="The share of all answers that should match the teacher's. A higher one hands more requests to the teacher.",
-                        validators=[learning.models.validate_target],
+                        validators=[learning.validators.validate_target],
                     ),
                 ),
                 (
@@ -267,7 +267,7 @@ class Migration(migrations.Migration):
                         blank=True,
                         default=dict,
                         help_text='Only those that differ from the usual, such as {"graduate": 0.9}.',
-                        validators=[learning.models.validate_thresholds],
+                        validators=[learning.validators.validate_thresholds],
                     ),
                 ),
                 (
@@ -604,7 +604,7 @@ class Migration(migrations.Migration):
             field=models.FloatField(
                 default=0.98,
                 help_text="The share of all answers that should match the teacher's. A higher one hands more requests to the teacher.",
-                validators=[learning.models.validate_target],
+                validators=[learning.validators.validate_target],
             ),
         ),
     ]

@@ -11,7 +11,7 @@ from darwin_site.errors import Refusal
 from darwin_site.gateway.calls import ask
 from darwin_site.gateway.questions import Local
 from learning import outputs
-from learning.models import Exchange, Lane, Student, StudentKind
+from learning.models import STUDENT_FORMAT, Exchange, Lane, Student, StudentKind
 from learning.prompts import Request, output_in, question_for
 from learning.students.cases import Case, Guess, Vector
 
@@ -43,7 +43,7 @@ def serving_model(lane: Lane) -> "Model | None":
         return None
     try:
         return _load(lane.public_id, lane.student_id)
-    except Student.DoesNotExist:  # it was replaced a moment ago
+    except Student.DoesNotExist:  # it was replaced a moment ago, or has another format
         moved_on = Lane.objects.filter(pk=lane.pk).exclude(student=lane.student_id).first()
         return serving_model(moved_on) if moved_on else None
 
@@ -66,7 +66,8 @@ def decode(kind: str, weights: bytes) -> Model:
 
 @lru_cache(maxsize=STUDENTS_IN_MEMORY)
 def _load(lane: str, student: int) -> Model:
-    stored = Student.objects.exclude(weights=None).values_list("kind", "weights")
+    usable = Student.objects.filter(format_version=STUDENT_FORMAT).exclude(weights=None)
+    stored = usable.values_list("kind", "weights")
     kind, weights = stored.get(lane__public_id=lane, pk=student)
     return decode(kind, bytes(weights or b""))
 

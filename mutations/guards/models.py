@@ -61,6 +61,11 @@ class Trial(Record):
 
     class Meta:
         ordering = ["-pk"]
+        constraints = [
+            models.CheckConstraint(
+                condition=~Q(place=Place.PREVIEW, compared_with=""), name="preview_trial_has_a_base"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"Skills on {self.get_place_display().lower()}"

@@ -9,10 +9,11 @@ from mutations.observations.evidence import EvidenceClass
 from mutations.portfolio.proposals import AnalysisDocument, Candidate, Citation, OriginName, Part
 from mutations.targets.contract import Contract, Limits
 from mutations.targets.runner.paths import ALWAYS_PROTECTED
+from mutations.targets.runner.terms import MANIFEST_FORMAT
 from mutations.targets.snapshot import Snapshot
 from mutations.targets.study import Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = MANIFEST_FORMAT
 
 
 class RepositoryIdentity(Part):

@@ -1,4 +1,3 @@
-import secrets
 from datetime import datetime
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from darwin_site.hashing import digest
 from darwin_site.records import Record
 from darwin_site.validators import origin_of, validate_address
 from mutations.targets.git import Repository
+from mutations.targets.ingest_keys import new_ingest_key
 from mutations.targets.remotes import Remote, is_remote, parse_remote
 from mutations.targets.study import Task, task_set_hash
 from mutations.targets.validators import validate_author, validate_folder, validate_origins
@@ -19,10 +19,6 @@ from mutations.targets.validators import validate_author, validate_folder, valid
 DEFAULT_STUDY = "default"
 MIRRORS = "mirrors"
 FETCHED_MARK = "darwin-fetched"
-
-
-def new_ingest_key() -> str:
-    return f"dwk_{secrets.token_hex(16)}"
 
 
 class ForgeKind(models.TextChoices):

@@ -133,6 +133,7 @@ def test_commits_and_settings_left_in_the_checkout_hide_nothing(shop):
         ({"baseSha": "main"}, "unknown_commit"),
         ({"validationCommands": ["true"]}, "invalid_manifest"),
         ({"limits": {}}, "invalid_manifest"),
+        ({"formatVersion": 2}, "runner_outdated"),
     ],
 )
 def test_nothing_runs_under_a_manifest_that_does_not_fit_the_repository(shop, change, code):

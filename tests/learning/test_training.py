@@ -66,6 +66,14 @@ def test_a_request_that_began_under_the_last_student_is_answered_by_the_next(tas
     assert serving.guess(stale, case_of("parcel and courier")).output == "delivery"
 
 
+def test_a_student_of_another_format_is_not_served_and_the_next_training_replaces_it(task):
+    lane_of(task).students.update(format_version=0)
+    serving._load.cache_clear()
+    assert serving.guess(lane_of(task), case_of("parcel and courier")) is None
+    train(task)
+    assert answer_of(task) == "delivery"
+
+
 @pytest.mark.parametrize(
     ("ending", "code"),
     [(signal.SIGKILL, "training_stopped"), (signal.SIGALRM, "training_too_slow")],

@@ -19,6 +19,7 @@ def manifest_for(clone, **changes):
             "repository": {key: contract[key] for key in ("targetId", "defaultBranch")},
             "baseSha": clone.head,
             "brief": "Make the button clearer.",
+            "formatVersion": 1,
             "allowedPaths": contract["mutablePaths"],
             "protectedPaths": contract["protectedPaths"],
             "limits": contract["limits"],

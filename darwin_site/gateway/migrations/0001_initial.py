@@ -6,8 +6,8 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import darwin_site.gateway.models
 import darwin_site.records
+import darwin_site.validators
 
 
 class Migration(migrations.Migration):
@@ -57,7 +57,7 @@ class Migration(migrations.Migration):
                     models.CharField(
                         help_text="Such as https://api.openai.com/v1, or http://127.0.0.1:11434 for Ollama.",
                         max_length=300,
-                        validators=[darwin_site.gateway.models.validate_base_address],
+                        validators=[darwin_site.validators.validate_base_address],
                     ),
                 ),
                 (

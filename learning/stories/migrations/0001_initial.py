@@ -8,7 +8,7 @@ from django.db import migrations, models
 
 import darwin_site.records
 import learning.fields
-import learning.models
+import learning.validators
 
 
 class Migration(migrations.Migration):
@@ -61,7 +61,9 @@ class Migration(migrations.Migration):
                 (
                     "thresholds",
                     learning.fields.ExactJSONField(
-                        blank=True, default=dict, validators=[learning.models.validate_thresholds]
+                        blank=True,
+                        default=dict,
+                        validators=[learning.validators.validate_thresholds],
                     ),
                 ),
                 (

@@ -12,7 +12,8 @@ from darwin_site.jobs.models import Job, Queue
 from mutations.observations.models import Cohort, Session
 from mutations.observations.retention import hooks
 from mutations.observations.retention.removal import remove_some, sessions_of
-from mutations.targets.models import Target, new_ingest_key
+from mutations.targets.ingest_keys import new_ingest_key
+from mutations.targets.models import Target
 
 
 def delete_cohort(actor: Actor, cohort: Cohort) -> Job:

@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 import darwin_site.records
 import darwin_site.validators
-import mutations.targets.models
+import mutations.targets.ingest_keys
 import mutations.targets.validators
 
 
@@ -105,7 +105,7 @@ class Migration(migrations.Migration):
                 (
                     "ingest_key",
                     models.CharField(
-                        default=mutations.targets.models.new_ingest_key,
+                        default=mutations.targets.ingest_keys.new_ingest_key,
                         editable=False,
                         max_length=40,
                         unique=True,

@@ -13,6 +13,8 @@ from .policy import Policy, refuse_lookalikes
 from .signing import sha256
 from .store import Store
 
+MANIFEST_FORMAT = 1
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -60,7 +62,7 @@ def verify(repository: Git, text: str, expected_hash: str, onto: str | None) -> 
     if sha256(text.encode()) != expected_hash:
         raise Failure("manifest_hash_mismatch", "The manifest is not the one that was approved.")
     try:
-        document = json.loads(text)
+        document = _of_a_known_format(json.loads(text))
         manifest = Rules.read(document, document["repository"], document["allowedPaths"])
         approved_base, brief = document["baseSha"], document["brief"]
         folder = document["repository"].get("folder", "")
@@ -103,6 +105,16 @@ def exact_commit(repository: Git, sha: str) -> str:
     if repository.find_commit(sha) != sha:
         raise Failure("unknown_commit", f"The repository has no commit whose SHA is {sha[:80]!r}.")
     return sha
+
+
+def _of_a_known_format(document: dict[str, Any]) -> dict[str, Any]:
+    """A repository keeps its copy of the runner for years. It must not skip a newer rule."""
+    if document["formatVersion"] != MANIFEST_FORMAT:
+        raise Failure(
+            "runner_outdated",
+            "This runner does not know the manifest's format. Run `darwin init`, and commit.",
+        )
+    return document
 
 
 def _contract_at(repository: Git, sha: str, folder: str) -> Rules:
