@@ -43,10 +43,7 @@ def _decisions() -> Iterator[Item]:
 
 
 def _broken() -> Iterator[Item]:
-    """The promoted skills whose `latest_check` failed."""
-    checks = Replay.objects.exclude(status=Health.PENDING).filter(
-        skill=OuterRef("pk"), base_url=OuterRef("base_url"), inputs={}
-    )
+    checks = Replay.objects.live_checks().filter(skill=OuterRef("pk"))
     promoted = Skill.objects.filter(status=SkillStatus.PROMOTED)
     latest = promoted.annotate(latest=Subquery(checks.values("pk")[:1])).values("latest")
     broken = Replay.objects.filter(pk__in=latest, status=Health.BROKEN)

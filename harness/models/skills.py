@@ -65,12 +65,6 @@ class Skill(Record):
         return self.parent.origins if self.parent else list(self.run.origins)
 
     @property
-    def latest_check(self) -> "Replay | None":
-        """The newest replay that speaks for the live site. Its status is the skill's health."""
-        finished = self.replays.exclude(status=Health.PENDING)
-        return finished.filter(base_url=self.base_url, inputs={}).first()
-
-    @property
     def standing_approval(self) -> Approval | None:
         return self.approvals.filter(expires_at=None, revoked_at=None).first()
 
@@ -88,6 +82,11 @@ class Health(models.TextChoices):
 
 
 class ReplayQuerySet(models.QuerySet["Replay"]):
+    def live_checks(self) -> "ReplayQuerySet":
+        """Those that speak for a skill's live site. The newest one's status is its health."""
+        finished = self.exclude(status=Health.PENDING).defer("healed_program")
+        return finished.filter(base_url=models.F("skill__base_url"), inputs={})
+
     def with_heals_to_review(self) -> "ReplayQuerySet":
         """A site's newest passing replay speaks for it, so a heal is not raised again each day."""
         newer = Replay.objects.filter(

@@ -8,7 +8,7 @@ from darwin_site.access.roles import Role
 from harness import tasks
 from harness.models import Replay
 from harness.pages.frame import render_live
-from harness.pages.story import Story
+from harness.pages.walkthrough import Walkthrough
 from harness.services import heals
 
 
@@ -17,12 +17,16 @@ def replay_detail(request: SignedInRequest, replay_id: str) -> HttpResponse:
     context = {
         "replay": replay,
         "job": replay.job,
-        "story": Story(replay),
+        "walkthrough": Walkthrough(replay),
         "inputs": list(replay.inputs.items()),
         "undecided": Replay.objects.with_heals_to_review().filter(pk=replay.pk).exists(),
     }
     return render_live(
-        request, "harness/replay.html", "harness/_story.html", context, is_live=replay.is_active
+        request,
+        "harness/replay.html",
+        "harness/_walkthrough.html",
+        context,
+        is_live=replay.is_active,
     )
 
 

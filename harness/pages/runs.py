@@ -18,7 +18,7 @@ from harness.pages import wording
 from harness.pages.contracts import get_contract
 from harness.pages.forms import MockForm
 from harness.pages.frame import render_live
-from harness.pages.story import Story
+from harness.pages.walkthrough import Walkthrough
 from harness.services import runs
 
 
@@ -69,7 +69,7 @@ def run_detail(request: SignedInRequest, run_id: str) -> HttpResponse:
     context = {
         "run": run,
         "earlier": [each for each in attempts if each not in latest],
-        "stories": list(map(Story, latest)),
+        "walkthroughs": list(map(Walkthrough, latest)),
         "budgets": _spent(run, attempts),
         "skill": Skill.objects.filter(run=run).first(),
     }
@@ -93,12 +93,12 @@ def attempt_detail(request: SignedInRequest, attempt_id: str) -> HttpResponse:
         "attempt": attempt,
         "run": run,
         "job": run.job,
-        "story": Story(attempt),
+        "walkthrough": Walkthrough(attempt),
         "learning_story": story_of(attempt),
     }
     is_live = run.is_active and not attempt.finished_at
     return render_live(
-        request, "harness/attempt.html", "harness/_story.html", context, is_live=is_live
+        request, "harness/attempt.html", "harness/_walkthrough.html", context, is_live=is_live
     )
 
 

@@ -3,7 +3,7 @@ import json
 import zipfile
 from typing import Any
 
-from django.db.models import F, Prefetch, Q, QuerySet
+from django.db.models import Prefetch, Q, QuerySet
 from django.http import FileResponse, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -16,11 +16,11 @@ from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
 from darwin_site.responses import page_of
 from harness import tasks
-from harness.models import Health, Replay, Skill, SkillStatus
+from harness.models import Replay, Skill, SkillStatus
 from harness.pages import wording
 from harness.pages.chart import SLOTS, health_chart
 from harness.pages.forms import PromotionForm, ReplayForm
-from harness.pages.story import Story
+from harness.pages.walkthrough import Walkthrough
 from harness.services import promotion, staging
 from harness.signing import ENVELOPE, Unsound
 from harness.skills.portable.program import Program
@@ -51,7 +51,7 @@ def shown_as(tab: str) -> QuerySet[Skill]:
 
 def skill_list(request: SignedInRequest) -> HttpResponse:
     tab = wanted if (wanted := request.GET.get("show", "")) in TABS else ""
-    checks = Prefetch("replays", _live_checks()[:STRIP], to_attr="checks")
+    checks = Prefetch("replays", Replay.objects.live_checks()[:STRIP], to_attr="checks")
     skills = shown_as(tab).select_related("contract").prefetch_related(checks)
     context = {"page": page_of(request, skills), "tabs": TABS.items(), "tab": tab}
     return render(request, "harness/skills.html", context)
@@ -119,14 +119,8 @@ def replay(request: SignedInRequest, skill_id: str) -> HttpResponse:
     return _show(request, skill, replay_form=form)
 
 
-def _live_checks() -> QuerySet[Replay]:
-    """The replays that speak for the live site, as `Skill.latest_check` chooses them."""
-    finished = Replay.objects.exclude(status=Health.PENDING).defer("healed_program")
-    return finished.filter(base_url=F("skill__base_url"), inputs={})
-
-
 def _show(request: SignedInRequest, skill: Skill, **forms: Any) -> HttpResponse:
-    checks = list(_live_checks().filter(skill=skill)[:SLOTS])
+    checks = list(skill.replays.live_checks()[:SLOTS])
     standing, contents = skill.standing_approval, _contents(skill)
     unusable = "Its files fail verification." if "fault" in contents else ""
     context = {
@@ -153,11 +147,13 @@ def _contents(skill: Skill) -> dict[str, Any]:
         return {"fault": unsound.message}
     program = Program.from_json(json.loads(files["program.json"]))
     check = skill.run.attempts.last()
-    story = Story(check) if check else None
-    shots = {moment.number: moment.screenshot for moment in story.moments} if story else {}
+    walkthrough = Walkthrough(check) if check else None
+    shots = (
+        {moment.number: moment.screenshot for moment in walkthrough.moments} if walkthrough else {}
+    )
     return {
         "program": program,
-        "story": story,
+        "walkthrough": walkthrough,
         "start_screenshot": shots.get(0),
         "steps": [(step, shots.get(number)) for number, step in enumerate(program.steps, 1)],
         "postconditions": list(map(wording.condition, program.postconditions)),

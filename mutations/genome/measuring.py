@@ -11,12 +11,12 @@ from darwin_site.errors import Refusal
 from darwin_site.records import sealed
 from mutations.delivery.models import Execution
 from mutations.delivery.states import State
-from mutations.genome import gates, hooks, signals, trials
+from mutations.genome import gates, hooks, signals
+from mutations.genome.basis import Basis, arrived, of_periods, of_versions
 from mutations.genome.fitness import Fitness
 from mutations.genome.gates import Gate
 from mutations.genome.models import Look, Outcome, Status
 from mutations.genome.outcome import FORMAT_VERSION, CohortFacts, Invalidation, OutcomeDocument
-from mutations.genome.trials import Trial
 from mutations.genome.versions import compare_packs, pack_of
 from mutations.observations.models import EvidencePack
 from mutations.observations.periods import Period
@@ -65,16 +65,16 @@ def measure(
             return standing
         raise refusal
     by_period = _is_by_period(execution, Look.objects.filter(execution=execution).first())
-    sizes = trials.arrived(execution, by_period=by_period)  # First, so that none is overlooked.
-    trial = trials.of_periods(execution) if by_period else trials.of_versions(execution)
-    unanswered = next((f for f in trial.failures if f.gate == Gate.UNKNOWN_ANCESTRY), None)
+    sizes = arrived(execution, by_period=by_period)  # First, so that none is overlooked.
+    basis = of_periods(execution) if by_period else of_versions(execution)
+    unanswered = next((f for f in basis.failures if f.gate == Gate.UNKNOWN_ANCESTRY), None)
     if unanswered and execution.outcomes.standing().filter(status=Status.MEASURED).exists():
         raise Refusal(unanswered.gate.value, f"{unanswered.problem} The last outcome stands.")
     baseline, evolved = (
         _pack(actor, execution, covered, now, partial(progress, side) if progress else None)
-        for side, covered in zip(gates.SIDES, (trial.baseline, trial.evolved), strict=True)
+        for side, covered in zip(gates.SIDES, (basis.baseline, basis.evolved), strict=True)
     )
-    document = _document(execution, trial, baseline, evolved)
+    document = _document(execution, basis, baseline, evolved)
     still_open = any(pack and pack.open_attempts for pack in (baseline, evolved))
     look = {
         "at": now,
@@ -147,7 +147,7 @@ def _is_outgrown(execution: Execution, outcome: Outcome, now: datetime) -> bool:
     waited = now - look.at >= TRICKLE_WAITS[Status(outcome.status)]
     if waited and look.is_unsettled:
         return True
-    sizes = trials.arrived(execution, by_period=look.by_period)
+    sizes = arrived(execution, by_period=look.by_period)
     then = (look.baseline_events, look.evolved_events)
     return any(new > old * (1 if waited else GROWTH) for new, old in zip(sizes, then, strict=True))
 
@@ -181,9 +181,9 @@ def _pack(
 
 
 def _document(
-    execution: Execution, trial: Trial, baseline: EvidencePack | None, evolved: EvidencePack | None
+    execution: Execution, basis: Basis, baseline: EvidencePack | None, evolved: EvidencePack | None
 ) -> OutcomeDocument:
-    manifest, fitness = execution.manifest.contents, _fitness(execution, trial, baseline, evolved)
+    manifest, fitness = execution.manifest.contents, _fitness(execution, basis, baseline, evolved)
     fates: tuple[signals.SignalChange, ...] = ()
     if baseline and evolved and fitness.numbers:
         fates = signals.changes(baseline.evidence, evolved.evidence, manifest.citations)
@@ -195,31 +195,31 @@ def _document(
         evolved=CohortFacts.of(evolved.evidence, evolved.hash) if evolved else None,
         fitness=fitness,
         signals=fates,
-        other_commits=trial.other_commits,
-        other_commits_found=trial.other_commits_found,
+        other_commits=basis.other_commits,
+        other_commits_found=basis.other_commits_found,
     )
 
 
 def _fitness(
-    execution: Execution, trial: Trial, baseline: EvidencePack | None, evolved: EvidencePack | None
+    execution: Execution, basis: Basis, baseline: EvidencePack | None, evolved: EvidencePack | None
 ) -> Fitness:
     found = gates.check(
         baseline.evidence if baseline else None,
         evolved.evidence if evolved else None,
-        trial.commits,
+        basis.commits,
     )
     # A side with no deployment has no events either, which is not worth saying twice.
     absent = {
-        Gate.BASELINE_NO_EVENTS: not trial.baseline,
-        Gate.EVOLVED_NO_EVENTS: not trial.evolved,
+        Gate.BASELINE_NO_EVENTS: not basis.baseline,
+        Gate.EVOLVED_NO_EVENTS: not basis.evolved,
     }
-    failures = [*trial.failures, *(failure for failure in found if not absent.get(failure.gate))]
+    failures = [*basis.failures, *(failure for failure in found if not absent.get(failure.gate))]
     if execution.manifest.evidence_class == "synthetic":
         failures.insert(0, gates.SYNTHETIC_MANIFEST)
     if failures:
         return Fitness(failures=tuple(failures))
-    notes = filter(None, (*trial.limitations, execution.merge_caveat))
-    return compare_packs(baseline, evolved, commits=trial.commits).limited_by(*notes)
+    notes = filter(None, (*basis.limitations, execution.merge_caveat))
+    return compare_packs(baseline, evolved, commits=basis.commits).limited_by(*notes)
 
 
 def _standing_under_lock(execution: Execution) -> Outcome | None:

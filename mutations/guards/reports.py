@@ -8,7 +8,7 @@ from django.db.models import Prefetch
 
 from darwin_site.hashing import digest
 from harness.models import Replay
-from harness.pages.story import Story
+from harness.pages.walkthrough import Walkthrough
 from mutations.delivery.models import Execution, Round
 from mutations.delivery.states import IN_REVIEW, State
 from mutations.guards import gate
@@ -26,7 +26,7 @@ class Shot:
 
     @cached_property
     def image(self) -> str:
-        moments = Story(self.replay).moments if self.replay and self.replay.trace_hash else []
+        moments = Walkthrough(self.replay).moments if self.replay and self.replay.trace_hash else []
         return next((each.screenshot for each in reversed(moments) if each.screenshot), "")
 
 

@@ -75,7 +75,7 @@ def test_health_is_drawn_from_the_live_site_alone(viewer, skill):
     skill.replays.create(base_url=PREVIEW, status="healthy")
     skill.replays.create(base_url=SHOP, status="healthy", inputs={"title": "Eggs"})
     response = signed_in(viewer).get(url("skill", skill))
-    assert response.context["health"] == skill.latest_check
+    assert response.context["health"] == skill.replays.live_checks().first()
     assert "2 healthy, 1 broken, 1 unverified" in Page(response).text
     assert "Health Broken" in Page(response).text
     assert response.text.count('<rect class="good"') == 2

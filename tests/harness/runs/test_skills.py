@@ -127,7 +127,7 @@ def test_health_follows_the_site_and_a_heal_becomes_a_new_candidate(
     def health_on(day):
         tasks.start_due_replays(NOW + day * DAY)
         run_jobs()
-        return skill.latest_check.status
+        return skill.replays.live_checks().first().status
 
     notes.pages["/"] = HOME.replace("Save note", "Save the note")
     assert health_on(1) == "degraded"
@@ -160,6 +160,10 @@ def test_a_skill_replays_on_another_approved_deployment(notes, operator):
         preview.pages["/"] = HOME.replace("Save note", "Save the note")
         replay = replays.replay_now(operator, skill, now=NOW, base_url=preview.url)
 
-    assert (replay.status, notes.visits, skill.latest_check) == ("degraded", [], None)
+    assert (replay.status, notes.visits, skill.replays.live_checks().first()) == (
+        "degraded",
+        [],
+        None,
+    )
     heals.dismiss_heals(CLI, replay, now=NOW)
     assert not Replay.objects.with_heals_to_review().exists()

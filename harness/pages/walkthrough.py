@@ -29,7 +29,7 @@ class Findings:
     forbidden: list[wording.Condition]
 
 
-class Story:
+class Walkthrough:
     """A trace that fails its check has a `fault`, and none of it is shown."""
 
     def __init__(self, row: Attempt | Replay) -> None:

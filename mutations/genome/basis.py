@@ -22,7 +22,7 @@ _UNREAD = "The repository could not be read, so other commits may have shipped w
 
 
 @dataclass(frozen=True)
-class Trial:
+class Basis:
     """A side is None when no deployment can stand for it, and `failures` then says why."""
 
     baseline: str | Period | None
@@ -34,12 +34,12 @@ class Trial:
     other_commits_found: int = 0
 
 
-def of_versions(execution: Execution) -> Trial:
+def of_versions(execution: Execution) -> Basis:
     """The base commit's version against the verified deployment's."""
     base, live = _base(execution), _live(execution)
     commits = gates.Commits(execution.manifest.base_sha, live.commit_sha)
     if base is None:
-        return Trial(None, live.app_version, commits, (gates.undeployed_base(commits.baseline),))
+        return Basis(None, live.app_version, commits, (gates.undeployed_base(commits.baseline),))
     try:
         others, found = ancestry.other_commits(
             execution.target.open_repository(),
@@ -51,16 +51,16 @@ def of_versions(execution: Execution) -> Trial:
     except Refusal:
         others, found, notes = (), 0, [_UNREAD]
     notes += _of_shared_versions(base, live)
-    return Trial(base.app_version, live.app_version, commits, (), tuple(notes), others, found)
+    return Basis(base.app_version, live.app_version, commits, (), tuple(notes), others, found)
 
 
-def of_periods(execution: Execution) -> Trial:
+def of_periods(execution: Execution) -> Basis:
     """The deployments before the change against those that contain it. This reads the network."""
     try:
         return _of_periods(execution, _repository(execution))
     except Refusal as refusal:
         commits = gates.Commits(execution.manifest.base_sha, execution.merged_sha)
-        return Trial(None, None, commits, (gates.unknown_ancestry(refusal.message),))
+        return Basis(None, None, commits, (gates.unknown_ancestry(refusal.message),))
 
 
 def arrived(execution: Execution, *, by_period: bool) -> tuple[int, int]:
@@ -83,7 +83,7 @@ def arrived(execution: Execution, *, by_period: bool) -> tuple[int, int]:
     return baseline, evolved
 
 
-def _of_periods(execution: Execution, repository: Repository) -> Trial:
+def _of_periods(execution: Execution, repository: Repository) -> Basis:
     change, near = execution.merged_sha, _around(execution).reverse()
     history = [release_of(deployment) for deployment in near]
     openers = {release_of(deployment) for deployment in near.filter(cycle__isnull=False)}
@@ -92,9 +92,9 @@ def _of_periods(execution: Execution, repository: Repository) -> Trial:
     baseline, evolved = sides.divide(history, lineage, openers)
     commits = gates.Commits(execution.manifest.base_sha, change, lineage)
     if evolved is None:
-        return Trial(None, None, commits, (gates.no_evolved_period(change),))
+        return Basis(None, None, commits, (gates.no_evolved_period(change),))
     if baseline is None:
-        return Trial(None, evolved, commits, (gates.NO_BASELINE_PERIOD,))
+        return Basis(None, evolved, commits, (gates.NO_BASELINE_PERIOD,))
     others, found = ancestry.other_commits(
         repository,
         change,
@@ -106,7 +106,7 @@ def _of_periods(execution: Execution, repository: Repository) -> Trial:
         *_of_other_changes(execution, evolved),
         *_of_gaps((*baseline.left_out, *evolved.left_out), lineage),
     )
-    return Trial(baseline, evolved, commits, (), notes, others, found)
+    return Basis(baseline, evolved, commits, (), notes, others, found)
 
 
 def _repository(execution: Execution) -> Repository:
