@@ -1,48 +1,18 @@
 """What people may change comes from the environment; docs/public-surface.md lists each setting."""
 
-import ipaddress
-import re
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from darwin_site import home, logs
+from darwin_site import environment, home, logs
 from darwin_site.access.sso.configuration import read_provider
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
-
-
-def _address(variable: str) -> str:
-    address: str = env.str(variable, default="").rstrip("/")
-    if address and not re.fullmatch(r"https?://[^/?#@\s]+", address):
-        raise ImproperlyConfigured(
-            f"{variable} must be an address with no path, such as https://darwin.example.com."
-        )
-    return address
-
-
-def _choice(variable: str, *choices: str) -> str:
-    chosen: str = env.str(variable, default="") or choices[0]
-    if chosen not in choices:
-        raise ImproperlyConfigured(f"{variable} must be one of {', '.join(choices)}.")
-    return chosen
-
-
-def _networks(variable: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
-    try:
-        named = filter(None, map(str.strip, env.str(variable, default="").split(",")))
-        return [ipaddress.ip_network(network, strict=False) for network in named]
-    except ValueError:
-        raise ImproperlyConfigured(
-            f"{variable} must list addresses or networks, such as 127.0.0.1,10.0.0.0/24."
-        ) from None
-
 
 _package = Path(__file__).resolve().parent
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
@@ -50,9 +20,9 @@ _assets = _package if (_package / "templates").is_dir() else _package.parent
 
 DARWIN_HOME = home.locate()
 DARWIN_KEYS = home.load_keys(DARWIN_HOME)
-DARWIN_PUBLIC_URL = _address("DARWIN_PUBLIC_URL")
-DARWIN_INGEST_URL = _address("DARWIN_INGEST_URL")
-DARWIN_TRUSTED_PROXIES = _networks("DARWIN_TRUSTED_PROXIES")
+DARWIN_PUBLIC_URL = environment.origin("DARWIN_PUBLIC_URL")
+DARWIN_INGEST_URL = environment.origin("DARWIN_INGEST_URL")
+DARWIN_TRUSTED_PROXIES = environment.networks("DARWIN_TRUSTED_PROXIES")
 DARWIN_METRICS_TOKEN: str = env.str("DARWIN_METRICS_TOKEN", default="").strip()
 if 0 < len(DARWIN_METRICS_TOKEN) < 16:
     raise ImproperlyConfigured("DARWIN_METRICS_TOKEN needs at least 16 characters.")
@@ -65,14 +35,14 @@ DARWIN_ATTACHMENT_FOLDER = Path(
 HARNESS_ROOT = Path(env.str("HARNESS_ROOT", default="") or DARWIN_HOME / "harness")
 HARNESS_ROOT = HARNESS_ROOT.expanduser().resolve()
 HARNESS_CHROMIUM: str = env.str("HARNESS_CHROMIUM", default="")
-HARNESS_VERIFIER = _choice("HARNESS_VERIFIER", "programmatic", "uv", "ensemble")
+HARNESS_VERIFIER = environment.choice("HARNESS_VERIFIER", "programmatic", "uv", "ensemble")
 HARNESS_UV_COMMAND: str = env.str("HARNESS_UV_COMMAND", default="")
 HARNESS_EXPLORER_MODEL: str = env.str("HARNESS_EXPLORER_MODEL", default="")
 HARNESS_VERIFIER_MODEL: str = env.str("HARNESS_VERIFIER_MODEL", default="")
 HARNESS_EXECUTOR_MODEL: str = env.str("HARNESS_EXECUTOR_MODEL", default="")
 STORY_LEARNING_ENABLED: bool = env.bool("STORY_LEARNING_ENABLED", default=False)
-MCP_TOOL_PROFILE = _choice("MCP_TOOL_PROFILE", "curated", "full")
-MCP_TOOL_NAME_STYLE = _choice("MCP_TOOL_NAME_STYLE", "dotted", "underscore")
+MCP_TOOL_PROFILE = environment.choice("MCP_TOOL_PROFILE", "curated", "full")
+MCP_TOOL_NAME_STYLE = environment.choice("MCP_TOOL_NAME_STYLE", "dotted", "underscore")
 
 _public, _ingest = urlsplit(DARWIN_PUBLIC_URL), urlsplit(DARWIN_INGEST_URL)
 if _ingest.hostname == (_public.hostname or "127.0.0.1"):
@@ -173,10 +143,7 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
 WHITENOISE_USE_FINDERS = True
 
-if env.str("DATABASE_URL", default=""):
-    _database: dict[str, Any] = env.db_url("DATABASE_URL")
-    if _database.get("ENGINE") != "django.db.backends.postgresql":
-        raise ImproperlyConfigured("DATABASE_URL must start with postgres://; unset it for SQLite.")
+if _database := environment.database("DATABASE_URL"):
     # Without these, a server that has vanished holds a request for minutes.
     _patience = {"connect_timeout": 10, "keepalives_idle": 20, "keepalives_interval": 5}
     _database["OPTIONS"] = _patience | _database.get("OPTIONS", {})
@@ -238,20 +205,21 @@ SECURE_HSTS_SECONDS = 31_536_000 if SECURE_SSL_REDIRECT else 0
 # Subdomains and browsers' preload lists are for the owner of the domain to decide, at the proxy.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
-DARWIN_SENDS_EMAIL = bool(env.str("EMAIL_URL", default=""))
-if DARWIN_SENDS_EMAIL:
-    vars().update(env.email_url("EMAIL_URL"))
+_mail_server = environment.mail_server("EMAIL_URL")
+vars().update(_mail_server)
+DARWIN_SENDS_EMAIL = bool(_mail_server)
 EMAIL_TIMEOUT = 20
-DEFAULT_FROM_EMAIL = env.str(
-    "DARWIN_EMAIL_FROM", default=f"Darwin <darwin@{_public.hostname or 'localhost'}>"
+DEFAULT_FROM_EMAIL = (
+    environment.sender("DARWIN_EMAIL_FROM") or f"Darwin <darwin@{_public.hostname or 'localhost'}>"
 )
 
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-REDIS_URL: str = env.str("REDIS_URL", default="")
+REDIS_URL = environment.redis("REDIS_URL")
 if REDIS_URL:
     CELERY_BROKER_URL = REDIS_URL
+    CELERY_BROKER_USE_SSL = environment.redis_tls(REDIS_URL)
 else:
     CELERY_BROKER_URL = "filesystem://localhost"
     CELERY_BROKER_TRANSPORT = "darwin_site.jobs.broker:Transport"

@@ -1,0 +1,102 @@
+"""Reading settings from the environment. A wrong one is named, and its value is never repeated."""
+
+import ipaddress
+import os
+import re
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from email.headerregistry import HeaderRegistry
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+from environ import Env
+
+
+def text(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+def choice(variable: str, *choices: str) -> str:
+    """The first is the default."""
+    chosen = text(variable) or choices[0]
+    if chosen not in choices:
+        raise ImproperlyConfigured(f"{variable} must be one of {', '.join(choices)}.")
+    return chosen
+
+
+def origin(variable: str) -> str:
+    address = text(variable).rstrip("/")
+    with _must(variable, "be an address with no path, such as https://darwin.example.com"):
+        if address and not (re.fullmatch(r"https?://[^/?#@\s]+", address) and _has_host(address)):
+            raise ValueError
+    return address
+
+
+def networks(variable: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    with _must(variable, "list addresses or networks, such as 127.0.0.1,10.0.0.0/24"):
+        named = filter(None, map(str.strip, text(variable).split(",")))
+        return [ipaddress.ip_network(network, strict=False) for network in named]
+
+
+def database(variable: str) -> dict[str, Any] | None:
+    schemes = ("postgres", "postgresql", "psql", "pgsql")
+    with _server(variable, "postgres://user:password@host/name", schemes) as address:
+        return Env.db_url_config(address) if address else None
+
+
+def mail_server(variable: str) -> dict[str, Any]:
+    """Django's `EMAIL_*` settings, or none."""
+    schemes = ("smtp", "smtp+tls", "smtp+ssl", "smtps")
+    with _server(variable, "smtp+tls://user:password@host:587", schemes) as address:
+        if address and not _has_host(address):
+            raise ValueError
+        return Env.email_url_config(address) if address else {}
+
+
+def sender(variable: str) -> str:
+    with _must(variable, "be one address, such as Darwin <darwin@example.com>"):
+        if address := text(variable):
+            header: Any = HeaderRegistry()("From", address)
+            if header.defects or len(header.addresses) != 1:
+                raise ValueError
+    return address
+
+
+def redis(variable: str) -> str:
+    schemes = ("redis", "rediss", "redis+socket")
+    with _server(variable, "redis://:password@host:6379/0", schemes) as address:
+        if address and not (address.startswith("redis+socket:") or _has_host(address)):
+            raise ValueError
+    return address
+
+
+def redis_tls(address: str) -> dict[str, Any] | None:
+    """Unless the address has options of its own. With none, Celery accepts any certificate."""
+    parts = urlsplit(address)
+    if parts.scheme != "rediss" or "ssl_" in parts.query:
+        return None
+    return {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
+
+
+def _has_host(address: str) -> bool:
+    parts = urlsplit(address)
+    return bool(parts.hostname) and parts.port != 0  # reading a port that is no number raises
+
+
+@contextmanager
+def _server(variable: str, example: str, schemes: tuple[str, ...]) -> Iterator[str]:
+    address = text(variable)
+    with _must(variable, f"look like {example}. In a password, write / as %2F, # as %23, ? as %3F"):
+        if address and urlsplit(address).scheme not in schemes:
+            raise ValueError
+        yield address
+
+
+@contextmanager
+def _must(variable: str, rule: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, IndexError):  # its own words may quote a piece of a password
+        raise ImproperlyConfigured(f"{variable} must {rule}.") from None
