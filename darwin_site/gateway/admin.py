@@ -54,6 +54,14 @@ class ModelProfileAdmin(AuditedAdmin[ModelProfile]):
         context = {"offers": found, "spend": spend.by_month(timezone.now())}
         return super().changelist_view(request, context)
 
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        from darwin_site.gateway.tasks import last_trial
+
+        trial = context["original"] and last_trial(context["original"])
+        return super().render_change_form(request, context | {"trial": trial}, *args, **kwargs)
+
     def save_model(self, request: HttpRequest, obj: ModelProfile, form: Any, change: bool) -> None:
         from darwin_site.gateway import offers
 
@@ -75,7 +83,7 @@ class ModelProfileAdmin(AuditedAdmin[ModelProfile]):
 
     @admin.display(ordering="total_cost")
     def spent(self, profile: Any) -> str | None:
-        return None if profile.total_cost is None else f"${profile.total_cost:,.2f}"
+        return None if profile.total_cost is None else spend.dollars(profile.total_cost)
 
     def last_call(self, profile: Any) -> Any:
         return profile.outcome

@@ -1,6 +1,7 @@
 """What model calls have cost, by month."""
 
 from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 from django.db.models import Count, Q, Sum
@@ -27,4 +28,12 @@ def by_month(now: datetime) -> list[Any]:
             spent=Sum("cost"),
         )
     )
-    return sorted(rows, key=lambda row: (row["month"], row["spent"] or 0), reverse=True)
+    ordered = sorted(rows, key=lambda row: (row["month"], row["spent"] or 0), reverse=True)
+    return [
+        {**row, "dollars": row["spent"] is not None and dollars(row["spent"])} for row in ordered
+    ]
+
+
+def dollars(amount: Decimal) -> str:
+    """Whatever cost something never looks free."""
+    return "Under $0.01" if 0 < amount < Decimal("0.01") else f"${amount:,.2f}"

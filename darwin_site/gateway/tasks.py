@@ -30,15 +30,23 @@ def start_trial(actor: Actor, profile: ModelProfile) -> Job:
         audit.record(actor, "modelprofile.tried", profile)
         return try_profile.enqueue(
             actor,
-            key=f"trial:{profile.public_id}",
+            key=_key(profile),
             title=f"Trying {profile}",
             profile=profile.public_id,
         )
+
+
+def last_trial(profile: ModelProfile) -> Job | None:
+    return Job.objects.newest(_key(profile))
+
+
+def _key(profile: ModelProfile) -> str:
+    return f"trial:{profile.public_id}"
 
 
 @job("gateway.try_profile", queue=Queue.LONG, repeatable=False)
 def try_profile(run: Run, *, profile: str) -> str:
     chosen = ModelProfile.objects.get(public_id=profile)
     run.progress("Waiting for the model")
-    _, call = ask(run.actor, chosen, TRIAL, read=Trial.model_validate)
-    return reverse("admin:gateway_modelcall_change", args=[call.pk])
+    ask(run.actor, chosen, TRIAL, read=Trial.model_validate)
+    return reverse("admin:gateway_modelprofile_change", args=[chosen.pk])

@@ -86,17 +86,20 @@ def test_one_profile_is_the_default_or_none_is(save):
     assert ModelProfile.objects.default() is None
 
 
-def test_an_admin_tries_a_profile_and_sees_the_call_or_the_cause(admin, operator, server):
+def test_an_admin_tries_a_profile_and_sees_that_it_passed_or_the_cause(admin, operator, server):
     url = reverse("gateway:try", args=[server.add_profile().public_id])
     assert signed_in(operator).post(url).status_code == 403
 
     server.script = [{"colour": "red"}, "Red, I think."]
     client = signed_in(admin)
+    pages = []
     for _ in range(2):
         client.post(url)
         run_jobs()
-    failed, passed = Job.objects.all()
-    assert "trial by scripted" in client.get(passed.result_url).text
+        pages.append(client.get(Job.objects.last().result_url).text)
+    failed = Job.objects.first()
+    assert ["It passed a trial" in page for page in pages] == [True, False]
+    assert "malformed_reply" in pages[1]
     assert failed.error_code == "malformed_reply"
     assert "malformed_reply" in client.get(LIST).text
 

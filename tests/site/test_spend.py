@@ -32,11 +32,12 @@ def test_spend_is_summed_by_calendar_month_and_owns_up_to_calls_without_a_price(
 
 def test_a_months_count_links_to_the_calls_that_it_counts(admin):
     call(cost="3")
-    call(purpose="trial")
+    call(purpose="trial", cost="0.002")
     boss = signed_in(admin)
 
     page = boss.get("/admin/gateway/modelprofile/").text
 
     link = re.search(r'href="([^"]*purpose=analysis[^"]*)"', page)[1]
     assert "$3.00" in page
+    assert "Under $0.01" in page
     assert boss.get(unescape(link)).context["cl"].result_count == 1
