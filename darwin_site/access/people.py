@@ -39,7 +39,7 @@ def add_user(
     with audit.atomic():
         take_turn()
         try:
-            user.full_clean()
+            user.full_clean(validate_unique=False)  # the constraint on names says it better
         except ValidationError as error:
             raise Refusal("invalid_user", f"Cannot add {username!r}. {error.messages[0]}") from None
         user.save()

@@ -13,5 +13,6 @@ class AuditConfig(AppConfig):
     def ready(self) -> None:
         collectors.add("darwin_site.audit.metrics.collect")
         registry.routes.append("darwin_site.audit.urls")
+        registry.home_items.add("darwin_site.audit.home.items")
         registry.health_checks.add("darwin_site.audit.health.check")
         workspace.tabs.append(workspace.Tab("Audit log", "audit:list", order=80))

@@ -13,7 +13,6 @@ class CoreConfig(AppConfig):
     def ready(self) -> None:
         registry.routes.append("darwin_site.core.home")
         registry.navigation.add("darwin_site.core.home.sections")
-        registry.navigation.add("darwin_site.core.navigation.sections")
         registry.health_checks.add("darwin_site.core.health.check")
         workspace.tabs.append(workspace.Tab("Records", "admin:index", order=100))
         checks.register(proxies.check_deployment, checks.Tags.security, deploy=True)

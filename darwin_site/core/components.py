@@ -19,7 +19,11 @@ register = template.Library()
 @register.inclusion_tag("components/sidebar.html", takes_context=True)
 def sidebar(context: RequestContext) -> dict[str, Any]:
     request = context.request
-    return {"sections": navigation.sidebar_of(request), "user": request.user}
+    return {
+        "sections": navigation.sidebar_of(request),
+        "system": navigation.system_links(request),
+        "user": request.user,
+    }
 
 
 @register.inclusion_tag("admin/_tabs.html", takes_context=True)

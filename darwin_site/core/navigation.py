@@ -1,10 +1,8 @@
-from collections.abc import Iterator
-
 from django.http import HttpRequest
 from django.urls import reverse
 
 from darwin_site import registry
-from darwin_site.access.http import SignedInRequest
+from darwin_site.access.models import User
 from darwin_site.access.roles import Role
 from darwin_site.registry import Link, Section
 
@@ -15,15 +13,14 @@ def sidebar_of(request: HttpRequest) -> list[Section]:
     return sorted(found, key=lambda section: section.order)
 
 
-def sections(request: SignedInRequest) -> Iterator[Section]:
+def system_links(request: HttpRequest) -> list[Link]:
+    """These stand at the sidebar's foot, where a long list of workspaces cannot hide them."""
     pages = [
         (Role.VIEWER, "Jobs", "jobs:list", "clock", "/jobs/"),
         (Role.ADMIN, "Admin", "people:list", "shield", "/admin/"),
     ]
-    links = [
+    return [
         Link(label, reverse(name), icon, current=request.path.startswith(area))
         for role, label, name, icon, area in pages
-        if request.user.has_role(role)
+        if isinstance(request.user, User) and request.user.has_role(role)
     ]
-    if links:
-        yield Section("System", links, order=100)

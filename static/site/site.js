@@ -17,6 +17,14 @@ document.addEventListener("submit", (event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 
+// A secret is shown in the reply to a form, which a reload would send again.
+const shownOnce = document.querySelector("[data-reload-as]");
+if (shownOnce) history.replaceState(null, "", shownOnce.dataset.reloadAs);
+
+// On a low screen the sidebar scrolls, and its place is lost with each page.
+const here = document.querySelector(".sidebar-links [aria-current]");
+if (here) here.parentNode.scrollTop = here.offsetTop - here.parentNode.clientHeight;
+
 // <select data-submit> sends its form as soon as it changes.
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-submit]")) target.form.requestSubmit();

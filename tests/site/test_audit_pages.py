@@ -9,7 +9,7 @@ from django.db import connection
 from hypothesis import given
 from hypothesis import strategies as st
 
-from darwin_site.access import people
+from darwin_site.access import people, tokens
 from darwin_site.access.roles import Role
 from darwin_site.audit import exports, health, tasks
 from darwin_site.audit.verification import verify_chain
@@ -39,6 +39,16 @@ def test_the_log_is_filtered_by_who_what_which_and_when(boss, admin, viewer):
     assert len(actions(since="2020-01-01", until="9999-12-31")) == 3
     assert actions(until="2020-01-01") == actions(since="yesterday") == []
     assert boss.get(f"{LOG}export/", {"since": "yesterday"}).status_code == 400
+
+
+def test_ids_are_shown_by_the_names_that_they_have_today(boss, admin):
+    tokens.create_token(admin, admin, "Nightly report")
+
+    page = boss.get(LOG, {"action": "token."}).text
+
+    assert ">Nightly report</a>" in page
+    assert "owner: admin" in page
+    assert "Nightly" not in download(boss).decode()
 
 
 def test_an_export_can_be_verified_with_the_standard_library_alone(boss):
@@ -131,6 +141,7 @@ def test_the_page_verifies_the_chain_and_shows_damage(boss, admin):
     interventions.cancel(admin, tasks.start_verification(admin))
 
     assert "entry 2 has been altered" in boss.get(LOG).text
+    assert [item.badge for item in boss.get("/").context["waiting"].items] == ["Broken"]
     assert next(health.check()).status == "broken"
 
 

@@ -69,6 +69,14 @@ def test_a_dead_process_is_noticed_everywhere_but_at_healthz(client, running, sc
     assert client.get("/healthz").status_code == 200
 
 
+def test_an_admins_home_page_tells_of_a_dead_worker(admin, viewer, running):
+    long_ago = timezone.now() - timedelta(hours=1)
+    Heartbeat.objects.filter(part=Part.LONG_WORKER).update(seen_at=long_ago)
+
+    assert "The long worker has fallen silent" in signed_in(admin).get("/").text
+    assert "fallen silent" not in signed_in(viewer).get("/").text
+
+
 def test_a_replaced_worker_is_no_failure_but_a_forgotten_one_is(admin, running):
     long_ago = timezone.now() - timedelta(hours=1)
     Heartbeat.objects.create(part=Part.SHORT_WORKER, process="1@old", seen_at=long_ago)

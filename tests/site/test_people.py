@@ -78,6 +78,7 @@ def test_an_emailed_link_is_in_the_mail_and_nowhere_else(boss, settings, mailout
     [mail] = mailoutbox
     assert mail.to == ["d@example.com"]
     assert opens(mail.body)
+    assert "The mail server took a link" in boss.get(page.request["PATH_INFO"]).text
     assert "/welcome/" not in page.text + str(Job.objects.values())
 
 
