@@ -4,6 +4,7 @@ from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
 
+from vault.pages import differences
 from vault.pages.differences import changes
 from vault.pages.typesetting import to_html
 
@@ -89,3 +90,13 @@ def test_a_difference_shows_the_changed_words_among_their_neighbours():
     ]
     assert "".join(text for _, text in passage) == "Near\n\nYou get 2025 days.\n\nAfter"
     assert changes(old, old) == []
+
+
+def test_once_its_work_is_spent_a_difference_shows_whole_passages(monkeypatch):
+    monkeypatch.setattr(differences, "MAX_PAIRS_OF_WORDS", 10)
+    old = "You get 20 days.\nBetween\nOr 20 nights."
+
+    first, second = changes(old, old.replace("20", "25"))
+
+    assert ("added", "25") in first
+    assert second[-2:] == [("removed", "Or 20 nights."), ("added", "Or 25 nights.")]

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 # Comparing takes quadratic time, so a larger change shows as all removed and all added.
 MAX_COMPARED = 3_000
+MAX_PAIRS_OF_WORDS = 2 * MAX_COMPARED**2  # in all of a document's changes together
 
 
 class Piece(NamedTuple):
@@ -17,18 +18,22 @@ class Piece(NamedTuple):
 def changes(old: str, new: str) -> list[list[Piece]]:
     """Each changed passage, with the line before and the line after it."""
     before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
-    passages = []
+    passages, room = [], MAX_PAIRS_OF_WORDS
     for was, now in _differing(before, after):
         lead = "".join(before[max(0, was.start - 2) : was.start]).lstrip("\n")
         tail = "".join(before[was.stop : was.stop + 2]).rstrip("\n")
-        words = _words("".join(before[was]), "".join(after[now]))
+        gone, come = "".join(before[was]), "".join(after[now])
+        old_words, new_words = (re.findall(r"\w+|\W", text) for text in (gone, come))
+        words = [Piece("removed", gone), Piece("added", come)]
+        if room > 0:
+            room -= min(len(old_words), MAX_COMPARED) * min(len(new_words), MAX_COMPARED)
+            words = list(_words(old_words, new_words))
         pieces = [Piece("same", lead), *words, Piece("same", tail)]
         passages.append([piece for piece in pieces if piece.text])
     return passages
 
 
-def _words(old: str, new: str) -> Iterator[Piece]:
-    before, after = (re.findall(r"\w+|\W", text) for text in (old, new))
+def _words(before: list[str], after: list[str]) -> Iterator[Piece]:
     position = 0
     for was, now in _differing(before, after):
         yield Piece("same", "".join(before[position : was.start]))
