@@ -1,3 +1,5 @@
+import io
+import zipfile
 from contextlib import suppress
 
 import pytest
@@ -54,6 +56,13 @@ def test_posthogs_formats_name_the_same_events_and_skip_its_housekeeping(bring):
 
 def test_the_report_names_what_an_archive_holds_besides_events(bring):
     assert bring(FILES["Umami"])["ignored"] == ["event_data.csv"]
+
+
+def test_a_member_with_no_name_is_read_like_any_other(bring):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr(zipfile.ZipInfo(""), FILES["GA4"])
+    bring(packed.getvalue())
+    assert Event.objects.exists()
 
 
 @pytest.mark.parametrize(("export", "hours"), [("Mixpanel", -1), ("Amplitude", 0), ("GA4", 0)])

@@ -96,7 +96,7 @@ class EventFile:
                 return
             for entry in entries:
                 place = PurePosixPath(entry.filename)
-                if not entry.is_dir() and not place.name.startswith("."):
+                if not entry.filename.endswith("/") and not place.name.startswith("."):
                     with archive.open(entry) as member:
                         yield from self._open(printable(str(place)), member, layer + 1)
 
