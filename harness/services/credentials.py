@@ -13,6 +13,7 @@ from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.encryption import decrypt, encrypt
 from darwin_site.errors import Refusal
+from darwin_site.logs import never_show
 from harness.contract import SECRET_NAME, Contract
 from harness.models import Secret
 from harness.skills.portable.redaction import Redactor, credentials_in
@@ -79,7 +80,7 @@ def redactor_for(contract: Contract) -> Redactor:
 
 def _value_of(name: str) -> str:
     if value := os.environ.get(VARIABLE_PREFIX + name):
-        return _usable(name, value)
+        return never_show(_usable(name, value))
     if stored := Secret.objects.filter(name=name).first():
         return decrypt(stored.encrypted_value)
     raise Refusal(
