@@ -97,6 +97,8 @@ def test_a_kept_head_reveals_a_log_that_was_cut_short(boss, tmp_path):
         assert "intact" in darwin("audit", "verify", *source, "--head", earlier)
         with pytest.raises(CommandError, match="cut short"):
             darwin("audit", "verify", *source, "--head", kept)
+    with pytest.raises(CommandError, match="invalid_head"):
+        darwin("audit", "verify", "--head", "")
 
 
 _values = st.recursive(st.none() | st.floats() | st.integers() | st.text(), st.lists, max_leaves=3)

@@ -1,5 +1,4 @@
 import re
-from argparse import ArgumentTypeError
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ class Command(DarwinCommand):
         verbs = parser.add_subparsers(dest="verb", required=True)
         verify = verbs.add_parser("verify", help="check every entry and every link")
         verify.add_argument("--file", type=Path, help="check an export instead of the database")
-        verify.add_argument("--head", type=_hash, help="a head kept from earlier, to be found")
+        verify.add_argument("--head", help="a head kept from earlier, to be found")
         add_json_flag(verify)
         verbs.add_parser("export", help="print the whole log as JSON Lines")
 
@@ -29,7 +28,7 @@ class Command(DarwinCommand):
             for line in exports.export(System.COMMAND_LINE, Entry.objects.all(), "jsonl"):
                 self.stdout.write(line)
             return
-        kept = options["head"] or ""
+        kept = "" if options["head"] is None else _hash(options["head"])
         if options["file"]:
             span = _verify_file(options["file"], kept)
             result = {"entries": span.last - span.first + 1, "first": span.first, "head": span.head}
@@ -46,7 +45,7 @@ class Command(DarwinCommand):
 
 def _hash(text: str) -> str:
     if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
-        raise ArgumentTypeError("a head is 64 hexadecimal digits")
+        raise Refusal("invalid_head", "A head is 64 hexadecimal digits. Give the whole of it.")
     return text.lower()
 
 
