@@ -1,4 +1,3 @@
-from django.core.paginator import Paginator
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -10,14 +9,13 @@ from darwin_site.audit import exports, names, tasks
 from darwin_site.audit.forms import EntryFilter
 from darwin_site.audit.models import Entry
 from darwin_site.errors import Refusal
-
-PAGE_SIZE = 50
+from darwin_site.responses import page_of, streamed_download
 
 
 @role_required(Role.ADMIN)
 def entry_list(request: SignedInRequest) -> HttpResponse:
     form = EntryFilter(request.GET)
-    page = Paginator(form.entries(), PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, form.entries())
     known = form.names | names.of_objects(page)
     context = {
         "filters": form,
@@ -48,11 +46,8 @@ def export(request: SignedInRequest) -> StreamingHttpResponse:
     if not form.is_valid():
         name, problems = next(iter(form.errors.items()))
         raise Refusal("invalid_filter", f"{name}: {problems[0]}")
-    return StreamingHttpResponse(
-        exports.export(request.user, form.entries(), kind),
-        content_type=exports.CONTENT_TYPES[kind],
-        headers={"Content-Disposition": f'attachment; filename="darwin-audit.{kind}"'},
-    )
+    lines = exports.export(request.user, form.entries(), kind)
+    return streamed_download(lines, f"darwin-audit.{kind}", exports.CONTENT_TYPES[kind])
 
 
 @role_required(Role.ADMIN)

@@ -1,6 +1,5 @@
 """Previews that the application's own host builds, as Vercel and Netlify do."""
 
-import re
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -8,50 +7,17 @@ from django.core.exceptions import ValidationError
 from django.core.validators import URLValidator
 
 from darwin_site import outbound
-from darwin_site.access.actors import Actor, require
-from darwin_site.access.roles import Role
 from darwin_site.addresses import dashboard_url
 from darwin_site.audit import log as audit
-from darwin_site.encryption import decrypt, encrypt
 from darwin_site.errors import Refusal
-from mutations.delivery import hooks, previewing
+from mutations.delivery import bypasses, hooks, previewing
 from mutations.delivery.forges import HostPreview
-from mutations.delivery.models import PreviewBypass, Round
+from mutations.delivery.models import Round
 from mutations.targets.metadata import read_metadata
-from mutations.targets.models import Target
 
 SECONDS = 10
 MAX_ADDRESS_LENGTH = 500
 BUILDING = "The host is building its preview."
-LOOPBACK = ("localhost", "127.0.0.1")
-
-
-def set_bypass(actor: Actor, target: Target, *, host: str, header: str, value: str) -> None:
-    require(actor, Role.ADMIN, "set a preview's bypass header")
-    fields = {"host": host.lower(), "header": header, "encrypted_value": encrypt(value)}
-    with audit.atomic():
-        bypass, _ = PreviewBypass.objects.update_or_create(target=target, defaults=fields)
-        audit.record(actor, "preview_bypass.set", bypass, target=target.slug)
-
-
-def remove_bypass(actor: Actor, target: Target) -> None:
-    require(actor, Role.ADMIN, "remove a preview's bypass header")
-    with audit.atomic():
-        for bypass in PreviewBypass.objects.filter(target=target):
-            audit.record(actor, "preview_bypass.removed", bypass, target=target.slug)
-            bypass.delete()
-
-
-def setup_sections(target: Target) -> list[str]:
-    return ["delivery/_bypass.html"] if target.is_hosted else []
-
-
-def may_receive(pattern: str, url: str) -> bool:
-    """A `*` stands for part of one label of the host's name. Only loopback may lack TLS."""
-    address = urlsplit(url)
-    host = address.hostname or ""
-    matches = re.fullmatch(re.escape(pattern).replace(r"\*", "[a-z0-9-]+"), host)
-    return bool(matches) and (address.scheme == "https" or host in LOOPBACK)
 
 
 def record(round_: Round, preview: HostPreview | None) -> None:
@@ -78,10 +44,7 @@ def record(round_: Round, preview: HostPreview | None) -> None:
 
 def _visit(round_: Round, url: str) -> str:
     _require_safe_link(url)
-    bypass = PreviewBypass.objects.filter(target=round_.execution.target).first()
-    headers = {}
-    if bypass and may_receive(bypass.host, url):
-        headers[bypass.header] = decrypt(bypass.encrypted_value)
+    headers = bypasses.headers_for(round_.execution.target, url)
     reply = outbound.send("GET", url, seconds=SECONDS, headers=headers)
     if reply.status in (401, 403):
         if headers:

@@ -13,6 +13,7 @@ from darwin_site.jobs.kinds import job
 from darwin_site.jobs.lifecycle import Run
 from darwin_site.jobs.models import Queue
 from mutations.delivery import previews
+from mutations.delivery.forges.commits import merge_commit
 from mutations.delivery.models import Execution, Round
 from mutations.delivery.states import IN_REVIEW, State
 from mutations.targets.contract import read_contract
@@ -37,9 +38,15 @@ def start_preview(run: Run, *, round_id: str) -> None:
     round_ = Round.objects.select_related("execution__target").get(public_id=round_id)
     if not _is_in_review(round_):
         return
-    url = serve(round_, round_.head_sha, folder=round_.preview_folder, seconds=PREVIEW_SECONDS)
+    url = serve(round_, as_merged(round_), folder=round_.preview_folder, seconds=PREVIEW_SECONDS)
     if not mark_ready(round_, preview_url=f"{url}/"):
         previews.stop(round_.preview_folder)
+
+
+def as_merged(round_: Round) -> str:
+    """The commit to preview: what a release would merge, which a head behind its base is not."""
+    repository = round_.execution.target.open_repository()
+    return merge_commit(repository, round_.head_sha, round_.base_sha)
 
 
 def serve(round_: Round, sha: str, *, folder: Path, seconds: float) -> str:

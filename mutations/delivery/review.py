@@ -60,6 +60,11 @@ class Review:
         return self.execution.state == State.RELEASING and not self.execution.merge_request
 
     @property
+    def can_start_preview(self) -> bool:
+        """A round that validated an approved merge again began none by itself."""
+        return bool(self.job or self.round.keeps_approval) and not self.is_busy
+
+    @property
     def can_check_again(self) -> bool:
         execution = self.execution
         has_failed = execution.state == State.FAILED and not execution.awaits_changes

@@ -12,7 +12,7 @@ from darwin_site.access.refusals import refusals_on
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
 from darwin_site.responses import download, page_of
-from mutations.delivery import bases, executions, hooks, host_previews, release, verification
+from mutations.delivery import bases, bypasses, executions, hooks, release, verification
 from mutations.delivery.forms import (
     AgentForm,
     BranchForm,
@@ -224,7 +224,7 @@ def bypass(request: SignedInRequest, slug: str) -> HttpResponse:
     stored = PreviewBypass.objects.filter(target=target).values("host", "header").first()
     form = BypassForm(request.POST or None, initial=stored and dict(stored))
     if form.is_valid():
-        host_previews.set_bypass(request.user, target, **form.cleaned_data)
+        bypasses.set_bypass(request.user, target, **form.cleaned_data)
         messages.success(request, "The bypass header is saved.")
         return redirect("targets:detail", slug)
     return render(request, "delivery/bypass.html", {"target": target, "form": form})
@@ -232,5 +232,5 @@ def bypass(request: SignedInRequest, slug: str) -> HttpResponse:
 
 @require_POST
 def remove_bypass(request: SignedInRequest, slug: str) -> HttpResponse:
-    host_previews.remove_bypass(request.user, get_target(slug))
+    bypasses.remove_bypass(request.user, get_target(slug))
     return redirect("targets:detail", slug)

@@ -15,8 +15,8 @@ from darwin_site.jobs.models import Job, Queue
 from harness.models import Health, Replay, Skill
 from harness.origins import origin
 from harness.services import heals, replays
-from mutations.delivery.forges.commits import merge_commit
 from mutations.delivery.models import Execution
+from mutations.delivery.previewing import as_merged
 from mutations.delivery.states import UNMERGED
 from mutations.guards import gate, sites
 from mutations.guards.models import Comparison, Place, Trial, TrialStatus
@@ -85,9 +85,7 @@ def _prepare(trial: Trial) -> dict[Side, Site]:
     round_ = execution.rounds.filter(head_sha=head, base_sha=base).latest("number")
     return {
         "before": lambda: sites.throwaway_preview(trial, round_, base),
-        "after": lambda: sites.throwaway_preview(
-            trial, round_, merge_commit(target.open_repository(), head, base)
-        ),
+        "after": lambda: sites.throwaway_preview(trial, round_, as_merged(round_)),
     }
 
 

@@ -104,10 +104,6 @@ class Repository:
         return self.git.is_ancestor(self.resolve(ancestor), self.resolve(descendant))
 
     @refusing()
-    def merge_base(self, one: str, other: str) -> str:
-        return self.git.text("merge-base", self.resolve(one), self.resolve(other))
-
-    @refusing()
     def commits_between(self, base: str, head: str, *, limit: int = MAX_COMMITS) -> list[Commit]:
         """The newest `limit` commits that `head` has and `base` lacks, newest first."""
         span = f"{self.resolve(base)}..{self.resolve(head)}"

@@ -1,7 +1,7 @@
 import pytest
 from django.urls import reverse
 
-from mutations.delivery import host_previews
+from mutations.delivery import bypasses, host_previews
 from mutations.delivery.forges import HostPreview
 from mutations.delivery.models import PreviewBypass
 from tests.support.delivery import page_of
@@ -54,13 +54,13 @@ def test_only_an_admin_stores_a_header_and_nobody_sees_it_again(target, admin, r
     ],
 )
 def test_the_header_is_for_the_named_hosts_alone(url, receives):
-    assert host_previews.may_receive("shop-*-team.host.example", url) is receives
+    assert bypasses.may_receive("shop-*-team.host.example", url) is receives
 
 
 def test_a_preview_is_offered_once_it_serves_the_head_in_review(shop, admin):
     execution = shop.implement()
     round_, host = execution.current_round, Host(shop.clone.head)
-    host_previews.set_bypass(admin, shop.target, **BYPASS)
+    bypasses.set_bypass(admin, shop.target, **BYPASS)
 
     with serving(host) as address:
         url = address.replace("127.0.0.1", "localhost")
@@ -76,7 +76,7 @@ def test_a_preview_is_offered_once_it_serves_the_head_in_review(shop, admin):
 
         host.seen.clear()
         host_previews.record(round_, HostPreview("ready", f"{url}/moved"))
-        host_previews.set_bypass(admin, shop.target, **BYPASS | {"host": "previews.example"})
+        bypasses.set_bypass(admin, shop.target, **BYPASS | {"host": "previews.example"})
         host_previews.record(round_, HostPreview("ready", url))
 
     assert host.seen == ["open-sesame", None]

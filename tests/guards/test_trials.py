@@ -225,6 +225,7 @@ def test_a_release_on_a_moved_base_goes_on_only_if_the_skills_pass_on_that_merge
     press(reviewer, execution, "release", head=execution.current_round.head_sha)
     until(execution, "pull_request_open", settled)
     assert (findings(execution), execution.trials.first().compared_with) == ([Finding.BROKEN], tip)
+    assert "Start the preview" in page_of(execution, reviewer)
     assert (execution.problem_code, execution.released_by, shop.main) == (
         "release_blocked",
         None,

@@ -13,7 +13,7 @@ from harness.services.credentials import set_secret
 from learning.models import Task
 from learning.stories.store import store_story
 from mutations.delivery.actions.models import CallbackSecret
-from mutations.delivery.host_previews import set_bypass
+from mutations.delivery.bypasses import set_bypass
 from mutations.genome.notices.models import Webhook
 from mutations.memory.models import Allowance
 from mutations.targets.models import Target

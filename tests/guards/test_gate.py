@@ -1,0 +1,40 @@
+"""What holds a release back, from rows alone. `test_trials.py` has the browser's part."""
+
+from django.utils import timezone
+
+from harness.models import Health
+from mutations.delivery import release
+from mutations.guards import gate
+from mutations.guards.models import Place, TrialStatus
+from tests.support.delivery import settled
+from tests.support.harness import mock_run
+
+
+def add_trial(execution, base, status, broken=()):
+    head = execution.current_round.head_sha
+    trial = execution.trials.create(
+        place=Place.PREVIEW, commit=head, compared_with=base, status=status
+    )
+    for skill in broken:
+        before, after = (skill.replays.create(status=s) for s in (Health.HEALTHY, Health.BROKEN))
+        trial.comparisons.create(skill=skill, before=before, after=after)
+    gate.carry_override(trial)
+    return trial
+
+
+def test_an_override_follows_a_new_base_only_for_the_same_breaks_and_a_release_waits_to_see(
+    shop, root, reviewer
+):
+    one, other = mock_run().skill, mock_run().skill
+    base, execution = shop.main, shop.implement()
+    first = add_trial(execution, "a", TrialStatus.BROKEN, [one])
+    gate.override(reviewer, first, reason="On purpose.", seen="broken", now=timezone.now())
+    assert add_trial(execution, "b", TrialStatus.BROKEN, [one]).overrides.get().given_by == reviewer
+
+    release.release(reviewer, execution, head=first.commit)
+    running = add_trial(execution, "c", TrialStatus.RUNNING)
+    assert (settled(execution).state, shop.main) == ("releasing", base)
+
+    running.delete()
+    assert not add_trial(execution, "c", TrialStatus.BROKEN, [one, other]).overrides.exists()
+    assert (settled(execution).problem_code, shop.main) == ("release_blocked", base)
