@@ -40,6 +40,7 @@ logger = logging.getLogger(__name__)
 
 TASK = "browser-move"
 STUDENT = "student"
+SALT = "darwin.explorer"  # students have learned words under it, so it never changes
 MOVE = {"type": "object", "properties": {"action": {"type": "string"}}, "required": ["action"]}
 PASSED = {"status": "passed"}
 
@@ -84,7 +85,7 @@ class Lessons:
             logger.warning("%s is explored without a student: %s", contract.id, refusal)
             return None
         goal, *notes = mask(recording.trace.redactor([contract.goal, *contract.notes]))
-        key = salted_hmac(__name__, "words", settings.DARWIN_KEYS["signing"], algorithm="sha256")
+        key = salted_hmac(SALT, "words", settings.DARWIN_KEYS["signing"], algorithm="sha256")
         disguise = Disguise(key.hexdigest(), recording.inputs, [goal, *notes, *contract.readings])
         context = {"goal": disguise.generalised(goal)}
         return cls(journey_type, lane, disguise, context, meter, not is_retry)

@@ -89,11 +89,10 @@ def carry_override(trial: Trial) -> None:
         return
     given = last.overrides.filter(seen=trial.status).first()
     if given and _broken_skills(trial) <= _broken_skills(last):
-        trial.overrides.get_or_create(
-            seen=given.seen,
-            defaults={name: getattr(given, name) for name in ("reason", "given_by", "created_at")},
-        )
-        audit.record(System.DARWIN, "trial.override_carried", trial, earlier=last.public_id)
+        same = {name: getattr(given, name) for name in ("reason", "given_by", "created_at")}
+        with audit.atomic():
+            trial.overrides.get_or_create(seen=given.seen, defaults=same)
+            audit.record(System.DARWIN, "trial.override_carried", trial, earlier=last.public_id)
 
 
 def _broken_skills(trial: Trial) -> set[int]:
