@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandParser
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from darwin_site import strict_json
@@ -78,8 +79,9 @@ class Command(DarwinCommand):
         today, name = timezone.now().date(), options["name"]
         tasks = [definitions.find_task(name)] if name else list(Task.objects.all())
         lines = [
-            f"{lane}: {one.phase}, {one.requests:,} requests, {one.local_share or 0:.0%} local, "
-            f"${one.spent:,.2f} spent, ${one.saved:,.2f} saved\n  {one.next_step}"
+            f"{lane}: {one.phase}, {one.requests:,} request{pluralize(one.requests)}, "
+            f"{one.local_share or 0:.0%} local, ${one.spent:,.2f} spent, "
+            f"${one.saved:,.2f} saved\n  {one.next_step}"
             for task in tasks
             for lane, one in reports.statuses(list(task.lanes.all()), today).items()
         ]
