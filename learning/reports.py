@@ -120,7 +120,7 @@ def _plain(figures: dict[str, Any]) -> dict[str, Any]:
 
 def _totals(lanes: Collection[Lane], until: date = date.max) -> defaultdict[int, _Totals]:
     days = Day.objects.filter(lane__in=lanes, date__lte=until).values_list("lane")
-    sums = days.annotate(*map(Sum, _Totals._fields))
+    sums = days.annotate(*(Sum(name) for name in _Totals._fields))
     return defaultdict(_Totals, {lane: _Totals(*map(int, own)) for lane, *own in sums})
 
 
