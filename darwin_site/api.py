@@ -1,16 +1,13 @@
 """The JSON API. A token acts with its owner's role, through the same services as the pages."""
 
-from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern, URLResolver
+from django.http import HttpRequest
 from ninja import NinjaAPI
 from ninja.security import HttpBearer
 
 from darwin_site import registry
 from darwin_site.access.models import User
-from darwin_site.access.refusals import record_refusal
 from darwin_site.access.tokens import authenticate_token
-from darwin_site.errors import Refusal
+from darwin_site.api_errors import Urls, urls_of
 
 
 class TokenAuth(HttpBearer):
@@ -24,17 +21,7 @@ class TokenAuth(HttpBearer):
 api = NinjaAPI(title="Darwin", version="1", auth=TokenAuth(), docs_url=None, urls_namespace="api")
 
 
-@api.exception_handler(Refusal)
-def _refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
-    record_refusal(request, refusal)
-    return api.create_response(request, refusal.as_json(), status=refusal.status)
-
-
-def api_urls() -> tuple[list[URLResolver | URLPattern], str, str]:
+def api_urls() -> Urls:
     for router in registry.api_routers:
         api.add_router("", router)
-    patterns, app_name, namespace = api.urls
-    for pattern in patterns:
-        if isinstance(pattern, URLPattern):
-            login_not_required(pattern.callback)  # tokens stand in for the session
-    return patterns, app_name, namespace
+    return urls_of(api)

@@ -191,7 +191,7 @@ def test_the_listed_routes_are_the_real_ones(client):
         return resolve(re.sub(r"\{\w+\}", "x", path)).route.removeprefix("^")
 
     pages = ("admin/", "login/", "logout/", "setup/", "welcome/", "overlay/")
-    only_refusing = set(map(route_of, ["/api/", "/v1/", "/v1/nothing", "/v1/embeddings"]))
+    only_refusing = set(map(route_of, ["/api/", "/api/x", "/v1/", "/v1/x", "/v1/embeddings"]))
     real = {route for route in routes_without_a_login() if not route.startswith(pages)}
     assert {route_of(path) for _, path in promised} == (
         real - only_refusing | {route_of("/login/sso/callback/")}

@@ -108,7 +108,7 @@ def test_lists_are_paged_and_long_text_is_cut(shop, viewer, admin):
 @pytest.mark.parametrize("query", [{"limit": 0}, {"limit": 101}, {"offset": -1}, {"state": "x"}])
 def test_a_bad_argument_is_named(target, viewer, query):
     reply = Api(viewer).get(f"{SHOP}/executions", **query)
-    assert reply.status_code == 422
+    assert reply.status_code == 400
     assert next(iter(query)) in reply.text
 
 

@@ -45,7 +45,7 @@ def real(ids, teacher):  # noqa: F811
     add_task(System.DARWIN, "next_action", output_schema=schema_for_labels(["paid"]))
     ensure_domain(System.DARWIN, "empty")
     names = {"target": ids["slug"], "pack_id": ids["pack"], "portfolio_id": ids["analysis"]}
-    names |= {"execution_id": ids["execution"], "task_slug": "triage", "story": "order-1"}
+    names |= {"execution_id": ids["execution"], "task_slug": "triage", "story_id": "order-1"}
     names |= {"doc_id": "leave", "domain": "hr", "slug": "empty"}
     names |= {"task_name": "next_action", "request_id": ids["exchange"]}
     step = {"story_id": "order-2", "story_type": "checkout_flow", "context": {}}
@@ -136,3 +136,20 @@ def test_what_a_database_cannot_hold_is_no_server_error(admin, address):
     headers = {"Authorization": f"Bearer {tokens.create_token(admin, admin, 'script')}"}
 
     assert signed_in(admin).get(address, headers=headers).status_code < 500
+
+
+@pytest.mark.parametrize(("top", "route"), [("/api", "learning/run"), ("/v1", "search")])
+def test_every_failure_of_either_api_has_a_code(client, admin, settings, top, route):
+    settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 10
+    token = {"Authorization": f"Bearer {tokens.create_token(admin, admin, 'script')}"}
+
+    def failure(method, name, body="", headers=token):
+        reply = client.generic(method, f"{top}/{name}", body, headers=headers)
+        return reply.status_code, reply.json()["error"]["code"]
+
+    assert failure("POST", route, headers={}) == (401, "unauthenticated")
+    assert failure("POST", route, "{}") == (400, "invalid_request")
+    assert failure("POST", route, "{")[0] == 400
+    assert failure("POST", route, " " * 11) == (413, "body_too_large")
+    assert failure("PUT", route) == (405, "method_not_allowed")
+    assert failure("GET", "nothing") == (404, "not_found")
