@@ -65,7 +65,8 @@ def make_default(actor: Actor, profile: ModelProfile) -> None:
 
 def _largest_in_ollama(address: str) -> Iterator[ModelProfile]:
     listed = ollama.list_models(address, seconds=LOOK_SECONDS)
-    local = [one for one in listed if not one.is_forwarded and len(one.name) <= 100]
+    named = (one for one in listed if 0 < len(one.name) <= 100 and one.name.isprintable())
+    local = [one for one in named if not one.is_forwarded]
     for model in sorted(local, key=lambda one: -one.size)[:MAX_OLLAMA_OFFERS]:
         details = ollama.describe(address, model.name, seconds=LOOK_SECONDS)
         window = min(details.context_tokens or OLLAMA_CONTEXT_TOKENS, OLLAMA_CONTEXT_TOKENS)

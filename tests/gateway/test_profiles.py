@@ -111,6 +111,7 @@ def test_only_local_models_that_can_write_are_offered(server, monkeypatch):
         {"name": "large:latest", "size": 9},
         {"name": "embedder:latest", "size": 5},
         {"name": "huge:cloud"},
+        *({"name": name, "size": 20} for name in ("", "a\0b")),
         {"name": "alias:latest", "remote_host": "https://models.example"},
     ]
     assert [(offer.model, offer.address) for offer in offers.notice()] == [
