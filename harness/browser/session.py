@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import IO, Any, Self, cast
 
 from darwin_site.children import kill_group, python_module
 from darwin_site.errors import Refusal
@@ -55,6 +55,18 @@ class Browser:
         self.groups: list[int] = []  # the worker's process group, then Chromium's
 
     def __enter__(self) -> Self:
+        with tempfile.TemporaryFile() as stderr:
+            self._start_worker(stderr)
+            try:
+                self.groups.append(self.ask("launch", self._program))
+            except Refusal as refusal:
+                self._kill()
+                stderr.seek(0)  # read only now, while the worker has been told no secret
+                cause = stderr.readline(300).decode(errors="replace")
+                raise Refusal(refusal.code, f"{refusal.message} {cause}".strip()) from None
+        return self
+
+    def _start_worker(self, stderr: IO[bytes]) -> None:
         self._deadline = time.monotonic() + self._seconds
         self._scratch = tempfile.mkdtemp(prefix="darwin-")
         ours, theirs = socket.socketpair()
@@ -66,19 +78,13 @@ class Browser:
                 python_module("harness.browser.worker", *arguments),
                 stdin=subprocess.PIPE,  # never written: its closing says that this process is gone
                 stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
+                stderr=stderr,
                 pass_fds=[theirs.fileno()],
                 env=environment,
                 start_new_session=True,
             )
         self._connection = Connection(ours.detach())
         self.groups = [self._worker.pid]
-        try:
-            self.groups.append(self.ask("launch", self._program))
-        except BaseException:
-            self._kill()
-            raise
-        return self
 
     def __exit__(self, *exception: object) -> None:
         if not self._connection.closed:

@@ -8,6 +8,8 @@ import sys
 import pytest
 
 from darwin_site.errors import Refusal
+from harness import health
+from harness.browser import session
 from harness.browser.requests import Setup
 from harness.browser.session import Browser
 from tests.support.programs import wait_for
@@ -35,6 +37,20 @@ def test_a_missing_browser_is_named():
 def test_a_program_that_is_no_browser_is_refused():
     with pytest.raises(Refusal, match="browser failed"), Browser(seconds=60, executable="false"):
         pass
+
+
+def test_the_doctor_names_why_playwright_cannot_start(chromium, settings, monkeypatch, tmp_path):
+    node = tmp_path / "node"
+    node.write_text("#!/bin/sh\necho 'libatomic.so.1: cannot open' >&2\nexit 127\n")
+    node.chmod(0o755)
+    monkeypatch.setenv("PLAYWRIGHT_NODEJS_PATH", str(node))
+    monkeypatch.setattr(session, "INHERITED", (*session.INHERITED, "PLAYWRIGHT_NODEJS_PATH"))
+    settings.HARNESS_CHROMIUM = chromium
+
+    finding = next(health.check())
+
+    assert finding.status == "missing"
+    assert "libatomic.so.1: cannot open" in finding.detail
 
 
 def test_a_finished_run_leaves_nothing(chromium):
