@@ -111,6 +111,8 @@ def _download() -> None:
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
+    # Its own handler would write each retry a second time, and with no masking.
+    logging.getLogger("huggingface_hub").handlers.clear()
     try:
         for name in FILES:
             hf_hub_download(MODEL, name, revision=REVISION, local_dir=folder())
