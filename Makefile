@@ -2,7 +2,7 @@
 
 UV := $(shell command -v uv || echo .tools/bin/uv)
 RUN := "$(UV)" run --locked
-PYTEST := $(RUN) pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+PYTEST := $(RUN) pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 NEEDS_UV := $(filter .tools/bin/uv,$(UV))
 
 .PHONY: help demo test test-slow test-team lint

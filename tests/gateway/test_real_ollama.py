@@ -10,7 +10,7 @@ from darwin_site.gateway.questions import Question
 from tests.support.ollama import MODEL, running_ollama
 from tests.support.refusals import refused
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
 
 class Verdict(BaseModel, extra="forbid"):

@@ -14,6 +14,8 @@ from tests.support.programs import wait_for
 from tests.tracker.collector import snippet
 from tests.tracker.sample import running
 
+pytestmark = pytest.mark.slow
+
 REACT_PAGE = """<!doctype html><head><link rel="stylesheet" href="/app.css">{snippet}</head>
 <body><div id="root"></div><script src="/app.js"></script></body>"""
 
@@ -104,7 +106,6 @@ def assert_pointed_at(tab, control):
     assert tab.locator(".pin.marked").bounding_box() == pytest.approx(box, abs=1)
 
 
-@pytest.mark.slow
 def test_a_react_applications_buttons_are_told_apart_and_labelled(team):
     you = team.you
     with team.site("invoices", REACT_PAGE, react_build()) as site:

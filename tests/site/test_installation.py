@@ -27,6 +27,7 @@ def test_a_fresh_home_gets_private_keys_and_refuses_other_ones(installation):
     assert "participant key" in line
 
 
+@pytest.mark.slow
 def test_doctor_names_what_is_broken_and_how_to_fix_it(installation):
     installation.env["REDIS_URL"] = f"redis://127.0.0.1:{free_port()}/0"
 
@@ -39,6 +40,7 @@ def test_doctor_names_what_is_broken_and_how_to_fix_it(installation):
     assert "REDIS_URL" in findings["Broker"]["fix"]
 
 
+@pytest.mark.slow
 def test_serve_says_when_its_port_is_taken(installation):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = installation.run("serve", "--port", taken.getsockname()[1], check=False)

@@ -15,6 +15,8 @@ from platformdirs import user_cache_path
 from tests.support.installation import PROGRAM, Installation
 from tests.support.programs import find_program, free_port, missing, wait_for
 
+pytestmark = pytest.mark.slow
+
 POSTHOG_JS = "1.455.2"
 PAGE = """<!doctype html><title>MARKER</title><script src="/posthog.js"></script>
 <input id="coupon"> <button id="pay"><span>MARKER</span></button> <button>MARKER too</button>"""

@@ -11,6 +11,8 @@ from mutations.demo.production import make_server
 from tests.tracker.conftest import by_session
 from tests.tracker.sample import commit_example, git, make_repository, running
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def repository(tmp_path):
