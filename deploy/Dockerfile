@@ -12,7 +12,8 @@ RUN uv sync --locked --no-dev --no-editable --no-cache
 FROM python:3.13-slim-bookworm
 # A target's own commands run here too. Add its toolchain in an image built from this one.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends bubblewrap chromium git procps tini \
+    && apt-get install --yes --no-install-recommends \
+        bubblewrap chromium git libatomic1 procps tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 1000 --create-home darwin \
     && install --directory --owner darwin --group darwin --mode 700 /var/lib/darwin

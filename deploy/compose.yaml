@@ -31,10 +31,12 @@ services:
   short-worker:
     <<: *darwin
     command: [worker, --queue, short]
+    stop_grace_period: 10m # for the jobs under way
 
   long-worker:
     <<: *darwin
     command: [worker, --queue, long]
+    stop_grace_period: 10m
     shm_size: 1gb # for Chromium
 
   scheduler:
