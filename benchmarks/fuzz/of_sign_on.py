@@ -74,7 +74,7 @@ def _admit(token: str, keys: object) -> None:
     claims = protocol.verify(granted, keys, issuer=ISSUER, client_id="darwin", nonce="n")
     profile = read_profile(claims, "realm.roles")
     User._meta.get_field("username").clean(profile.name, None)
-    assert b"\0" not in profile.subject.encode()
+    assert b"\0" not in (profile.subject + profile.email).encode()
 
 
 def _client(header: str) -> None:

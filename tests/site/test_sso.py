@@ -8,7 +8,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from hypothesis import given
 from hypothesis import strategies as st
-from joserfc import jwt
+from joserfc import jws, jwt
 from joserfc.jwk import ECKey, OctKey, RSAKey
 
 from darwin_site.access import links, people, tokens
@@ -17,6 +17,7 @@ from darwin_site.access.roles import Role
 from darwin_site.access.sso import admission, health, protocol
 from darwin_site.access.sso.claims import Profile, read_profile
 from darwin_site.access.sso.configuration import read_provider
+from tests.support.http import serving
 from tests.support.programs import free_port
 from tests.support.refusals import refused
 from tests.support.site import audited, signed_in
@@ -275,3 +276,22 @@ def test_any_claims_give_a_name_that_darwin_accepts(sent):
     name = read_profile({"sub": "1", **sent}, "groups").name
 
     assert User._meta.get_field("username").clean(name, None) == name
+
+
+@pytest.mark.parametrize("path", ["\ud800", "a" * 20_000], ids=["not Unicode", "too long"])
+def test_an_address_that_no_browser_can_be_sent_to_is_the_providers_fault(
+    client, db, settings, path
+):
+    def describe(request):
+        addresses = {"issuer": url, "token_endpoint": url, "jwks_uri": url}
+        return 200, {}, json.dumps(addresses | {"authorization_endpoint": f"{url}/{path}"}).encode()
+
+    with serving(describe) as url:
+        settings.DARWIN_OIDC = read_provider(VARIABLES | {"DARWIN_OIDC_ISSUER": url})
+        assert client.get("/login/sso/").context["code"] == "sso_provider_failed"
+
+
+def test_claims_that_cannot_be_read_or_stored_are_no_crash(key):
+    with refused("sso_token_invalid"):
+        verify(jws.serialize_compact({"alg": "RS256", "kid": "one"}, "[" * 20_000, key), key)
+    assert read_profile(claims(email="a@\ud800.example"), "groups").email == ""

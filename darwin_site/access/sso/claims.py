@@ -26,7 +26,7 @@ def read_profile(claims: Mapping[str, Any], groups_claim: str) -> Profile:
     return Profile(
         subject=claims["sub"],
         name=next(filter(None, names), "person"),
-        email=email if isinstance(email, str) else "",
+        email=email if isinstance(email, str) and email.isprintable() else "",
         groups=_groups(claims, groups_claim),
     )
 

@@ -1,6 +1,5 @@
 """Talking to the provider. Authlib builds and checks the messages; `outbound` carries them."""
 
-import json
 import secrets
 import time
 from typing import Any, TypedDict
@@ -13,9 +12,9 @@ from joserfc import jwt
 from joserfc.errors import JoseError
 from joserfc.jwk import KeySet
 from joserfc.jws import JWSRegistry
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from darwin_site import outbound
+from darwin_site import outbound, strict_json
 from darwin_site.access.sso.claims import Profile, read_profile
 from darwin_site.access.sso.configuration import Provider, is_private
 from darwin_site.errors import Refusal, first_problem
@@ -39,7 +38,7 @@ class Description(BaseModel):
     """The parts of the provider's discovery document that Darwin uses."""
 
     issuer: str
-    authorization_endpoint: str
+    authorization_endpoint: str = Field(max_length=2_000)  # a browser is redirected to it
     token_endpoint: str
     jwks_uri: str
     userinfo_endpoint: str | None = None
@@ -152,7 +151,7 @@ def verify(granted: Any, keys: Any, *, issuer: str, client_id: str, nonce: str) 
         ).validate(leeway=CLOCK_LEEWAY_SECONDS)
     except JoseError as error:
         raise _invalid(f"{error.error} {error.description}".strip()[:200]) from error
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise _invalid("it or the provider's keys cannot be read") from error
     subject = token.claims["sub"]
     if not (isinstance(subject, str) and subject.isprintable()):
@@ -177,8 +176,8 @@ def _fetch(
     except outbound.Unreachable as error:
         raise _failed(f"cannot be reached. {error.message.rstrip('.')}") from error
     try:
-        document = json.loads(reply.body)
-    except (ValueError, RecursionError):
+        document = strict_json.parse(reply.body)
+    except ValueError:
         document = None
     if not isinstance(document, dict):
         raise _failed(f"answered {reply.status} without JSON at {url}")
