@@ -12,7 +12,7 @@ _NOUN = (
     r"|(?:one[ -]time|2fa|mfa|recovery|security|verification) codes?"
     rf"|[a-z]{{0,20}}{SPACED})"  # it may end a compound, as in Benutzerpasswort
 )
-_IS = "(?:is|was|are|ist|lautet|est|es|è|é|är|er|on|to|je|jest|este|adalah|là|это|—)"
+_IS = "(?:is|was|are|ist|lautet|est|es|è|é|är|er|je|jest|este|adalah|là|это|—)"
 # In "password reset page", the password is a topic and not a thing to be handed over.
 _TOPIC = (
     r"(?:reset|recovery|change|update|polic|rule|requirement|page|screen|form|field|flow|process"

@@ -154,6 +154,7 @@ def test_a_secret_is_recognised(text):
         "The reset token is valid for 15 minutes",
         "The password is 12 characters long",
         "The cookie banner is dismissed",
+        "Click the pin on map1, and send the token to user1",
         "https://shop.example/reset-password/2?lang=en",
         "Das Passwort ist 12-stellig und wird zurückgesetzt",
         "Le mot de passe est changé",
