@@ -101,15 +101,15 @@ def _translating(dialect: dialects.Dialect) -> Callable[[Any], Any]:
 
 def _keep(read: Callable[[Any], Any], records: Iterable[Any]) -> None:
     """Whatever is accepted must also be fit to store and to summarise."""
-    events: list[Event] = []
+    events: dict[str, Event] = {}  # by id, as the database keeps one of each
     for raw in records:
         with suppress(InvalidEvent):
             if found := read(raw):
                 assert rb"\u0000" not in to_json(found)
-                events.append(found.event)
+                events.setdefault(found.event.id, found.event)
     if not events:
         raise Refusal("no_events", "Every event was rejected.")
-    summarise("journey", events, []).dumps()
+    summarise("journey", events.values(), []).dumps()
 
 
 def _time(text: str) -> None:
