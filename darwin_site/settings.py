@@ -220,6 +220,13 @@ REDIS_URL = environment.redis("REDIS_URL")
 if REDIS_URL:
     CELERY_BROKER_URL = REDIS_URL
     CELERY_BROKER_USE_SSL = environment.redis_tls(REDIS_URL)
+    # Without these, a server that hangs holds every request that reaches for it, for good.
+    CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, object] = {
+        "socket_connect_timeout": 3,
+        "socket_timeout": 3,
+        "socket_keepalive": True,
+        "max_retries": 0,  # of a sender, since the sweep sends again
+    }
 else:
     CELERY_BROKER_URL = "filesystem://localhost"
     CELERY_BROKER_TRANSPORT = "darwin_site.jobs.broker:Transport"
@@ -231,6 +238,7 @@ else:
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_DEFAULT_QUEUE = "short"
 CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True  # none is; unset, Celery warns
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1 if REDIS_URL else 4

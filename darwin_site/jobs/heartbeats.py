@@ -4,7 +4,7 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -58,13 +58,16 @@ def withdraw() -> None:
 
 
 @contextmanager
-def beating(parts: Sequence[Part]) -> Iterator[threading.Event]:
-    """Beat for `parts` until the block ends or the event is set, and then withdraw."""
+def beating(working: Callable[[], Sequence[Part]]) -> Iterator[threading.Event]:
+    """Beat for the parts that are working until the block ends or the event is set, then withdraw.
+
+    One thread does both, so that no late beat can bring a stopped process back.
+    """
     stopping = threading.Event()
 
     def keep_beating() -> None:
         while not stopping.is_set():
-            for part in parts:
+            for part in working():
                 try_to_beat(part)
             stopping.wait(BEAT_EVERY.total_seconds())
         with suppress(Error):

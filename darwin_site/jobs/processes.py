@@ -22,16 +22,18 @@ THREADS = 4
 
 
 class Scheduler(beat.Scheduler):
-    """It reports from its own loop, so one that hangs falls silent too."""
+    """It is reported alive only while its loop turns, so one that hangs falls silent too."""
 
-    reported = float("-inf")
+    turned = float("-inf")
 
     def tick(self, *args: Any, **kwargs: Any) -> float:
-        every = heartbeats.BEAT_EVERY.total_seconds()
-        if time.monotonic() - self.reported >= every:
-            heartbeats.try_to_beat(Part.SCHEDULER)
-            self.reported = time.monotonic()
-        return min(super().tick(*args, **kwargs) or 0, every)
+        Scheduler.turned = time.monotonic()
+        return min(super().tick(*args, **kwargs) or 0, heartbeats.BEAT_EVERY.total_seconds())
+
+    @classmethod
+    def working(cls) -> list[Part]:
+        is_turning = time.monotonic() - cls.turned < 2 * heartbeats.BEAT_EVERY.total_seconds()
+        return [Part.SCHEDULER] if is_turning else []
 
 
 def run_worker(queues: list[str], *, with_scheduler: bool = False) -> None:
@@ -39,9 +41,10 @@ def run_worker(queues: list[str], *, with_scheduler: bool = False) -> None:
     warnings.filterwarnings("ignore", category=SecurityWarning)
     _set_up()
     if with_scheduler:
+        Scheduler.turned = time.monotonic()  # so that the first beat speaks for it
         threading.Thread(target=_schedule, name="scheduler", daemon=True).start()
     # Threads suffice, since heavy or untrusted work goes to a subprocess that the job watches.
-    with heartbeats.beating([Part(queue) for queue in queues]) as stopping:
+    with heartbeats.beating(lambda: [*map(Part, queues), *Scheduler.working()]) as stopping:
         # At once, since a worker that is told to stop may be killed before its last job ends.
         signals.worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
         app.worker_main(
@@ -61,7 +64,8 @@ def run_worker(queues: list[str], *, with_scheduler: bool = False) -> None:
 
 def run_scheduler() -> None:
     _set_up()
-    with heartbeats.beating([]):
+    Scheduler.turned = time.monotonic()
+    with heartbeats.beating(Scheduler.working):
         _schedule()
 
 

@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from datetime import timedelta
 
 import pytest
@@ -14,7 +15,7 @@ from darwin_site.access import tokens
 from darwin_site.audit import tasks
 from darwin_site.core import health as installation_health
 from darwin_site.gateway.models import ModelCall, ModelProfile
-from darwin_site.jobs import health, heartbeats
+from darwin_site.jobs import health, heartbeats, processes
 from darwin_site.jobs.models import Heartbeat, Job, Part
 from darwin_site.monitoring import traffic
 from darwin_site.monitoring.models import RequestCount
@@ -98,6 +99,23 @@ def test_a_clean_stop_takes_this_hosts_dead_with_it_and_nobody_else(running):
     heartbeats.withdraw()
 
     assert set(Heartbeat.objects.values_list("process", flat=True)) == kept
+
+
+def test_a_scheduler_is_reported_only_while_its_loop_turns(monkeypatch):
+    def reported(seconds_ago):
+        monkeypatch.setattr(processes.Scheduler, "turned", time.monotonic() - seconds_ago)
+        return processes.Scheduler.working()
+
+    assert (reported(0), reported(60)) == ([Part.SCHEDULER], [])
+
+
+@pytest.mark.slow
+def test_a_redis_that_hangs_is_given_up_on(installation):
+    ask = "from darwin_site.jobs.health import broker; print(broker().status)"
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        installation.env["REDIS_URL"] = f"redis://127.0.0.1:{silent.getsockname()[1]}/0"
+
+        assert installation.run("shell", "-v", "0", "-c", ask).stdout.strip() == "broken"
 
 
 def test_a_disk_that_is_filling_warns_before_it_fails(client, running, monkeypatch):
