@@ -66,6 +66,11 @@ class Manifest(_Version):
         return sum(table.rows for table in self.tables.values())
 
     @property
+    def is_blank(self) -> bool:
+        """Whatever anybody does is audited."""
+        return not self.tables["audit.entry"].rows
+
+    @property
     def file_count(self) -> int:
         return sum(bool(file.member) for file in self.files)
 

@@ -15,7 +15,7 @@ from darwin_site.audit import log as audit
 from darwin_site.audit.models import Entry
 from darwin_site.backups import files, manifest, tables
 from darwin_site.backups.manifest import Manifest
-from darwin_site.core.installation import prepare
+from darwin_site.core.installation import prepare, require_unicode
 from darwin_site.errors import Refusal
 from darwin_site.home import key_variable
 from darwin_site.jobs.heartbeats import pulses
@@ -27,6 +27,7 @@ def restore(path: Path) -> Manifest:
     try:
         with manifest.open_backup(path) as archive:
             contents = manifest.read(archive)
+            require_unicode()
             _require_empty()
             _require_stopped()
             new_keys = _keys_to_write(contents)

@@ -42,7 +42,8 @@ def check() -> Iterator[Finding]:
         fix = "Check DATABASE_URL and that the server is running, or that the disk has room."
         yield Finding("Database", "broken", str(error).partition("\n")[0], fix)
     except Refusal as refusal:
-        yield Finding("Keys", "broken", refusal.message)
+        part = "Keys" if refusal.code == "key_mismatch" else "Database"
+        yield Finding(part, "broken", refusal.message)
     else:
         yield Finding("Database", "ok", f"{connection.display_name}, up to date")
         yield Finding("Keys", "ok", "they match the database")

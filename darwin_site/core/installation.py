@@ -14,6 +14,7 @@ from darwin_site.home import key_variable
 
 
 def prepare() -> None:
+    require_unicode()
     # Processes that start together take turns; the later ones find nothing left to do.
     with (settings.DARWIN_HOME / "migrate.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -21,6 +22,21 @@ def prepare() -> None:
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", interactive=False, verbosity=0)
         check_keys()
+
+
+def require_unicode() -> None:
+    """A server that was installed with no locale makes databases that fail at the first “ or é."""
+    if connection.vendor != "postgresql":
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SHOW server_encoding")
+        [encoding] = cursor.fetchone()
+    if encoding != "UTF8":
+        raise Refusal(
+            "database_encoding",
+            f"The database is in {encoding}, and Darwin needs UTF8. Make one with "
+            "`createdb --encoding UTF8 --locale C --template template0 NAME`.",
+        )
 
 
 def check_keys() -> None:

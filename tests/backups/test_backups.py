@@ -1,3 +1,4 @@
+import io
 import json
 import stat
 import threading
@@ -5,6 +6,7 @@ import zipfile
 from datetime import timedelta
 
 import pytest
+from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
@@ -99,6 +101,18 @@ def test_a_backup_that_is_lacking_or_old_is_noticed(home, tmp_path, monkeypatch)
     assert reported() == ("ok", True)
     monkeypatch.setattr(health, "STALE_AFTER", timedelta())
     assert reported() == ("missing", True)
+
+
+def test_a_backup_of_the_wrong_installation_says_so(home, tmp_path):
+    def notes(name):
+        call_command(
+            "backup", tmp_path / name, stdout=io.StringIO(), stderr=(said := io.StringIO())
+        )
+        return said.getvalue()
+
+    assert "Check DARWIN_HOME" in notes("blank.zip")
+    add_target(CLI, "Shop")
+    assert "Check DARWIN_HOME" not in notes("used.zip")
 
 
 def test_a_backup_that_cannot_be_made_or_trusted_changes_nothing(home, tmp_path, monkeypatch):

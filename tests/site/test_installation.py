@@ -8,6 +8,7 @@ import stat
 import subprocess
 
 import httpx
+import psycopg
 import pytest
 
 from tests.support.programs import free_port, wait_for
@@ -38,6 +39,16 @@ def test_doctor_names_what_is_broken_and_how_to_fix_it(installation):
     assert findings["Database"]["status"] == "ok"
     assert findings["Broker"]["status"] == "broken"
     assert "REDIS_URL" in findings["Broker"]["fix"]
+
+
+@pytest.mark.postgres
+def test_a_database_that_cannot_hold_every_character_is_refused(installation):
+    name = installation.env["DATABASE_URL"].rpartition("/")[2]
+    with psycopg.connect(os.environ["TEST_DATABASE_URL"], autocommit=True) as server:
+        server.execute(f"DROP DATABASE {name}")
+        server.execute(f"CREATE DATABASE {name} ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0")
+
+    assert "database_encoding" in installation.run("audit", "verify", check=False).stderr
 
 
 @pytest.mark.slow

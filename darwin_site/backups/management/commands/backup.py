@@ -1,7 +1,9 @@
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import CommandParser
+from django.db import connection
 from django.utils import timezone
 
 from darwin_site.access.actors import System
@@ -20,6 +22,10 @@ class Command(DarwinCommand):
         contents, links = back_up(System.COMMAND_LINE, file, now=timezone.now())
         for link in links:
             self.note(f"Left out {link}, which is a symbolic link.")
+        # A scheduler seldom has the server's environment, and a command makes what it lacks.
+        self.note(f"Read {connection.display_name} and {settings.DARWIN_HOME}.")
+        if contents.is_blank:
+            self.note("Nobody has done anything there. Check DARWIN_HOME and DATABASE_URL.")
         rows, files = contents.row_count, contents.file_count
         if json:
             self.print_json({"rows": rows, "files": files, "bytes": file.stat().st_size})
