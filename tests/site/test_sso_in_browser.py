@@ -63,6 +63,7 @@ def test_people_sign_in_at_the_provider_and_their_groups_decide(installation, pr
         page.get_by_label("Username").fill(gitea.BOT)
         page.get_by_label("Password").fill(PASSWORD)
         page.get_by_role("button", name="Create account").click()
+        page.wait_for_url(f"{darwin.url}/")
 
         member("PUT", "design")
         sign_in()
@@ -91,11 +92,27 @@ def test_people_sign_in_at_the_provider_and_their_groups_decide(installation, pr
         me = httpx.get(f"{darwin.url}/api/me", headers={"Authorization": f"Bearer {secret}"})
         assert me.status_code == 401
 
+        # The admin frees that second account's identity, and a link gives it to a colleague.
+        member("PUT", "release")
+        darwin.run("user", "deactivate", f"{gitea.BOT}-2")
+        page.goto(f"{darwin.url}/login/?next=/admin/people/")
+        page.get_by_label("Username").fill(gitea.BOT)
+        page.get_by_label("Password").fill(PASSWORD)
+        page.get_by_role("button", name="Sign in").click()
+        page.get_by_role("link", name=f"{gitea.BOT}-2").click()
+        page.once("dialog", lambda question: question.accept())
+        page.get_by_role("button", name="Disconnect").click()
+        expect(page.get_by_text("can now join another")).to_be_visible(timeout=30_000)
+        page.goto(darwin.run("user", "add", "colleague", "--role", "guest").stdout.strip())
+        page.get_by_role("button", name="Use single sign-on").click()
+        page.get_by_role("link", name="Continue to").click()
+        expect(page.get_by_role("link", name="colleague reviewer")).to_be_visible(timeout=30_000)
+
         log = [
             json.loads(line)["entry"] for line in darwin.run("audit", "export").stdout.splitlines()
         ]
         ways = [entry["details"]["by"] for entry in log if entry["action"] == "user.signed_in"]
-        assert ways == ["password", "sso", "sso"]
+        assert ways == ["password", "sso", "sso", "password", "sso"]
         assert "sso.refused" in [entry["action"] for entry in log]
         code = parse_qs(urlsplit(returned).query)["code"][0]
         assert not [
