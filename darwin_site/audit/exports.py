@@ -48,6 +48,8 @@ def verify_lines(lines: Iterable[bytes], *, kept: str = "") -> Span:
     """`kept` is an earlier head, which must be among the entries."""
     span, has_kept = None, not kept
     for place, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
         try:
             text, claimed = _parts(line)
             entry = strict_json.parse(text)

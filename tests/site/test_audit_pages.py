@@ -76,7 +76,7 @@ def test_an_export_can_be_verified_with_the_standard_library_alone(boss):
 )
 def test_the_command_verifies_a_file_and_names_its_damage(boss, tmp_path, damage, finding):
     exported, file = darwin("audit", "export"), tmp_path / "audit.jsonl"
-    file.write_text(exported)
+    file.write_text(exported + "\n", encoding="utf-8-sig", newline="\r\n")  # as Windows saves it
     assert darwin("audit", "verify", "--file", file, "--json")["head"] == verify_chain().hash
 
     file.write_text("\n".join(damage(exported.splitlines())))
