@@ -5,6 +5,7 @@ x-darwin: &darwin
   image: darwin
   pull_policy: never
   restart: unless-stopped
+  cap_drop: [ALL]
   env_file: .env
   environment:
     DATABASE_URL: postgres://darwin:${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env}@postgres/darwin
@@ -25,7 +26,7 @@ services:
     ports:
       - 127.0.0.1:8000:8000 # for the TLS proxy alone
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
+      test: python -c "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"
       start_period: 2m
 
   short-worker:
@@ -38,6 +39,12 @@ services:
     command: [worker, --queue, long]
     stop_grace_period: 10m
     shm_size: 1gb # for Chromium
+    # The defaults forbid bubblewrap, which hides Darwin's keys from a target's commands.
+    security_opt:
+      - seccomp=unconfined
+      - apparmor=unconfined
+      - systempaths=unconfined
+      - no-new-privileges=true
 
   scheduler:
     <<: *darwin
