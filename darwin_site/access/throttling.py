@@ -2,7 +2,9 @@
 
 import ipaddress
 from datetime import datetime
+from typing import Any
 
+from axes.handlers.database import AxesDatabaseHandler
 from axes.models import AccessAttempt
 from django.conf import settings
 from django.db.models import Sum
@@ -13,6 +15,19 @@ from darwin_site.access.actors import Actor, System, require
 from darwin_site.access.models import User
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
+
+MAX_FAILURES_OF_AN_ADDRESS = 50
+
+
+class Handler(AxesDatabaseHandler):  # type: ignore[misc]
+    """Adds a limit across names, or one address could try a common password on everybody."""
+
+    def is_locked(self, request: HttpRequest, credentials: dict[str, Any] | None = None) -> bool:
+        recent = _recent_attempts().filter(ip_address=client_of(request))
+        failures = recent.aggregate(all=Sum("failures_since_start", default=0))["all"]
+        return bool(
+            failures >= MAX_FAILURES_OF_AN_ADDRESS or super().is_locked(request, credentials)
+        )
 
 
 def client_of(request: HttpRequest) -> str | None:
@@ -29,7 +44,7 @@ def client_of(request: HttpRequest) -> str | None:
 
 def locked_names() -> set[str]:
     counted = (
-        AccessAttempt.objects.filter(attempt_time__gte=_forgiven_before())
+        _recent_attempts()
         .values("username", "ip_address")
         .annotate(failures=Sum("failures_since_start"))
     )
@@ -55,6 +70,10 @@ def unlock(actor: Actor, user: User) -> None:
 
 def forget_old_failures() -> None:
     AccessAttempt.objects.filter(attempt_time__lt=_forgiven_before()).delete()
+
+
+def _recent_attempts() -> Any:
+    return AccessAttempt.objects.filter(attempt_time__gte=_forgiven_before())
 
 
 def _forgiven_before() -> datetime:

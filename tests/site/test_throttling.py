@@ -43,6 +43,18 @@ def test_a_name_that_is_nobodys_is_answered_alike_and_never_logged():
     assert "wrong" not in str(AccessAttempt.objects.values())
 
 
+def test_one_address_cannot_try_name_after_name(monkeypatch):
+    monkeypatch.setattr(throttling, "MAX_FAILURES_OF_AN_ADDRESS", 6)
+
+    tried = [attempt("wrong", name=f"name-{number}").status_code for number in range(7)]
+
+    assert tried == [200] * 6 + [429]
+    assert attempt().status_code == 429
+    assert attempt(address="192.0.2.2").status_code == 302
+    AccessAttempt.objects.update(attempt_time=F("attempt_time") - timedelta(minutes=16))
+    assert attempt().status_code == 302
+
+
 def test_an_ipv6_network_counts_as_one_address():
     lock(address="2001:db8::1")
 
