@@ -26,7 +26,7 @@ class IdentityAdmin(ReadOnlyAdmin[Identity]):
 
 @admin.register(ApiToken)
 class ApiTokenAdmin(ReadOnlyAdmin[ApiToken]):
-    list_display = ["label", "user", "created_at", "last_used_at", "revoked_at"]
+    list_display = ["label", "user", "created_at", "last_used_at", "expires_at", "revoked_at"]
     exclude = ["secret_hash"]
     list_select_related = ["user"]
     search_fields = ["label", "user__username", "=public_id"]

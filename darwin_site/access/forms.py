@@ -34,3 +34,11 @@ class FirstAdminForm(NewPasswordForm):
 
 class TokenForm(forms.Form):
     label = forms.CharField(max_length=80, help_text="What will use this token.")
+    days = forms.TypedChoiceField(
+        label="Expires",
+        choices=[*((days, f"In {days} days") for days in (7, 30, 90, 365)), ("", "Never")],
+        initial=90,
+        coerce=int,
+        empty_value=None,
+        required=False,
+    )

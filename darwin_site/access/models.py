@@ -1,4 +1,6 @@
+from datetime import datetime
 from functools import cached_property
+from typing import Self
 
 from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -98,12 +100,23 @@ class Identity(Record):
         return f"{self.subject} at {self.issuer}"
 
 
+class ApiTokenQuerySet(models.QuerySet["ApiToken"]):
+    def live(self, now: datetime) -> Self:
+        return self.filter(revoked_at=None).exclude(expires_at__lte=now)
+
+    def ended(self, now: datetime) -> Self:
+        return self.exclude(pk__in=self.live(now))
+
+
 class ApiToken(Record):
     user = models.ForeignKey(User, on_delete=models.PROTECT, related_name="tokens")
     label = models.CharField(max_length=80)
     secret_hash = models.CharField(max_length=64, unique=True, editable=False)
     last_used_at = models.DateTimeField(null=True, editable=False)
+    expires_at = models.DateTimeField(null=True, editable=False)
     revoked_at = models.DateTimeField(null=True, editable=False)
+
+    objects = ApiTokenQuerySet.as_manager()
 
     class Meta:
         verbose_name = "API token"

@@ -7,6 +7,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
@@ -35,8 +36,7 @@ def locked_out(request: Any, response: HttpResponse, credentials: Any) -> HttpRe
     throttling.record_lock(credentials["username"], at=request.axes_attempt_time)
     seconds = int(settings.AXES_COOLOFF_TIME.total_seconds())
     message = (
-        f"Too many wrong passwords. Try again in {seconds // 60} minutes, or ask an admin to "
-        "unlock you."
+        f"Too many wrong passwords. Try again in {seconds // 60} minutes, or ask an admin for help."
     )
     refused = render(request, "refused.html", {"message": message, "code": "locked"}, status=429)
     refused["Retry-After"] = seconds
@@ -78,9 +78,9 @@ def account(request: SignedInRequest) -> HttpResponse:
     form, secret = TokenForm(request.POST or None), None
     if form.is_valid():
         with refusals_on(form, request):
-            secret = tokens.create_token(request.user, request.user, form.cleaned_data["label"])
+            secret = tokens.create_token(request.user, request.user, **form.cleaned_data)
             form = TokenForm()
-    live = request.user.tokens.filter(revoked_at=None)
+    live = request.user.tokens.live(timezone.now())
     context = {"form": form, "secret": secret, "tokens": live, "provider": settings.DARWIN_OIDC}
     return render(request, "access/account.html", context)
 

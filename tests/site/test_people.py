@@ -3,9 +3,11 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 from django.db import connection, connections
+from django.db.models import F
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
@@ -20,6 +22,7 @@ from darwin_site.jobs.models import Job
 from darwin_site.mcp import server
 from darwin_site.mcp.tools import Tool
 from tests.support.programs import free_port
+from tests.support.refusals import refused
 from tests.support.site import audited, darwin, run_jobs, signed_in
 from vault import domains
 
@@ -211,7 +214,29 @@ def test_an_admin_revokes_anybodys_token(boss, viewer):
 
     assert not works(secret)
     assert "nightly" not in boss.get("/admin/tokens/").text
-    assert "nightly" in boss.get("/admin/tokens/?state=revoked").text
+    assert "nightly" in boss.get("/admin/tokens/?state=ended").text
+
+
+def test_a_token_ends_by_itself_after_its_days(boss, viewer):
+    brief = darwin("token", "create", "viewer", "--days", "1").strip()
+    lasting = tokens.create_token(viewer, viewer, "lasting")
+    signed_in(viewer).post("/account/", {"label": "weekly", "days": "7"})
+    assert works(brief)
+
+    viewer.tokens.update(expires_at=F("expires_at") - timedelta(days=6))
+
+    assert (works(brief), works(lasting)) == (False, True)
+    in_use, ended = (boss.get(f"/admin/tokens/{query}").text for query in ("", "?state=ended"))
+    assert ("Command line" in in_use, "weekly" in in_use) == (False, True)
+    assert ("Expired" in ended, "weekly" in ended, "lasting" in ended) == (True, False, False)
+    listed = boss.get("/admin/people/?q=viewer").context["page"]
+    assert [person.token_count for person in listed] == [2]
+
+
+@pytest.mark.parametrize("days", [0, -1, 10**12])
+def test_a_tokens_days_have_limits(viewer, days):
+    with refused("invalid_days"):
+        tokens.create_token(viewer, viewer, "script", days=days)
 
 
 def test_a_persons_grants_are_replaced_from_their_page(boss, admin, guest):

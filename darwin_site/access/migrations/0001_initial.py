@@ -91,6 +91,7 @@ class Migration(migrations.Migration):
                 ("label", models.CharField(max_length=80)),
                 ("secret_hash", models.CharField(editable=False, max_length=64, unique=True)),
                 ("last_used_at", models.DateTimeField(editable=False, null=True)),
+                ("expires_at", models.DateTimeField(editable=False, null=True)),
                 ("revoked_at", models.DateTimeField(editable=False, null=True)),
                 (
                     "user",

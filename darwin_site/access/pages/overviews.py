@@ -5,6 +5,7 @@ from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from darwin_site.access import people, throttling, tokens
@@ -17,10 +18,10 @@ from darwin_site.responses import page_of
 
 @role_required(Role.ADMIN)
 def person_list(request: SignedInRequest) -> HttpResponse:
-    form = PeopleFilter(request.GET)
+    form, live = PeopleFilter(request.GET), ApiToken.objects.live(timezone.now())
     listed = (
         form.narrow(User.objects.select_related("identity").prefetch_related("groups"))
-        .annotate(token_count=Count("tokens", filter=Q(tokens__revoked_at=None)))
+        .annotate(token_count=Count("tokens", filter=Q(tokens__in=live)))
         .order_by("-is_active", "username")
     )
     context = {
@@ -43,10 +44,10 @@ def role_list(request: SignedInRequest) -> HttpResponse:
 
 @role_required(Role.ADMIN)
 def token_list(request: SignedInRequest) -> HttpResponse:
-    revoked = request.GET.get("state") == "revoked"
-    listed = ApiToken.objects.filter(revoked_at__isnull=not revoked).select_related("user")
-    page = page_of(request, listed.prefetch_related("user__groups"))
-    context = {"page": page, "revoked": revoked}
+    ended, now = request.GET.get("state") == "ended", timezone.now()
+    listed = ApiToken.objects.ended(now) if ended else ApiToken.objects.live(now)
+    page = page_of(request, listed.select_related("user").prefetch_related("user__groups"))
+    context = {"page": page, "ended": ended}
     return render(request, "access/tokens.html", context)
 
 

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
@@ -116,7 +117,7 @@ def _page(request: SignedInRequest, person: User, **extra: Any) -> HttpResponse:
         "has_public_address": bool(settings.DARWIN_PUBLIC_URL),
         "email_blocker": invitations.email_blocker(person),
         "job": invitations.email_job(person),
-        "tokens": person.tokens.filter(revoked_at=None),
+        "tokens": person.tokens.live(timezone.now()),
         "panels": [panel(request, person) for panel in person_panels],
     }
     return render(request, "access/person.html", context | extra)

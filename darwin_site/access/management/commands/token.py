@@ -14,7 +14,10 @@ class Command(DarwinCommand):
         verbs = parser.add_subparsers(dest="verb", required=True)
         create = verbs.add_parser("create", help="print a new token, once")
         create.add_argument("name", help="the person who will own it")
+        create.add_argument("--days", type=int, help="how long it lasts; default: until revoked")
 
-    def handle(self, *args: Any, name: str, **options: Any) -> None:
+    def handle(self, *args: Any, name: str, days: int | None, **options: Any) -> None:
         owner = people.find_user(name)
-        self.stdout.write(tokens.create_token(System.COMMAND_LINE, owner, "Command line"))
+        self.stdout.write(
+            tokens.create_token(System.COMMAND_LINE, owner, "Command line", days=days)
+        )
