@@ -3,8 +3,8 @@
     npm pack axe-core && tar xzf axe-core-*.tgz
     uv run python -m benchmarks.pages package/axe.min.js [--shots FOLDER]
 
-Each kind of page is checked once in each state that it is met in: light at a desktop's width, and
-dark at a phone's. It exits with 1 after a serious or critical finding, a page that scrolls
+Each kind of page is checked once in each state that it is met in: light and dark, at a desktop's
+width and a phone's. It exits with 1 after a serious or critical finding, a page that scrolls
 sideways, a script's error or a server error.
 """
 

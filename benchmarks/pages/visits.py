@@ -14,7 +14,7 @@ from playwright.sync_api import Page, sync_playwright
 from harness.skills.portable.chromium import find_chromium, launch
 
 MOST_OF_A_KIND = 8
-LOOKS = (("light", 1280, 860), ("dark", 390, 800))
+LOOKS = [(scheme, *size) for scheme in ("light", "dark") for size in ((1280, 860), (390, 800))]
 STATE_MARKS = "main :is(.blank, .notice.bad, .page-head .badge, .item .badge, .table, svg[role])"
 AXE = """async () => (await axe.run({resultTypes: ["violations"]})).violations
   .filter((found) => ["serious", "critical"].includes(found.impact))
@@ -90,9 +90,9 @@ class Visitor:
             page.set_viewport_size({"width": width, "height": height})
             page.evaluate(NEXT_FRAME)
             for finding in page.evaluate(AXE) + ["scrolls sideways"] * page.evaluate(SIDEWAYS):
-                self._fault(page.url, f"{scheme}: {finding}")
+                self._fault(page.url, f"{scheme} at {width}: {finding}")
             if self.shots:
-                page.screenshot(path=self.shots / f"{name}-{scheme}.jpg", full_page=True)
+                page.screenshot(path=self.shots / f"{name}-{scheme}-{width}.jpg", full_page=True)
 
     def _fault(self, url: str, what: str) -> None:
         self.faults.append(f"{view_of(url)} {urlsplit(url).path}: {what}")
