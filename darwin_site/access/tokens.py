@@ -37,7 +37,8 @@ def create_token(actor: Actor, user: User, label: str, *, days: int | None = Non
             secret_hash=sha256(secret),
             expires_at=now + timedelta(days=days) if days else None,
         )
-        audit.record(actor, "token.created", token, owner=user.public_id, days=days)
+        until = token.expires_at.isoformat() if token.expires_at else None
+        audit.record(actor, "token.created", token, owner=user.public_id, until=until)
     return secret
 
 
