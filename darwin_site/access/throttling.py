@@ -19,7 +19,7 @@ from darwin_site.audit import log as audit
 MAX_FAILURES_OF_AN_ADDRESS = 50
 
 
-class Handler(AxesDatabaseHandler):  # type: ignore[misc]
+class Handler(AxesDatabaseHandler):
     """Adds a limit across names, or one address could try a common password on everybody."""
 
     def is_locked(self, request: HttpRequest, credentials: dict[str, Any] | None = None) -> bool:
