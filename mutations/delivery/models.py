@@ -186,6 +186,7 @@ class Implementer(models.TextChoices):
     COMMAND = "command", "The target's coding agent"
     CODEX = "codex", "Codex"
     PATCH = "patch", "A person's patch"
+    SUBMITTED = "submitted", "An agent's patch"
     BRANCH = "branch", "A person's branch"
     REVERT = "revert", "The inverse of the released commit"
     RECHECK = "recheck", "The review branch, checked again"

@@ -18,6 +18,7 @@ from mutations.targets.models import Target
 class Origin(models.TextChoices):
     MODEL = "model", "Proposed by a model"
     PERSON = "person", "Written by a person"
+    AGENT = "agent", "Proposed by an agent"
     EXAMPLE = "example", "Example"
 
 

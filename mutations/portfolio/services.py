@@ -136,10 +136,12 @@ def write_mutation(
     origin: str = Origin.PERSON,
     now: datetime | None = None,
 ) -> Analysis:
-    """Keep a mutation that no model wrote. The same draft on the same pack is one record."""
+    """Keep a mutation that Darwin did not ask for. The same draft on one pack is one record."""
     require(actor, Role.OPERATOR, "write a mutation", on=pack.target)
-    if origin != Origin.PERSON and not (origin == Origin.EXAMPLE and pack.target.is_sample):
-        raise Refusal("wrong_origin", "A written mutation is a person's, or the sample's example.")
+    if origin == Origin.MODEL or (origin == Origin.EXAMPLE and not pack.target.is_sample):
+        raise Refusal(
+            "wrong_origin", "A written mutation is a person's, an agent's or the sample's example."
+        )
     try:
         draft = Draft.model_validate(draft)
     except ValidationError as error:

@@ -253,7 +253,7 @@ def _source_of(round_: Round) -> runner_client.Source:
         return runner_client.CommandSource(round_.instruction, onto=base)
     if round_.implementer == Implementer.CODEX:
         return runner_client.CodexSource(onto=base)
-    if round_.implementer == Implementer.PATCH:
+    if round_.implementer in (Implementer.PATCH, Implementer.SUBMITTED):
         return runner_client.PatchSource(round_.instruction, onto=base)
     if undone and round_.implementer == Implementer.REVERT:
         return runner_client.RevertSource(undone.merged_sha, onto=base, since=undone.merged_onto)

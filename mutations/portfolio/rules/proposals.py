@@ -15,7 +15,7 @@ MAX_CITATIONS = 12
 MAX_SCOPE = 8
 MAX_POINTS = 8
 
-OriginName = Literal["model", "person", "example"]
+OriginName = Literal["model", "person", "agent", "example"]
 
 
 def _readable(text: str) -> str:
