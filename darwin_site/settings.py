@@ -111,6 +111,7 @@ MIDDLEWARE = [
     "darwin_site.core.middleware.content_security_policy",
     "darwin_site.core.middleware.keep_the_dashboard_on_its_host",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "darwin_site.core.time_zones.in_the_readers_zone",
     "darwin_site.core.idempotency.KeepAnswers",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -135,7 +136,10 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["darwin_site.core.components"],
+            "builtins": [
+                "darwin_site.core.components",
+                "mutations.observations.templatetags.versions",
+            ],
             "libraries": {"panels": "mutations.panels"},
             "context_processors": [
                 "django.template.context_processors.request",
@@ -228,6 +232,7 @@ DEFAULT_FROM_EMAIL = (
 
 TIME_ZONE = "UTC"
 USE_I18N = False
+FORMAT_MODULE_PATH = "darwin_site.formats"
 
 REDIS_URL = environment.redis("REDIS_URL")
 if REDIS_URL:

@@ -1,8 +1,9 @@
-from datetime import UTC, datetime, time
+from datetime import datetime, time
 
 from django import forms
 from django.db.models import QuerySet
 from django.http import QueryDict
+from django.utils import timezone
 
 from darwin_site.access.actors import System
 from darwin_site.access.models import User
@@ -46,13 +47,13 @@ class EntryFilter(FilterForm):
     def entries(self) -> QuerySet[Entry]:
         if not self.is_valid():
             return Entry.objects.none()
-        chosen = self.cleaned_data
+        chosen, zone = self.cleaned_data, timezone.get_current_timezone()
         conditions = {
             "actor": chosen["actor"],
             "action__startswith": chosen["action"],
             "object_id": chosen["about"],
-            "at__gte": chosen["since"] and datetime.combine(chosen["since"], time.min, UTC),
-            "at__lte": chosen["until"] and datetime.combine(chosen["until"], time.max, UTC),
+            "at__gte": chosen["since"] and datetime.combine(chosen["since"], time.min, zone),
+            "at__lte": chosen["until"] and datetime.combine(chosen["until"], time.max, zone),
         }
         given = {name: value for name, value in conditions.items() if value}
         return Entry.objects.filter(*map(descriptions.saying, chosen["q"]), **given)

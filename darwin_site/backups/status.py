@@ -6,6 +6,7 @@ from django.utils import timezone
 from darwin_site.audit.models import Entry
 from darwin_site.backups.services import MADE
 from darwin_site.core.reports import Diagnosis, Metric
+from darwin_site.lib.wording import day_and_time
 
 STALE_AFTER = timedelta(days=7)
 
@@ -15,7 +16,7 @@ def health_checks() -> Iterator[Diagnosis]:
     if (last := _last_backup()) is None:
         yield Diagnosis("Backup", "missing", "none has been made", fix)
         return
-    detail = f"the last was made on {last:%Y-%m-%d %H:%M} UTC"
+    detail = f"the last was made on {day_and_time(last)}"
     if timezone.now() - last > STALE_AFTER:
         yield Diagnosis("Backup", "missing", detail, fix)
     else:

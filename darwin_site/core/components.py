@@ -15,6 +15,7 @@ from darwin_site.access.http import SignedInRequest
 from darwin_site.access.roles import Role
 from darwin_site.core.concurrency import SHOWN, fingerprint
 from darwin_site.jobs import services as jobs
+from darwin_site.lib.wording import day_and_time
 
 register = template.Library()
 
@@ -61,7 +62,8 @@ def short_hash(value: str) -> SafeString:
 
 @register.inclusion_tag("components/when.html")
 def when(moment: datetime | None) -> dict[str, Any]:
-    return {"moment": moment}
+    """A time, in the reader's zone."""
+    return {"moment": moment, "text": moment and day_and_time(moment)}
 
 
 @register.inclusion_tag("components/stat.html")
@@ -122,6 +124,12 @@ def notice(content: SafeString, tone: str = "info") -> SafeString:
 def blank(content: SafeString, title: str) -> SafeString:
     """An empty page or list. Its content says what to do next."""
     return render_to_string("components/blank.html", {"title": title, "content": content})
+
+
+@register.simple_block_tag
+def provenance(content: SafeString) -> SafeString:
+    """The folded section, last on a page, that holds its hashes as `<dt>` and `<dd>` pairs."""
+    return render_to_string("components/provenance.html", {"content": content})
 
 
 @register.inclusion_tag("jobs/_progress.html", takes_context=True)

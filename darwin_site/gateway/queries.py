@@ -1,6 +1,6 @@
 """What model calls have cost, by month."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -22,7 +22,7 @@ def spend_by_month(now: datetime) -> list[Any]:
         start = (start - timedelta(days=1)).replace(day=1)
     rows = (
         ModelCall.objects.filter(created_at__gte=start)
-        .values("profile", "profile__name", "purpose", month=TruncMonth("created_at"))
+        .values("profile", "profile__name", "purpose", month=TruncMonth("created_at", tzinfo=UTC))
         .annotate(
             calls=Count("pk"),
             failed=Count("pk", filter=~Q(outcome__in=[ModelCall.OK, ModelCall.SENT, CANCELLED])),

@@ -1,10 +1,26 @@
 """Small turns of phrase, and other people's words made fit for a line."""
 
+from datetime import datetime
+
+from django.utils import timezone
+
 MAX_QUOTED = 300
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def day(moment: datetime) -> str:
+    """In the reader's zone, and without the year if it is this one."""
+    local = timezone.localtime(moment)
+    return f"{local:%-d %b}" if local.year == timezone.localdate().year else f"{local:%-d %b %Y}"
+
+
+def day_and_time(moment: datetime) -> str:
+    """In the reader's zone. Where none is known, as in a command or a job, it says UTC."""
+    local = timezone.localtime(moment)
+    return f"{local:%-d %b %Y, %H:%M}" + (" UTC" if local.tzname() == "UTC" else "")
 
 
 def printable(text: str) -> str:

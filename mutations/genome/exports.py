@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC
 from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils import timezone
 
 from mutations.delivery.models import Execution
 from mutations.genome.models import Outcome
@@ -35,7 +37,9 @@ def as_markdown(
     yield render_to_string("genome/export/head.md", {"target": target})
     for entry in entries:
         context = {"entry": entry, "report": entry.report(), **_document(entry, absolute)}
-        yield render_to_string("genome/export/entry.md", context)
+        with timezone.override(UTC):  # a file is the same whoever downloads it
+            text = render_to_string("genome/export/entry.md", context)
+        yield text
 
 
 def _document(entry: TimelineEntry, absolute: Absolute) -> Document:

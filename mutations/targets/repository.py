@@ -1,9 +1,11 @@
 """Reading a git repository, always at an exact commit and never from its working tree."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from darwin_site.errors import Refusal
@@ -14,6 +16,8 @@ from mutations.targets.rules.contract import MAX_CONTRACT_BYTES, TargetContract,
 
 MAX_FILE_BYTES = 1_000_000
 MAX_COMMITS = 200
+MAX_HEADLINES = 2_000
+SHA = re.compile(r"[0-9a-f]{7,64}")
 
 
 @contextmanager
@@ -29,6 +33,13 @@ def as_refusal() -> Iterator[None]:
 class Commit:
     sha: str
     author: str
+    subject: str
+
+
+@dataclass(frozen=True)
+class Headline:
+    sha: str
+    committed_at: datetime
     subject: str
 
 
@@ -113,9 +124,30 @@ class Repository:
         output = self.git.text("rev-list", f"--max-count={limit}", layout, span, "--")
         return [Commit(*line.split("\0")) for line in output.split("\n")[1::2]]
 
+    def headlines(self, shas: Iterable[str]) -> list[Headline]:
+        """Of those of `shas`, whole or short, that are commits here."""
+        asked = "".join(f"{sha}\n" for sha in shas if SHA.fullmatch(sha)).encode()
+        if not asked:
+            return []
+        return self._headlines("--no-walk", "--ignore-missing", "--stdin", stdin=asked)
+
+    def recent_headlines(self) -> list[Headline]:
+        return self._headlines(f"--max-count={MAX_HEADLINES}", "--all")
+
+    @as_refusal()
+    def _headlines(self, *arguments: str, stdin: bytes = b"") -> list[Headline]:
+        output = self.git.text("rev-list", "--format=%H%x00%ct%x00%s", *arguments, stdin=stdin)
+        rows = (line.split("\0", 2) for line in output.split("\n")[1::2])
+        return [Headline(sha, _moment(seconds), subject) for sha, seconds, subject in rows]
+
     def _sizes(self, *arguments: str) -> dict[str, int]:
         entries = (line.split("\t", 1) for line in self.git.records("ls-tree", "-zl", *arguments))
         return {path: int(facts.split()[3]) for facts, path in entries if facts.startswith("100")}
+
+
+def _moment(seconds: str) -> datetime:
+    """A commit may claim any date, or none."""
+    return datetime.fromtimestamp(min(int(seconds) if seconds.isdigit() else 0, 2**33), UTC)
 
 
 def read_contract(repository: Repository, sha: str) -> TargetContract:

@@ -1,3 +1,7 @@
+// The server writes times in this zone (core/time_zones.py). The sign-in page has already named it.
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+if (zone) document.cookie = `darwin_zone=${zone}; path=/; max-age=31536000; samesite=lax`;
+
 // <button data-copy="ID"> copies that element's text.
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("[data-copy]");
