@@ -135,6 +135,10 @@ WORDINGS = {
     "execution.review_opened": "opened the review of {it}, at commit {head:short}",
     "execution.validated_again": "validated {it} again",
     "execution.validating": "began to validate {it}",
+    "experiment.resumed": "switched {it} back on, for {share}%",
+    "experiment.started": "started {it}, for {share}%",
+    "experiment.stopped": "switched {it} off, because of a {cause}",
+    "experiment.widened": "widened {it} to {share}%",
     "manifest.created": "approved {it}",
     "records.paused": "stopped giving the analyses of {it} its earlier changes",
     "records.resumed": "resumed giving the analyses of {it} its earlier changes",
@@ -243,6 +247,10 @@ VARIANTS = {
     "execution.merged": [
         Variant({"as_checked": False}, "merged {it} as commit {commit:short}, not as checked")
     ],
+    "experiment.stopped": [
+        Variant({"cause": "person"}, "switched {it} off"),
+        Variant({"cause": "harm"}, "switched {it} off, because it did clear harm"),
+    ],
     "retention.set": [Variant({"days": None}, "set the retention of {it} to keep events for good")],
     "run.started": [Variant({"simulated": True}, "started {it}, simulated")],
     "sign_in.chosen": [Variant({"contract": ""}, "left {it} with no sign-in")],
@@ -290,6 +298,7 @@ NAMINGS = {
     PERSON: Naming("", F("username")),
     "access.apitoken": Naming("the API token", F("label")),
     "delivery.execution": Naming("the change", _change()),
+    "experiments.experiment": Naming("the experiment", F("key")),
     "gateway.modelprofile": Naming("the model profile", F("name")),
     "genome.outcome": Naming("the outcome of", _change("execution__")),
     "guards.trial": Naming("the trial of skills on", _change("execution__")),
