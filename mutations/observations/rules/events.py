@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from darwin_site.lib.hashing import sha256
 from mutations.observations.rules.evidence import CLASS_OF_SOURCE
+from mutations.observations.rules.exposures import EXPOSED
 from mutations.observations.rules.privacy import (
     MAX_ADDRESS,
     MAX_ROUTE,
@@ -151,6 +152,12 @@ OWN_FIELDS: dict[str, tuple[Field, ...]] = {
     "session_ended": (_DURATION,),
     "page_view": (_STATUS,),
     IDENTIFIED: (),
+    EXPOSED: (
+        Field("flag", name, required=True),
+        Field("variant", name, required=True),
+        Field("flagName", name),
+        Field("variantName", name),
+    ),
     "task_started": (),
     "task_completed": (_DURATION, Field("outcome", one_of("success"), in_properties=False)),
     "task_failed": (

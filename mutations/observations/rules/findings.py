@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from typing_extensions import TypedDict  # Pydantic refuses Python 3.11's own.
 
+from mutations.observations.rules.exposures import EXPOSED
 from mutations.observations.rules.routes import Folding
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 VITALS = "page_measured"
 REPORTS = frozenset(
     {VITALS, "form_edited", "form_rejected", "submit_reversed"}
-    | {"request_failed", "script_error", "wait_ended"}
+    | {"request_failed", "script_error", "wait_ended", EXPOSED}
 )
 """Types of event that bring nobody to a route and keep no visit going.
 

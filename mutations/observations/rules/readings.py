@@ -23,6 +23,7 @@ from mutations.observations.rules.columns import (
     runs,
 )
 from mutations.observations.rules.events import IDENTIFIED
+from mutations.observations.rules.exposures import EXPOSED
 from mutations.observations.rules.properties import OF_A_VISIT, VISITOR, PropertyHistory
 
 MAX_JOINED_VERSIONS = 5
@@ -90,7 +91,7 @@ class Readings:
         self._begins = changes(events.person.codes, events.session.codes)
         order, begins = _within_limit(events, self._begins)
         starts, stops = runs(begins)
-        is_visit = np.logical_or.reduceat(~events.type.among([IDENTIFIED])[order], starts)
+        is_visit = np.logical_or.reduceat(~events.type.among([IDENTIFIED, EXPOSED])[order], starts)
         spanning = np.logical_or.reduceat(changes(events.version.codes[order]) & ~begins, starts)
         self.wholes = len(starts)
         joined, parts = np.full(self.wholes, None), list[_Part]()
@@ -101,7 +102,7 @@ class Readings:
         self.whole = np.array([*range(self.wholes), *(part.whole for part in parts)])
         """Which whole session each is, or is a part of."""
         self.is_visit = is_visit[self.whole]
-        """Not one that only says who somebody is."""
+        """Not one that only says who somebody is, or which variant they were given."""
         self.joined = objects([*joined, *(part.joined for part in parts)])
         """The versions of a reading that has several."""
         self.apart = objects([*[None] * self.wholes, *(part.apart for part in parts)])

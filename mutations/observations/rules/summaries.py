@@ -8,7 +8,7 @@ from mutations.observations.rules.properties import DEFAULT_PROPERTIES
 from mutations.observations.rules.routes import Folding, Patterns
 from mutations.targets.rules.study import StudyTask, task_set_hash
 
-SUMMARY_VERSION = 8
+SUMMARY_VERSION = 9
 """Raise this when the rows of the same events would come out differently."""
 
 

@@ -10,6 +10,7 @@ from mutations.observations.rules.attempts import Matcher
 from mutations.observations.rules.catalogue import RULES
 from mutations.observations.rules.detectors import findings
 from mutations.observations.rules.events import IDENTIFIED, TASK_EVENTS, Event, from_ms
+from mutations.observations.rules.exposures import EXPOSED
 from mutations.observations.rules.faults import fault
 from mutations.observations.rules.findings import VITALS, Finding, known
 from mutations.observations.rules.routes import Folding
@@ -32,6 +33,7 @@ _WORDS = {
     "session_ended": "Left",
     "page_view": "Opened",
     IDENTIFIED: "Was identified",
+    EXPOSED: "Was given a variant",
     "route_changed": "Went to",
     "browser_navigation": "Used the browser's history",
     "element_clicked": "Clicked",
@@ -58,7 +60,7 @@ _WORDS = {
 _TASK_TONES = {"task_started": "info", "task_completed": "good", "task_failed": "bad"}
 _ARRIVALS = ("page_view", "route_changed")
 _FAILURES = ("request_failed", "script_error", "form_rejected", "submit_reversed")
-_ASIDES = ("hover_ended", VITALS, IDENTIFIED, "session_started", "session_ended")
+_ASIDES = ("hover_ended", VITALS, IDENTIFIED, EXPOSED, "session_started", "session_ended")
 """Told only if they show a friction."""
 _AT_A_FIELD = ("form_edited", "validation_error")
 _PRESSES = ("element_clicked", "data_submitted")

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mutations.observations.rules.events import MAX_RELATED, Event
+from mutations.observations.rules.exposures import EXPOSED
 from mutations.observations.rules.findings import REPORTS, VITALS, Finding, Found, IsGoal, known
 from mutations.observations.rules.routes import parts_of
 from mutations.observations.rules.trips import ARRIVALS, Failure, leads_on
@@ -21,7 +22,7 @@ SUBMIT_FOLLOWS_CLICK_MS = 1_000
 PAGE_FOLLOWS_REQUEST_MS = 5_000
 REFUSAL_FOLLOWS_SUBMIT_MS = 10_000
 
-FAILURE_CUES = REPORTS - {VITALS, "form_edited"}
+FAILURE_CUES = REPORTS - {VITALS, EXPOSED, "form_edited"}
 """With a page view that has a status, the only events in which `troubles` finds anything."""
 
 _REFUSALS = frozenset({400, 401, 403, 409, 422})

@@ -13,6 +13,7 @@ _TALLY = """
     bit_xor(hash(sequence, occurred_ms, received_ms, version, route)) AS checksum
 """
 _ALL_TALLIES = f"SELECT {_TALLY} FROM source_events GROUP BY ALL"
+_MERGED = "merged.parquet"
 
 
 def tallies_by_file(engine: Engine, source: str, folder: Path, previous: Path | None) -> str:
@@ -91,6 +92,20 @@ def assign_owners(
         """
     )
     engine.run("DROP TABLE pieces")
+
+
+def keep_merged(engine: Engine, folder: Path) -> None:
+    """Keep the `owners` that are not their id's own, for `events_by_person`."""
+    merged = "SELECT session, participant, person FROM owners WHERE person <> participant"
+    engine.write(merged, folder / _MERGED)
+
+
+def events_by_person(engine: Engine, folder: Path) -> str:
+    """SQL for the view `events`, each with the `person_key` that a summary's rows give it."""
+    return f"""(
+        SELECT events.*, md5_number_lower(coalesce(person, participant)) AS person_key
+        FROM events LEFT JOIN {engine.files([folder / _MERGED])} USING (session, participant)
+    )"""
 
 
 def events_of(engine: Engine, owners: str = "owners") -> str:

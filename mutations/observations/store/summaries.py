@@ -190,6 +190,7 @@ def _make(
     before = path_of(previous) if previous else None
     tallies = owners.tallies_by_file(engine, summary.source, folder, before)
     owners.assign_owners(engine, links, target.gaps.values_list("session", "awaited"), tallies)
+    owners.keep_merged(engine, folder)
     changes = owners.Changes(engine, folder, before)
     summary.definitions = definitions = with_found_patterns(engine, definitions, changes)
     summary.definitions_data = definitions.model_dump(mode="json")

@@ -57,7 +57,7 @@ class Dialect:
     columns: Columns
     kinds: Mapping[str, str] = field(default_factory=dict)
     """By the key of an event's name: view, click, alias, traits, skip, a signal, or a topic of
-    `reports`. A row of vitals or of a request is skipped unless it reports something."""
+    `reports`. A row of vitals, a request or an exposure is skipped unless it reports something."""
     always_utc: bool = False
     identity: Literal["id", "random id", "insert id", "position"] = "id"
     """What tells one row from another. Without it, that is the row's content."""
@@ -297,8 +297,8 @@ POSTHOG = _tool(
         dead_click="$dead_click",
         exception="$exception",
         vitals="$web_vitals",
-        skip="$snapshot $$heatmap $performance_event $feature_flag_called "
-        "$groupidentify $$client_ingestion_warning",
+        exposure="$feature_flag_called",
+        skip="$snapshot $$heatmap $performance_event $groupidentify $$client_ingestion_warning",
         traits="$set",
         alias="$create_alias $merge_dangerously",
     ),

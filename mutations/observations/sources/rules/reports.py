@@ -1,4 +1,4 @@
-"""The failures, waits and web vitals in another tool's row, as the tracker would report them.
+"""The failures, waits, vitals and exposures in another tool's row, as the tracker reports them.
 
 A false friction is worse than a missed one, so a row that can be read two ways reports nothing. Of
 an error's message, only a class's name at its start is ever read.
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from mutations.observations.rules.channels import domain_in, is_elsewhere
 from mutations.observations.rules.events import METHODS, error_type, script_file
+from mutations.observations.rules.exposures import EXPOSED, label
 from mutations.observations.rules.privacy import MAX_ADDRESS, clean_route, segments_of
 from mutations.observations.rules.properties import key_of, to_amount
 from mutations.observations.sources.rules.columns import Wanted, as_text, flatten
@@ -33,9 +34,11 @@ _TOPICS = {
     "vitals": r"lcp|inp|cls|(core)?webvitals?",
     "failure": r"(api|http|network|request|fetch|xhr|ajax)(call|request)?(error|failed|failure)",
     "form": r"form(rejected|(submit|submission)(error|failed))",
+    "exposure": r"\$?experiment(viewed|started|exposure)|viewedexperiment|\$exposure",
     "search": r"(?!.*research).*search.*",
 }
 """By the key of the name that a team gave its own event."""
+_KINDS_THAT_REPORT = ("exception", "vitals", "request", "validation_error", "exposure")
 _COLUMNS = anywhere(
     exceptions="$exception_list",
     handled="$exception_handled handled",
@@ -57,6 +60,10 @@ _COLUMNS = anywhere(
     field="field_id field_name field",
     rule="error_code validation_rule rule",
     results="result_count results_count num_results total_results search_results_count",
+    flag="$feature_flag experiment_id experiment_key flag_key",
+    flag_name="experiment_name experiment",
+    variant="$feature_flag_response variation_id variation_key variant_id variant",
+    variant_name="variation_name variant_name variation",
 )
 _WANTED = Wanted([key for keys in _COLUMNS.values() for key in keys])
 
@@ -100,6 +107,8 @@ def report_in(
         case "form":
             fields = [*_names(given, field="field").values()]
             report = Report("form_rejected", _names(given, formId="form") | {"fieldIds": fields})
+        case "exposure":
+            return _exposure(given, replaces=kind == "exposure")
         case "search" if _number(given.get("results")) == 0:
             report = Report("search_performed", {"resultCount": 0})
     return report or _of_request(found, given, topic, address)
@@ -114,6 +123,7 @@ def keys_read(record: dict[str, Any], report: Report) -> list[str]:
         "validation_error": ("form", "field", "rule"),
         "form_rejected": ("form", "field"),
         "search_performed": ("results",),
+        EXPOSED: ("flag", "flag_name", "variant", "variant_name"),
     }.get(report.type, ())
     return [key for name, (key, _) in _cells_of(record).items() if name in names]
 
@@ -127,7 +137,7 @@ def is_answer(found: Fields) -> bool:
 def _topic(name: str, kind: str) -> str:
     """What a row may report, by its name. Any row may also hold a server's answer."""
     if kind or "/" in name:
-        return kind if kind in ("exception", "vitals", "request", "validation_error") else ""
+        return kind if kind in _KINDS_THAT_REPORT else ""
     return next((one for one, names in _TOPICS.items() if re.fullmatch(names, key_of(name))), "")
 
 
@@ -205,6 +215,17 @@ def _vitals(given: Fields, name: str) -> Report | None:
     )
     page = as_text(given.get("measured"))[:MAX_ADDRESS]  # The person may have moved on since.
     return Report("page_measured", details, replaces=True, page=page) if details else None
+
+
+def _exposure(given: Fields, *, replaces: bool) -> Report | None:
+    """A tool gives an id, a name or both, and people may ask by either."""
+    details = {}
+    for field in ("flag", "variant"):
+        labels = [one for key in (field, f"{field}_name") if (one := label(given.get(key)))]
+        if not labels:
+            return None
+        details |= dict(zip((field, f"{field}Name"), labels, strict=False))
+    return Report(EXPOSED, details, replaces)
 
 
 def _of_page(found: Fields, address: str, path: str) -> Report | None:

@@ -38,7 +38,7 @@ NO_AMOUNT, TWO_WAYS = "no amount", "reads two ways"
 
 _CALLS = ("earlier", "account")
 _SIGNALS = ("rage_click", "dead_click", "error_click")
-_ONLY_REPORTS = ("vitals", "request")
+_ONLY_REPORTS = ("vitals", "request", "exposure")
 _RANKS = {"page_view": 0, "element_clicked": 1}
 _UMAMI_PERFORMANCE = "5"
 _UNIQUE = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|(?=\d{0,15}[a-z])[a-z0-9]{16}", re.IGNORECASE)
