@@ -12,6 +12,7 @@ from collections.abc import Mapping
 
 from darwin_site.access.actors import Actor
 from mutations.delivery.models import Execution
+from mutations.delivery.queries import change_from
 from mutations.delivery.services import executions
 from mutations.delivery.states import ReleaseBlocker
 from mutations.demo import examples
@@ -41,6 +42,11 @@ def notes_for(actor: Actor, pack: EvidencePack, labels: Mapping[str, str]) -> li
 def rolled_back_changes(target: Target) -> list[RolledBackChange]:
     """A proposal that repeats one of these is flagged."""
     return list(rolled_back(target))
+
+
+def change_of(manifest: Manifest) -> Execution | None:
+    """What became of an approval, for the pages of Mutations to show."""
+    return change_from(manifest)
 
 
 def suggested_patch(manifest: Manifest) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.urls import reverse
 
 from darwin_site.records import Record
@@ -41,6 +41,23 @@ class ExecutionQuerySet(models.QuerySet["Execution"]):
     def live(self) -> "ExecutionQuerySet":
         """All but those that a person rejected or cancelled."""
         return self.filter(_LIVE)
+
+    def once_each(self) -> "ExecutionQuerySet":
+        """Without those that stopped short, and whose mutations were then started afresh."""
+        later = Execution.objects.filter(
+            manifest__analysis=OuterRef("manifest__analysis"),
+            manifest__bundle=OuterRef("manifest__bundle"),
+            reverts=None,
+            pk__gt=OuterRef("pk"),
+        )
+        stopped = Q(state__in=[State.FAILED, State.CANCELLED], merged_sha="", reverts=None)
+        return self.exclude(stopped & Q(Exists(later)))
+
+    def of_bundle(self, manifest: Manifest) -> "ExecutionQuerySet":
+        """The changes that build these mutations, from this manifest or one for another base."""
+        return self.filter(
+            manifest__analysis=manifest.analysis_id, manifest__bundle=manifest.bundle, reverts=None
+        )
 
 
 class Execution(_Shared):
@@ -121,6 +138,10 @@ class Execution(_Shared):
         return f"Roll back: {self.manifest}" if self.reverts_id else str(self.manifest)
 
     @property
+    def is_dropped(self) -> bool:
+        return self.state in states.DROPPED
+
+    @property
     def awaits_changes(self) -> bool:
         return self.state == State.FAILED and self.problem_code == CHANGES_REQUESTED
 
@@ -129,11 +150,7 @@ class Execution(_Shared):
 
     @property
     def tone(self) -> str:
-        if self.state in states.IN_REVIEW or self.awaits_changes:
-            return "warn"
-        if self.state in states.DROPPED:
-            return "neutral"
-        return {State.RELEASED: "good", State.FAILED: "bad"}.get(State(self.state), "info")
+        return "warn" if self.awaits_changes else states.TONES.get(State(self.state), "info")
 
     @property
     def current_round(self) -> "Round":
@@ -209,6 +226,13 @@ class Round(_Shared):
     instruction = models.TextField(blank=True, help_text="The command, patch or branch.")
     note = models.TextField(blank=True, help_text="What its starter told the coding agent.")
     reason = models.TextField(blank=True, help_text="Why Darwin began this round by itself.")
+    renewed_from = models.ForeignKey(
+        Manifest,
+        null=True,
+        on_delete=models.RESTRICT,
+        related_name="+",
+        help_text="The manifest of the rounds before, if this one began under a renewed one.",
+    )
     keeps_approval = models.BooleanField(
         default=False, help_text="The approved head on a newer base, which merges if it passes."
     )

@@ -78,8 +78,12 @@ class Review:
     @property
     def shows_reason(self) -> bool:
         """Why Darwin began a round is old news once its release has been approved."""
-        is_approved = self.execution.state in (*states.SHIPPING, *states.MERGED) or (
-            self.round.keeps_approval and self.is_open  # and the release was then taken back
+        is_approved = (
+            self.execution.state == State.RELEASING
+            or self.execution.merged_sha
+            or (
+                self.round.keeps_approval and self.is_open  # and the release was then taken back
+            )
         )
         return bool(self.round.reason) and not (self.is_current and is_approved)
 
@@ -90,7 +94,7 @@ class Review:
     @property
     def is_watched(self) -> bool:
         """Whether the forge or production may change this page while nobody presses anything."""
-        return self.is_current and self.execution.state not in (State.RELEASED, *states.DROPPED)
+        return self.is_current and self.execution.state not in states.SETTLED
 
     @property
     def moment(self) -> str:
@@ -168,6 +172,12 @@ class Review:
         parts = filter(None, re.split(r"^(?=diff --git )", self.round.patch, flags=re.MULTILINE))
         formatter = HtmlFormatter(nowrap=True)  # it escapes the text
         return [mark_safe(highlight(part, DiffLexer(), formatter)) for part in parts]
+
+
+def change_from(manifest: Manifest) -> Execution | None:
+    """The change whose state a manifest shows: its own, or the one that a renewal carried on."""
+    since = Execution.objects.of_bundle(manifest).filter(manifest__pk__gte=manifest.pk)
+    return executions.change_of(manifest) or since.first()
 
 
 @dataclass(frozen=True)

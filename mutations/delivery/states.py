@@ -14,6 +14,7 @@ class State(StrEnum):
     RELEASING = "releasing"
     DEPLOYMENT_VERIFYING = "deployment_verifying"
     RELEASED = "released"
+    ROLLED_BACK = "rolled_back"
     FAILED = "failed"
     REJECTED = "rejected"
     CANCELLED = "cancelled"
@@ -23,8 +24,10 @@ WORKING = (State.QUEUED, State.IMPLEMENTING, State.VALIDATING)
 IN_REVIEW = (State.PULL_REQUEST_OPEN, State.PREVIEW_READY)
 SHIPPING = (State.RELEASING, State.DEPLOYMENT_VERIFYING)
 MERGED = (State.DEPLOYMENT_VERIFYING, State.RELEASED)
+"""Merged, and not undone."""
 DROPPED = (State.REJECTED, State.CANCELLED)
 UNMERGED = (*WORKING, *IN_REVIEW, State.RELEASING, State.FAILED)
+SETTLED = (State.RELEASED, State.ROLLED_BACK, *DROPPED)
 
 REACHED_FROM: dict[State, tuple[State, ...]] = {
     # Another round follows a failure, a request for changes, or a branch that has moved.
@@ -38,6 +41,7 @@ REACHED_FROM: dict[State, tuple[State, ...]] = {
     State.DEPLOYMENT_VERIFYING: (*UNMERGED, *DROPPED),
     State.REJECTED: UNMERGED,
     State.RELEASED: (State.DEPLOYMENT_VERIFYING,),
+    State.ROLLED_BACK: MERGED,
     State.FAILED: (*WORKING, *IN_REVIEW),
     State.CANCELLED: (*UNMERGED, State.DEPLOYMENT_VERIFYING),
 }
@@ -46,6 +50,14 @@ LABELS = {
     State.PULL_REQUEST_OPEN: "In review",
     State.PREVIEW_READY: "In review",
     State.DEPLOYMENT_VERIFYING: "Verifying deployment",
+    State.ROLLED_BACK: "Rolled back",
+}
+
+TONES = {
+    **dict.fromkeys((*IN_REVIEW, State.ROLLED_BACK), "warn"),
+    **dict.fromkeys(DROPPED, "neutral"),
+    State.RELEASED: "good",
+    State.FAILED: "bad",
 }
 
 STAGES = {

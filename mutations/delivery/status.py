@@ -91,7 +91,7 @@ def _not_started(user: User) -> Iterator[HomeItem]:
 
 
 def _executions(user: User, *states: State) -> QuerySet[Execution]:
-    found = restrict(Execution.objects.filter(state__in=states), user)
+    found = restrict(Execution.objects.filter(state__in=states).once_each(), user)
     return found.select_related("target", "manifest").defer("manifest__canonical")
 
 

@@ -45,7 +45,7 @@ def execution_list(request: SignedInRequest, slug: str) -> HttpResponse:
 @role_required(Role.OPERATOR)
 def start(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse:
     manifest = get_object_or_404(get_target(request, slug).manifests, public_id=manifest_id)
-    earlier = manifest.executions.live().filter(reverts=None).first()
+    earlier = executions.change_of(manifest)
     if request.method != "POST" and earlier and earlier.state != State.FAILED:
         return redirect(earlier)
 
@@ -62,13 +62,16 @@ def start(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse
                     require_as_shown(request, "This manifest's review", False)
                 started = executions.start_execution(request.user, manifest, **form.cleaned_data)
                 return redirect(started)
-    tip = None if earlier else newer_base(manifest)
+    if earlier:
+        manifest, tip = earlier.manifest, executions.base_of_retry(earlier)
+    else:
+        tip = newer_base(manifest)
     context = {
         "target": manifest.target,
         "manifest": manifest,
         "earlier": earlier,
         "is_retry": earlier is not None,
-        "base": earlier.working_base if earlier else manifest.base_sha,
+        "base": (tip or earlier.working_base) if earlier else manifest.base_sha,
         "agent": executions.agent_of(manifest.target),
         "forms": forms,
         "suggested": suggested,

@@ -49,7 +49,7 @@ def _for_change(change: Execution) -> GuideStep:
         return GuideStep("Implement", "The patch was turned down. Read why, then try again.", url)
     if change.state in SHIPPING:
         return GuideStep("Release", "Darwin merges, then waits for production to report it.", url)
-    if change.state != State.RELEASED:
+    if change.state not in (State.RELEASED, State.ROLLED_BACK):
         advice = "Read the patch and the skill's result, then press Release reviewed mutation."
         return GuideStep("Release", advice, url)
 

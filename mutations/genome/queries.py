@@ -9,8 +9,8 @@ from django.core.cache import cache
 from django.db.models import Prefetch, QuerySet
 from django.urls import reverse
 
-from mutations.delivery.models import Execution
-from mutations.delivery.states import DROPPED, State
+from mutations.delivery.models import Execution, ExecutionQuerySet
+from mutations.delivery.states import State
 from mutations.genome import charts
 from mutations.genome.models import Outcome, OutcomeStatus
 from mutations.genome.rules import formula, statistics
@@ -64,7 +64,7 @@ class FitnessReport:
         return next((row for row in self.task_rows if row.label == self.helped_task), None)
 
 
-def changes(target: Target) -> QuerySet[Execution]:
+def changes(target: Target) -> ExecutionQuerySet:
     """Newest first. A rollback is part of the entry of the change that it undoes."""
     newest = Outcome.objects.select_related("rollback__released_by")[:1]
     return (
@@ -90,25 +90,20 @@ class TimelineEntry:
 
     @property
     def is_retained(self) -> bool:
-        return self.execution.state == State.RELEASED and not self.is_rolled_back
+        return self.execution.state == State.RELEASED
 
     @property
     def is_dropped(self) -> bool:
-        return self.execution.state in DROPPED
+        return self.execution.is_dropped
 
     @property
     def fate(self) -> str:
+        """As the exports name it. Pages show the change's own state."""
         if self.is_rolled_back:
             return "Rolled back"
         if self.is_dropped:
             return self.execution.get_state_display()
         return "Retained" if self.is_retained else "In progress"
-
-    @property
-    def tone(self) -> str:
-        return {"Retained": "good", "Rolled back": "warn", "In progress": "info"}.get(
-            self.fate, "neutral"
-        )
 
     @property
     def numbers(self) -> Numbers | None:

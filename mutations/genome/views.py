@@ -29,7 +29,7 @@ FORMATS = {
 
 def timeline(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(request, slug)
-    page = page_of(request, queries.changes(target), PAGE_SIZE)
+    page = page_of(request, queries.changes(target).once_each(), PAGE_SIZE)
     entries = [queries.TimelineEntry.of(change) for change in page]
     context = {"target": target, "page": page, "entries": entries, "chart": chart_of(entries)}
     return render(request, "genome/timeline.html", context)
@@ -84,7 +84,7 @@ def compare(request: SignedInRequest, slug: str) -> HttpResponse:
 
 def export_record(request: SignedInRequest, slug: str, extension: str) -> StreamingHttpResponse:
     target = get_target(request, slug)
-    changes = queries.changes(target).iterator(chunk_size=PAGE_SIZE)
+    changes = queries.changes(target).once_each().iterator(chunk_size=PAGE_SIZE)
     return _download(request, target, changes, f"{slug}-genome", extension)
 
 

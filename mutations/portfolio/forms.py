@@ -1,11 +1,16 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from django import forms
+from django.http import QueryDict
+from django.utils import timezone
 from pydantic.alias_generators import to_snake
 
+from darwin_site.access.actors import Actor
 from darwin_site.gateway.rules import Rejection
 from mutations.observations.rules.catalogue import sentence
+from mutations.portfolio import services
+from mutations.portfolio.models import Analysis, Manifest
 from mutations.portfolio.rules.checks import Facts, observed
 from mutations.portfolio.rules.prompt import Note
 from mutations.portfolio.rules.proposals import (
@@ -15,6 +20,7 @@ from mutations.portfolio.rules.proposals import (
     Draft,
     Estimates,
 )
+from mutations.targets.models import Target
 
 
 def _text(rows: int, help_text: str, max_length: int = 1_500) -> forms.CharField:
@@ -24,6 +30,20 @@ def _text(rows: int, help_text: str, max_length: int = 1_500) -> forms.CharField
 
 def _score(label: str) -> forms.IntegerField:
     return forms.IntegerField(label=label, min_value=0, max_value=100, initial=50)
+
+
+class ApprovalForm(forms.Form):
+    """The terms of an approval, on an analysis's page and on a friction's proposals alike.
+
+    Both show it through `portfolio/_approval.html`.
+    """
+
+    def __init__(self, data: QueryDict | None, target: Target) -> None:
+        super().__init__(data)
+        self.target = target
+
+    def approve(self, actor: Actor, analysis: Analysis, mutation_ids: Collection[str]) -> Manifest:
+        return services.create_manifest(actor, analysis, mutation_ids, now=timezone.now())
 
 
 class MutationForm(forms.Form):

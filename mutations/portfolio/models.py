@@ -70,6 +70,9 @@ class Manifest(HashedRecord):
     target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="manifests")
     analysis = models.ForeignKey(Analysis, on_delete=models.RESTRICT, related_name="manifests")
     title = models.CharField(max_length=200)
+    bundle = models.TextField(
+        default="", editable=False, help_text="Its mutations' ids. A renewed one has the same."
+    )
     base_sha = models.CharField("base commit", max_length=64)
     redacted_hash = models.CharField(max_length=64, blank=True, editable=False)
     evidence_class = models.CharField(max_length=10)

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from darwin_site.access.actors import Actor
 from darwin_site.errors import Forbidden, Refusal
 from mutations.observations.labels.services import Labels
 from mutations.observations.models import EvidencePack
 from mutations.observations.rules.quality import judge_quality
-from mutations.portfolio.models import Analysis
+from mutations.portfolio.models import Analysis, Manifest
 from mutations.portfolio.rules import checks
 from mutations.portfolio.rules.prompt import Material, NamedControl, Note
 from mutations.portfolio.rules.proposals import Source
@@ -72,11 +75,26 @@ def recalled(actor: Actor, pack: EvidencePack) -> list[Note]:
     return lifecycle.notes_for(actor, pack, labels)
 
 
-def repeats_in(analysis: Analysis) -> dict[str, list[checks.Repeat]]:
-    """By mutation id. Worked out on reading, so that a later rollback flags an earlier proposal."""
+def approvals(manifests: QuerySet[Manifest], limit: int = 10) -> list[tuple[Manifest, Any]]:
+    """The newest, each with its change if it has one. A renewed one stands for those before it."""
     from mutations import lifecycle
 
-    history = lifecycle.rolled_back_changes(analysis.target)
+    renewed = Manifest.objects.filter(
+        analysis=OuterRef("analysis"), bundle=OuterRef("bundle"), pk__gt=OuterRef("pk")
+    )
+    standing = manifests.filter(~Exists(renewed) | Q(executions__isnull=False)).distinct()
+    return [(each, lifecycle.change_of(each)) for each in standing.defer("canonical")[:limit]]
+
+
+def repeats_in(analysis: Analysis, apart_from: str = "") -> dict[str, list[checks.Repeat]]:
+    """By mutation id. Worked out on reading, so that a later rollback flags an earlier proposal.
+
+    `apart_from` is the id of the change that is being looked at, which does not repeat itself.
+    """
+    from mutations import lifecycle
+
+    undone = lifecycle.rolled_back_changes(analysis.target)
+    history = [change for change in undone if change.execution_id != apart_from]
     return {each.id: checks.find_repeats(each, history) for each in analysis.contents.mutations}
 
 

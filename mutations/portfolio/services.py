@@ -254,6 +254,7 @@ def create_manifest(
                 "target": analysis.target,
                 "analysis": analysis,
                 "title": document.title,
+                "bundle": "\n".join(mutation.id for mutation in bundle),
                 "base_sha": document.base_sha,
                 "evidence_class": document.evidence_class,
                 "created_by": person(actor),
@@ -263,6 +264,12 @@ def create_manifest(
         if is_new:
             audit.record(actor, "manifest.created", manifest, hash=manifest.hash)
     return manifest
+
+
+def renew(actor: Actor, manifest: Manifest, *, now: datetime) -> Manifest:
+    """What `manifest` approved, on the present base and under its contract."""
+    chosen = [mutation.id for mutation in manifest.contents.mutations]
+    return create_manifest(actor, manifest.analysis, chosen, now=now)
 
 
 def newer_base(manifest: Manifest) -> str | None:

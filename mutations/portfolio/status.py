@@ -8,6 +8,7 @@ from darwin_site.access.models import User
 from darwin_site.access.roles import Role
 from darwin_site.core.reports import HOME_RECENT, HOME_ROWS, HomeItem
 from mutations.observations.models import EvidencePack
+from mutations.observations.queries.versions import Versions
 from mutations.portfolio import queries
 from mutations.portfolio.models import Analysis
 from mutations.targets.access import restrict
@@ -44,7 +45,7 @@ def home_items(user: User) -> Iterator[HomeItem]:
     for pack in restrict(usable, user).select_related("target")[:HOME_ROWS]:
         yield HomeItem(
             "waiting",
-            f"Evidence of version {pack.app_version}",
+            f"Evidence of {Versions(pack.target).label(pack.app_version)}",
             reverse("portfolio:overview", args=[pack.target.slug], query={"pack": pack.public_id}),
             pack.target.name,
             "Analyse it, or write a mutation.",

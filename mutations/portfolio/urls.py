@@ -11,4 +11,5 @@ urlpatterns = [
     path("analyses/<slug:analysis_id>/", views.analysis_detail, name="analysis"),
     path("analyses/<slug:analysis_id>/manifest/", views.create_manifest, name="create_manifest"),
     path("manifests/<slug:manifest_id>/", views.manifest_detail, name="manifest"),
+    path("manifests/<slug:manifest_id>/renew/", views.renew, name="renew"),
 ]

@@ -17,10 +17,11 @@ from darwin_site.gateway.rules import Rejection
 from darwin_site.gateway.services import available_models
 from darwin_site.jobs.models import Job
 from darwin_site.lib.responses import page_of
+from mutations import lifecycle
 from mutations.observations.models import EvidencePack
 from mutations.observations.rules.catalogue import behaviour
 from mutations.portfolio import queries, services, tasks
-from mutations.portfolio.forms import MutationForm
+from mutations.portfolio.forms import ApprovalForm, MutationForm
 from mutations.portfolio.models import Analysis
 from mutations.portfolio.queries import recalled, repeats_in, signal_labels, usable_base
 from mutations.portfolio.rules.checks import Facts
@@ -45,13 +46,13 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
     written = target.analyses.select_related("pack", "call", "created_by").defer(
         "canonical", "pack__canonical", "pack__outline_data"
     )
-    written = written.annotate(manifest_count=Count("manifests")).order_by("-pk")
+    written = written.annotate(approved=Count("manifests__bundle", distinct=True)).order_by("-pk")
     context = {
         "target": target,
         "packs": packs if pack is None or pack in packs else [*packs, pack],
         "pack": pack,
         "page": page_of(request, written, 20),
-        "manifests": target.manifests.defer("canonical")[:10],
+        "manifests": queries.approvals(target.manifests.all()),
         **(_prospects(request, pack) if pack else {}),
     }
     return render(request, "portfolio/overview.html", context)
@@ -105,16 +106,24 @@ def write(request: SignedInRequest, slug: str, pack_id: str) -> HttpResponse:
 
 def analysis_detail(request: SignedInRequest, slug: str, analysis_id: str) -> HttpResponse:
     analysis = _get_analysis(request, slug, analysis_id)
+    return _analysis_page(request, analysis, ApprovalForm(None, analysis.target))
+
+
+def _analysis_page(
+    request: SignedInRequest, analysis: Analysis, approval: ApprovalForm
+) -> HttpResponse:
     queries.require_open(request.user, analysis)
     repeats = repeats_in(analysis)
     context = {
+        "approval": approval,
+        "ticked": request.POST.getlist("mutation"),
         "candidates": [(each, repeats[each.id]) for each in analysis.contents.mutations],
         "references": queries.references(request.user, analysis.contents.documents),
         "target": analysis.target,
         "analysis": analysis,
         "document": analysis.contents,
         "pack": analysis.pack,
-        "manifests": analysis.manifests.defer("canonical"),
+        "manifests": queries.approvals(analysis.manifests.all()),
     }
     return render(request, "portfolio/analysis.html", context)
 
@@ -122,19 +131,33 @@ def analysis_detail(request: SignedInRequest, slug: str, analysis_id: str) -> Ht
 @require_POST
 def create_manifest(request: SignedInRequest, slug: str, analysis_id: str) -> HttpResponse:
     analysis, ticked = _get_analysis(request, slug, analysis_id), request.POST.getlist("mutation")
-    return redirect(services.create_manifest(request.user, analysis, ticked, now=timezone.now()))
+    approval = ApprovalForm(request.POST, analysis.target)
+    if approval.is_valid():
+        return redirect(approval.approve(request.user, analysis, ticked))
+    return _analysis_page(request, analysis, approval)
+
+
+@require_POST
+def renew(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse:
+    manifest = get_object_or_404(get_target(request, slug).manifests, public_id=manifest_id)
+    renewed = services.renew(request.user, manifest, now=timezone.now())
+    return redirect("delivery:start", slug, renewed.public_id)
 
 
 def manifest_detail(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse:
     manifest = get_object_or_404(get_target(request, slug).manifests, public_id=manifest_id)
-    repeats = repeats_in(manifest.analysis)
+    change = lifecycle.change_of(manifest)
+    repeats = repeats_in(manifest.analysis, change.public_id if change else "")
+    is_spent = change is not None and not change.is_dropped
     context = {
+        "change": change,
+        "is_spent": is_spent,
         "candidates": [(each, repeats[each.id]) for each in manifest.contents.mutations],
         "target": manifest.target,
         "manifest": manifest,
         "document": manifest.contents,
         "pack": manifest.pack,
-        "newer_base": services.newer_base(manifest),
+        "newer_base": None if is_spent else services.newer_base(manifest),
     }
     return render(request, "portfolio/manifest.html", context)
 

@@ -63,6 +63,7 @@ class Shop:
 
     def roll_back(self, execution, by=None):
         rollback = execution.rollbacks.create(target=self.target, manifest=execution.manifest)
+        execution.move(State.ROLLED_BACK)
         return self.release(rollback, by)
 
     def measured_change(self, title="Name the button", participants=8, **evolved):

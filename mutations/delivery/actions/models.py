@@ -62,7 +62,7 @@ class Dispatch(Record):
             round=str(self.round.number),
             repository="/".join(self.repository.split("/")[-2:]).lower(),
             manifest_id=execution.manifest.public_id,
-            manifest_hash=execution.manifest.hash,
+            manifest_hash=execution.manifest.text_hash,
         )
 
     def row(self) -> models.QuerySet["Dispatch"]:

@@ -1,5 +1,10 @@
 """What people do to an execution, short of releasing it."""
 
+from typing import Any
+
+from django.db.models import Q
+from django.utils import timezone
+
 from darwin_site.access.actors import Actor, person, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
@@ -10,9 +15,11 @@ from mutations.delivery.models import AGENTS, CHANGES_REQUESTED, CHECKS_ONLY, Ex
 from mutations.delivery.services import previews, pull_requests, rounds
 from mutations.delivery.services.releases import release_key
 from mutations.delivery.services.rounds import recheck
-from mutations.delivery.states import IN_REVIEW, MERGED, SHIPPING, WORKING, State
-from mutations.portfolio.models import Manifest
+from mutations.delivery.states import IN_REVIEW, MERGED, SHIPPING, UNMERGED, WORKING, State
+from mutations.portfolio.models import Analysis, Manifest
+from mutations.portfolio.services import newer_base, renew
 from mutations.targets.models import CodingAgent, Target
+from mutations.targets.repository import read_contract
 
 _GIVEN_UP = {
     State.RELEASING: "The release had stalled, and was given up.",
@@ -25,24 +32,76 @@ def start_execution(
 ) -> Execution:
     """Implement `manifest` with a person's patch or branch, or else with the coding agent.
 
-    A manifest has one execution at a time. Starting it again retries one that failed.
+    Its mutations have one execution at a time. Starting them again retries one that failed, under
+    a manifest that is renewed if the default branch has moved.
     """
     require(actor, Role.OPERATOR, "start an execution", on=manifest.target)
     implementer, instruction = _choose_implementer(manifest.target, patch, branch)
-    changes = manifest.executions.live().filter(reverts=None)
-    if not changes.exists():
+    if (earlier := change_of(manifest)) is None:
         require_current_base(manifest)
+    elif earlier.state == State.FAILED:
+        manifest = _for_another_try(actor, earlier, manifest)
     if branch:
         forge_of(manifest.target).head(branch)
     with audit.atomic():
-        execution, _ = changes.get_or_create(
-            manifest=manifest, target=manifest.target, defaults={"started_by": person(actor)}
+        # Two manifests of one bundle may be started at once, which no constraint sees.
+        Analysis.objects.select_for_update(no_key=True).values("pk").get(pk=manifest.analysis_id)
+        execution = change_of(manifest) or manifest.executions.create(
+            target=manifest.target, started_by=person(actor)
         )
+        execution.lock()
         if execution.state in (State.PREPARED, State.FAILED):
-            rounds.begin_round(actor, execution, implementer, instruction=instruction, note=note)
+            fields = _take_up(actor, execution, manifest)
+            if fields and not branch:  # a branch is always taken as it would merge now
+                fields["base_sha"] = manifest.base_sha
+            rounds.begin_round(
+                actor, execution, implementer, instruction=instruction, note=note, **fields
+            )
         elif not execution.rounds.filter(implementer=implementer, instruction=instruction).exists():
             raise Refusal("already_started", "This manifest already has an execution.")
     return execution
+
+
+def change_of(manifest: Manifest) -> Execution | None:
+    """Its own, or an unfinished one that was begun from the same mutations on another base."""
+    live = Execution.objects.of_bundle(manifest).live().once_each()
+    return live.filter(Q(manifest=manifest) | Q(state__in=UNMERGED)).first()
+
+
+def base_of_retry(execution: Execution) -> str | None:
+    """The commit that a failed change moves on to, since that is where its cause is mended.
+
+    One that a reviewer sent back had passed, so only a changed contract moves it.
+    """
+    if not (tip := newer_base(execution.manifest)):
+        return None
+    return tip if not execution.awaits_changes or _has_other_contract(execution, tip) else None
+
+
+def _has_other_contract(execution: Execution, tip: str) -> bool:
+    repository, base = execution.target.open_repository(), execution.manifest.base_sha
+    if not repository.find(base):
+        return True
+    return read_contract(repository, base) != read_contract(repository, tip)
+
+
+def _for_another_try(actor: Actor, failed: Execution, asked: Manifest) -> Manifest:
+    tip = forge_of(failed.target).head(failed.into)
+    if asked.base_sha == tip:
+        return asked
+    manifest = failed.manifest
+    return renew(actor, manifest, now=timezone.now()) if base_of_retry(failed) else manifest
+
+
+def _take_up(actor: Actor, execution: Execution, manifest: Manifest) -> dict[str, Any]:
+    """Put the change under `manifest`. Returns what its next round records of that."""
+    if (before := execution.manifest) == manifest:
+        return {}
+    if manifest.executions.live().filter(reverts=None).exists():
+        raise Refusal("already_started", "The renewed manifest already has an execution.")
+    execution.amend(manifest=manifest)
+    audit.record(actor, "execution.renewed", execution, hash=manifest.hash)
+    return {"renewed_from": before}
 
 
 def require_current_base(manifest: Manifest) -> None:
@@ -96,13 +155,20 @@ def check_again(actor: Actor, execution: Execution) -> None:
     if execution.state != State.FAILED or execution.proposal() is None:
         raise Refusal("wrong_state", "Only a failed change with a review branch is checked again.")
     forge = forge_of(execution.target)
-    recheck(actor, execution, head=forge.head(execution.branch), base=forge.head(execution.into))
+    head, base, manifest = forge.head(execution.branch), forge.head(execution.into), None
+    if not execution.reverts_id and _has_other_contract(execution, base):
+        manifest = renew(actor, execution.manifest, now=timezone.now())
+    with audit.atomic():
+        execution.lock()
+        if execution.state == State.FAILED:
+            fields = _take_up(actor, execution, manifest) if manifest else {}
+            recheck(actor, execution, head=head, base=base, **fields)
 
 
 def prepare_rollback(actor: Actor, execution: Execution) -> Execution:
     """Open the inverse change for review. Asking again retries a rollback that failed."""
     require(actor, Role.REVIEWER, "roll back", on=execution.target)
-    if execution.reverts_id or execution.state not in MERGED:
+    if execution.reverts_id or execution.state not in (*MERGED, State.ROLLED_BACK):
         raise Refusal("not_released", "Only a merged change can be rolled back.")
     with audit.atomic():
         rollback, _ = execution.rollbacks.live().get_or_create(

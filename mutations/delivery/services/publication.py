@@ -84,4 +84,6 @@ def inspect_listed_paths(execution: Execution, base: str, paths: Sequence[str]) 
 
 def _spec(execution: Execution, base: str) -> JobSpec:
     manifest = execution.manifest
-    return verify(execution.target.open_repository().git, manifest.canonical, manifest.hash, base)
+    return verify(
+        execution.target.open_repository().git, manifest.canonical, manifest.text_hash, base
+    )

@@ -60,7 +60,7 @@ def begin_round(
     return True
 
 
-def recheck(actor: Actor, execution: Execution, *, head: str, base: str, reason: str = "") -> None:
+def recheck(actor: Actor, execution: Execution, *, head: str, base: str, **fields: Any) -> None:
     """Review `head` afresh, as merged into `base`. That makes nobody a starter of the change."""
     begin_round(
         actor,
@@ -70,7 +70,7 @@ def recheck(actor: Actor, execution: Execution, *, head: str, base: str, reason:
         source_sha=head,
         base_sha=base,
         started_by=None,
-        reason=reason,
+        **fields,
     )
 
 
@@ -227,7 +227,7 @@ def request_for(round_: Round) -> runner_client.RunnerRequest:
     return runner_client.RunnerRequest(
         repository=target.open_repository().path,
         manifest=execution.manifest.canonical,
-        manifest_hash=execution.manifest.hash,
+        manifest_hash=execution.manifest.text_hash,
         implementer=_source_of(round_),
         revision=_revision_of(round_) if round_.implementer in AGENTS else None,
         confinement=runner_client.confinement_of(target),

@@ -12,8 +12,6 @@ from mutations.targets import mirrors
 from mutations.targets.models import Deployment
 from mutations.targets.services import check_production
 
-_UNDONE = "It was merged, then rolled back before production reported it."
-
 
 def verification_key(execution: Execution) -> str:
     return f"verification:{execution.public_id}"
@@ -99,7 +97,7 @@ def _mark_released(actor: Actor, execution: Execution, deployment: Deployment) -
 
     with audit.atomic():
         if execution.move(State.RELEASED, deployment=deployment):
-            if (undone := execution.reverts) and undone.move(State.CANCELLED, problem=_UNDONE):
-                audit.record(actor, "execution.cancelled", undone)
+            if (undone := execution.reverts) and undone.move(State.ROLLED_BACK):
+                audit.record(actor, "execution.rolled_back", undone)
             lifecycle.after_release(execution)
             audit.record(actor, "execution.released", execution, commit=deployment.commit_sha)

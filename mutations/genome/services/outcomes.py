@@ -39,10 +39,10 @@ Progress = Callable[[str, int, int], None]
 
 def obstacle(execution: Execution) -> Refusal | None:
     """Why `execution` cannot be measured, if it cannot."""
-    if execution.reverts_id or execution.state != State.RELEASED:
-        return Refusal("not_released", "Only a change that is live in production can be measured.")
     if execution.outcomes.filter(status=OutcomeStatus.ROLLED_BACK).exists():
         return Refusal("rolled_back", "This change was rolled back, so it is no longer measured.")
+    if execution.reverts_id or execution.state != State.RELEASED:
+        return Refusal("not_released", "Only a change that is live in production can be measured.")
     if _is_final(execution):
         return Refusal(
             "events_expired", "Retention has removed its events, so this outcome stands."
@@ -138,9 +138,7 @@ def invalidate(execution: Execution, rollback: Execution, *, now: datetime) -> O
 
 def due(now: datetime) -> Iterator[Execution]:
     """The retained changes that have no outcome, or whose cohorts have grown since the last."""
-    retained = Execution.objects.filter(state=State.RELEASED, reverts=None).exclude(
-        outcomes__status=OutcomeStatus.ROLLED_BACK
-    )
+    retained = Execution.objects.filter(state=State.RELEASED, reverts=None)
     for execution in retained.select_related("target", "manifest", "deployment"):
         outcome = execution.outcomes.first()
         if outcome is None or (_is_outgrown(execution, outcome, now) and not _is_final(execution)):
