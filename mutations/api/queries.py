@@ -19,7 +19,7 @@ from mutations.genome.models import Outcome
 from mutations.observations import tasks
 from mutations.observations.labels.services import Labels
 from mutations.observations.queries import funnels, reports
-from mutations.observations.queries.scope import scope_of
+from mutations.observations.queries.scope import version_scope
 from mutations.observations.rules.evidence import Evidence, EvidenceClass
 from mutations.portfolio import queries
 from mutations.portfolio.queries import repeats_in
@@ -180,7 +180,7 @@ def _executions(target: Target) -> QuerySet[Execution]:
 
 def _observed(target: Target, evidence_class: str, version: str) -> tuple[Evidence | None, bool]:
     """A page falls back on another cohort and shows which. A script must not be misled so."""
-    scope = version.isprintable() and scope_of(
+    scope = version.isprintable() and version_scope(
         target, {"class": evidence_class, "version": version}
     )
     found = (scope.cohort.evidence_class, scope.cohort.app_version) if scope else ("", "")

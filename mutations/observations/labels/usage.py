@@ -60,7 +60,8 @@ def drawn(scope: Scope | None, route: str) -> dict[str, Any]:
 def _filters(scope: Scope) -> str:
     chosen = scope.parameters
     named = (f"{name.removeprefix('p.')} {chosen[name]}" for name in chosen if name != "class")
-    return " · ".join([chosen["class"].capitalize(), *named])
+    recent = ["recent days"] * scope.selection.recent
+    return " · ".join([chosen["class"].capitalize(), *recent, *named])
 
 
 def _friction(signal: Signal, labels: Labels, scope: Scope) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Which events a pack or a page is about. Only the versions of one period share a count."""
+"""Which events a pack or a page is about. A pack covers one version, or one period's."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -76,10 +76,43 @@ class Pool:
         return sum(size[0] for size in sizes), sum(size[1] for size in sizes)
 
 
+@dataclass(frozen=True)
+class AllVersions:
+    """One class of events, whatever their version. Pages open on it, and no pack covers it."""
+
+    study: Study
+    source: str
+    members: tuple[Cohort, ...]
+
+    @property
+    def app_version(self) -> str:
+        """Blank, unless there is only one."""
+        return self.members[0].app_version if len(self.members) == 1 else ""
+
+    @property
+    def evidence_class(self) -> EvidenceClass:
+        return CLASS_OF_SOURCE[self.source]
+
+    @property
+    def event_count(self) -> int:
+        return sum(cohort.event_count for cohort in self.members)
+
+    @property
+    def session_count(self) -> int:
+        return sum(cohort.session_count for cohort in self.members)
+
+    @property
+    def last_event_at(self) -> datetime:
+        return from_ms(max(cohort.last_ms for cohort in self.members))
+
+
 AnyCohort = Cohort | Pool
+PageCohort = AnyCohort | AllVersions
 
 
-def selection_of(cohort: AnyCohort) -> Selection:
+def selection_of(cohort: PageCohort) -> Selection:
+    if isinstance(cohort, AllVersions):
+        return Selection(cohort.source)
     if isinstance(cohort, Cohort):
         return Selection(cohort.source, (cohort.app_version,))
     versions, reused = tuple(sorted(cohort.period.versions)), tuple(sorted(cohort.reused))

@@ -7,7 +7,7 @@ from functools import partial
 from mutations.observations.labels.names import Place, first_rows
 from mutations.observations.models import Summary
 from mutations.observations.queries import events, evidence
-from mutations.observations.queries.cohorts import AnyCohort, Pool, selection_of
+from mutations.observations.queries.cohorts import AnyCohort, PageCohort, Pool, selection_of
 from mutations.observations.queries.evidence import Subject
 from mutations.observations.queries.selection import SelectedRows, Selection
 from mutations.observations.rules.events import to_ms
@@ -28,7 +28,7 @@ def rows_of(
     return SelectedRows(summaries.path_of(summary), definitions, selection, to_ms(now), joined)
 
 
-def outline(rows: SelectedRows, cohort: AnyCohort) -> Evidence:
+def outline(rows: SelectedRows, cohort: PageCohort) -> Evidence:
     """For pages. While time can change it, it is worked out again each minute."""
     subject = _subject(cohort, cohort.period.boundary() if isinstance(cohort, Pool) else Boundary())
     work = partial(evidence.outline, rows, subject)
@@ -58,5 +58,5 @@ def document(
     )
 
 
-def _subject(cohort: AnyCohort, boundary: Boundary) -> Subject:
+def _subject(cohort: PageCohort, boundary: Boundary) -> Subject:
     return Subject(cohort.study.target.slug, cohort.study.slug, cohort.app_version, boundary)

@@ -1,14 +1,14 @@
 """Which cohort a page is looking at, and what has arrived beside it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
 from mutations.observations.models import Cohort
 from mutations.observations.queries import cohorts, cycles
-from mutations.observations.queries.cohorts import AnyCohort, Pool
+from mutations.observations.queries.cohorts import AllVersions, AnyCohort, PageCohort, Pool
 from mutations.observations.queries.selection import Selection
 from mutations.observations.queries.trends import Breakdown
 from mutations.observations.rules import periods
@@ -16,10 +16,14 @@ from mutations.observations.rules.evidence import SOURCE_OF_CLASS, Evidence
 from mutations.observations.rules.periods import Period
 from mutations.targets.models import Deployment, Target
 
+ALL_DATES = {"dates": "all"}
+
 
 @dataclass(frozen=True)
 class Scope:
-    cohort: AnyCohort
+    cohort: PageCohort
+    packable: AnyCohort
+    """What a pack would cover: the chosen version or period, else the current one."""
     present: list[Cohort]
     live_deployment: Deployment | None
     selection: Selection
@@ -32,13 +36,19 @@ class Scope:
         return self.cohort.period if isinstance(self.cohort, Pool) else None
 
     @property
+    def spans_versions(self) -> bool:
+        return isinstance(self.cohort, AllVersions)
+
+    @property
     def query(self) -> str:
         """Carries the choice from page to page."""
         return "?" + urlencode(self.parameters)
 
     @property
     def parameters(self) -> dict[str, str]:
-        return naming(self.cohort) | self.selection.parameters
+        chosen = self.selection
+        is_undated = self.spans_versions and not (chosen.recent or chosen.since or chosen.until)
+        return naming(self.cohort) | (ALL_DATES if is_undated else {}) | chosen.parameters
 
     @property
     def recent_periods(self) -> list[tuple[int, date]]:
@@ -63,7 +73,22 @@ class Scope:
 
 
 def scope_of(target: Target, query: Mapping[str, Any]) -> Scope | None:
-    """By the parameters of an address. None until the first event."""
+    """By the parameters of an address. None until the first event.
+
+    Unless they name a version or a period, it is the last 14 days across versions.
+    """
+    scope = version_scope(target, query)
+    if scope is None or (version := query.get("version")) == scope.cohort.app_version:
+        return scope
+    if scope.period and cycles.period_named(target, version or "") == scope.period:
+        return scope
+    cohort = AllVersions(scope.cohort.study, scope.cohort.source, tuple(scope.versions))
+    selection = Selection(cohort.source, recent=query.get("dates") != ALL_DATES["dates"])
+    return replace(scope, cohort=cohort, selection=selection.narrowed_by(query))
+
+
+def version_scope(target: Target, query: Mapping[str, Any]) -> Scope | None:
+    """Of one version or period, as a pack is: the one that is named, else the current one."""
     evidence_class, version = query.get("class", ""), query.get("version", "")
     present = cohorts.cohorts_of(target)
     if not present:
@@ -78,12 +103,14 @@ def scope_of(target: Target, query: Mapping[str, Any]) -> Scope | None:
     pool = Pool.of(chosen.study, chosen.source, period) if period else None
     cohort = pool if pool and pool.event_count else chosen
     selection = cohorts.selection_of(cohort).narrowed_by(query)
-    return Scope(cohort, present, live, selection, every, Breakdown.asked_in(query))
+    return Scope(cohort, cohort, present, live, selection, every, Breakdown.asked_in(query))
 
 
-def query_for(cohort: AnyCohort | Evidence) -> str:
+def query_for(cohort: PageCohort | Evidence) -> str:
     return "?" + urlencode(naming(cohort))
 
 
-def naming(cohort: AnyCohort | Evidence) -> dict[str, str]:
+def naming(cohort: PageCohort | Evidence) -> dict[str, str]:
+    if isinstance(cohort, AllVersions):
+        return {"class": cohort.evidence_class}
     return {"class": cohort.evidence_class, "version": cohort.app_version}

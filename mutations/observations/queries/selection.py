@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -16,6 +16,7 @@ from mutations.observations.rules import rates
 from mutations.observations.rules.attempts import IDLE_MS
 from mutations.observations.rules.events import DAY_MS, date_of
 from mutations.observations.rules.properties import UNKNOWN, VIEWPORT, key_of
+from mutations.observations.rules.recency import first_recent_day
 from mutations.observations.rules.summaries import Definitions
 from mutations.observations.store.engine import Engine, Row
 from mutations.observations.store.layout import lines_of
@@ -47,6 +48,8 @@ class Selection:
     until: date | None = None
     where: tuple[tuple[str, str], ...] = ()
     """Properties, and the value that each must have."""
+    recent: bool = False
+    """In place of dates: the last 14 days, as `rules.recency` counts them."""
 
     def narrowed_by(self, query: Mapping[str, Any]) -> Self:
         """By the parameters of an address."""
@@ -57,7 +60,8 @@ class Selection:
             raise Refusal("invalid_filter", f"The viewport is one of: {', '.join(VIEWPORTS)}.")
         named = (name for name in query if name.startswith(PROPERTY_PREFIX))
         where = {name.removeprefix(PROPERTY_PREFIX): query[name] for name in named}
-        return replace(self, since=since, until=until).having({VIEWPORT: viewport, **where})
+        dated = replace(self, since=since, until=until, recent=self.recent and not (since or until))
+        return dated.having({VIEWPORT: viewport, **where})
 
     def having(self, properties: Mapping[str, str]) -> Self:
         where = dict(self.where) | {name: value for name, value in properties.items() if value}
@@ -80,7 +84,7 @@ class Selection:
 
     @property
     def whole(self) -> Self:
-        return replace(self, since=None, until=None, where=())
+        return replace(self, since=None, until=None, where=(), recent=False)
 
 
 class SelectedRows:
@@ -161,6 +165,52 @@ class SelectedRows:
         )
         return self.cached(self._excess, "excess", self.selection.whole, counting)
 
+    @cached_property
+    def sessions_by_day(self) -> dict[int, int]:
+        """Of the whole class, so that a filter moves no dates."""
+
+        def count() -> dict[int, int]:
+            engine = Engine()
+            return engine.mapping(
+                f"SELECT started_ms // {DAY_MS}, count(*) "
+                f"FROM {engine.files(row_files(self.folder))} "
+                "WHERE task = '' AND apart_lines IS NULL GROUP BY 1"
+            )
+
+        return self.cached(count, "days")
+
+    @cached_property
+    def since(self) -> date | None:
+        if self.selection.recent and self.sessions_by_day:
+            return date_of(first_recent_day(self.sessions_by_day, self._longest_window_ms))
+        return self.selection.since
+
+    @property
+    def until(self) -> date:
+        """The last day that was asked for, or else that has a session."""
+        last = min(max(self.sessions_by_day, default=0), self.now_ms // DAY_MS)
+        return self.selection.until or max(date_of(last), self.since or date.min)
+
+    @property
+    def days(self) -> int | None:
+        return (self.until - self.since).days + 1 if self.since else None
+
+    @property
+    def is_up_to_date(self) -> bool:
+        return (date_of(self.now_ms // DAY_MS) - self.until).days <= 1
+
+    def before(self) -> Self | None:
+        """As many days again, just before these. None if no session is that old."""
+        if not (self.since and self.days and self.sessions_by_day):
+            return None
+        if self.since <= (oldest := date_of(min(self.sessions_by_day))):
+            return None
+        since = self.since - timedelta(min(self.days, (self.since - oldest).days))
+        earlier = replace(
+            self.selection, since=since, until=self.since - timedelta(1), recent=False
+        )
+        return type(self)(self.folder, self.definitions, earlier, self.now_ms, self.first_rows)
+
     @property
     def properties(self) -> tuple[str, ...]:
         return VIEWPORT, *self.definitions.properties
@@ -192,8 +242,12 @@ class SelectedRows:
     @cached_property
     def moment(self) -> int:
         """`now_ms` if time can still change a figure, else a constant."""
-        longest = max((task.window_ms or 0 for task in self.definitions.tasks), default=0)
-        return self.now_ms if self.now_ms <= self._last_ms + longest + IDLE_MS else 0
+        settled = self._last_ms + self._longest_window_ms + IDLE_MS
+        return self.now_ms if self.now_ms <= settled else 0
+
+    @property
+    def _longest_window_ms(self) -> int:
+        return max((task.window_ms or 0 for task in self.definitions.tasks), default=0)
 
     @cached_property
     def _last_ms(self) -> int:
@@ -232,8 +286,8 @@ class SelectedRows:
 
     def _narrowing(self, engine: Engine) -> str:
         selection, conditions = self.selection, ["true"]
-        if selection.since:
-            conditions.append(f"started_ms >= {(selection.since - date_of(0)).days * DAY_MS}")
+        if self.since:
+            conditions.append(f"started_ms >= {(self.since - date_of(0)).days * DAY_MS}")
         if selection.until:
             conditions.append(f"started_ms < {((selection.until - date_of(0)).days + 1) * DAY_MS}")
         for name, value in selection.where:

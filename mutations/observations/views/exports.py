@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from darwin_site.lib.files.tables import Row
 from mutations.observations.labels.services import Labels
-from mutations.observations.queries.cohorts import AnyCohort
+from mutations.observations.queries.cohorts import PageCohort
 from mutations.observations.queries.funnels import FunnelGroup, stage_labels
 from mutations.observations.rules import catalogue
 from mutations.observations.rules.evidence import Evidence
@@ -62,7 +62,7 @@ def task_rows(evidence: Evidence) -> Iterator[Row]:
 
 
 def funnel_rows(
-    task: StudyTask, by: str, groups: Iterable[FunnelGroup], cohort: AnyCohort
+    task: StudyTask, by: str, groups: Iterable[FunnelGroup], cohort: PageCohort
 ) -> Iterator[Row]:
     """A row for each step of each group, which a spreadsheet can pivot."""
     yield (

@@ -42,7 +42,7 @@ def context_of(scope: Scope) -> dict[str, Any]:
     return {
         "target": scope.cohort.study.target,
         "scope": scope,
-        "build": tasks.last_build(scope.cohort),
+        "build": tasks.last_build(scope.packable),
     }
 
 

@@ -114,7 +114,7 @@ def journey_detail(request: SignedInRequest, slug: str, journey_id: str) -> Http
     story = timelines.story(session, definitions.tasks, fold, has_left=has_left, whole=whole)
     context = {
         "target": target,
-        "scope": Scope(cohort, [cohort], None, selection.narrowed_by(request.GET)),
+        "scope": Scope(cohort, cohort, [cohort], None, selection.narrowed_by(request.GET)),
         "visit": counted[0] if counted else timelines.uncounted(journey_id, session),
         "also_under": [version for version in versions if version != named.app_version],
         "version_inferred": named.version_inferred,

@@ -12,7 +12,7 @@ from darwin_site.access.http import SignedInRequest
 from mutations.observations import services
 from mutations.observations.ingest import refusals, telemetry
 from mutations.observations.queries import cohorts, events, trends
-from mutations.observations.queries.cohorts import AnyCohort
+from mutations.observations.queries.cohorts import PageCohort
 from mutations.observations.queries.scope import Scope
 from mutations.observations.rules.catalogue import leading
 from mutations.observations.views.frame import load, rows_now, scoped, summarised
@@ -28,7 +28,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         context["leading"] = leading(evidence.signals)
         context["trend"] = trends.of_sessions(context["rows"], scope.breakdown)
         context["needs_a_task"] = evidence.sessions and not evidence.tasks
-    context["deployment"] = cohorts.deployment_of(scope.cohort)
+    context["deployment"] = cohorts.deployment_of(scope.packable)
     return render(request, "observations/overview.html", context)
 
 
@@ -75,7 +75,7 @@ def snippet(request: SignedInRequest, slug: str) -> HttpResponse:
 def _arrivals(scope: Scope, *, seen: int) -> dict[str, Any]:
     now, target = timezone.now(), scope.cohort.study.target
 
-    def active(cohort: AnyCohort | None) -> int:
+    def active(cohort: PageCohort | None) -> int:
         return events.active_sessions(target, cohorts.selection_of(cohort), now) if cohort else 0
 
     return {
