@@ -74,11 +74,11 @@ def test_a_version_or_any_run_can_still_be_asked_for(target, three_days):
             build(target, app_version=name)
 
 
-def test_the_workspace_opens_on_the_period_and_shows_its_boundary(target, three_days, deploy, read):
+def test_the_workspace_shows_the_period_as_its_boundary(target, three_days, deploy, read):
     page = read()
     assert "3 verified in production" in page
     assert "b" * 40 in page
-    assert read("journeys.csv").count("a..c") == 3
+    assert read("journeys.csv?version=a..c").count("a..c") == 3
     assert "3 verified in production" in read(build(target).get_absolute_url())
     assert "3 verified" not in read("?version=b")
     for path in ("signals/", "tasks/", "tasks/buy/", "journeys/", "routes/", "live/?seen=0"):
@@ -145,7 +145,7 @@ def test_deleting_any_versions_sessions_drops_the_periods_summary(target, three_
 def test_a_period_with_no_events_yet_says_so(target, three_days, deploy, read):
     deploy(3, "d")
     services.open_by_hand(System.DARWIN, target, seen="d")
-    assert "has no measured events yet" in read()
+    assert "has no measured events yet" in read("?version=d..d")
     with pytest.raises(Refusal, match=r"no measured events in the period d\.\.d"):
         build(target)
 

@@ -210,7 +210,7 @@ def test_a_page_takes_a_fixed_number_of_queries_and_reads_no_history(
 
     few, many = queries_after(participants=3), queries_after(participants=30, people_seed=2)
 
-    assert len(few) == len(many) <= 25
+    assert len(few) == len(many) <= 30
     of_events = [q for q in many if '"observations_event"' in q]
     assert all('NOT "observations_session"."imported"' in q for q in of_events)
 

@@ -194,6 +194,15 @@ def deployment_of(cohort: AnyCohort) -> Deployment | None:
     return deployments.filter(app_version=cohort.app_version).first()
 
 
+def bounds_of(cohort: AnyCohort, deployment: Deployment | None) -> Boundary:
+    """`boundary_of` for a page: without the stragglers, which take a reading of the events."""
+    if isinstance(cohort, Pool):
+        return cohort.period.boundary()
+    if deployment is None:
+        return Boundary()
+    return Boundary(commit=deployment.commit_sha, verified_at=deployment.verified_at)
+
+
 def boundary_of(cohort: AnyCohort, deployment: Deployment | None) -> Boundary:
     """Every event that names the version belongs to it, even one from before it was verified."""
     if deployment is None:
@@ -201,12 +210,10 @@ def boundary_of(cohort: AnyCohort, deployment: Deployment | None) -> Boundary:
     others = cohort.study.cohorts.filter(source=cohort.source)
     if isinstance(cohort, Pool):
         others = others.exclude(app_version__in=cohort.period.versions)
-        return cohort.period.boundary(_stragglers(others, cohort.period.since, deployment))
-    return Boundary(
-        commit=deployment.commit_sha,
-        verified_at=deployment.verified_at,
-        stragglers=_stragglers(others.exclude(pk=cohort.pk), deployment.verified_at, deployment),
-    )
+        stragglers = _stragglers(others, cohort.period.since, deployment)
+    else:
+        stragglers = _stragglers(others.exclude(pk=cohort.pk), deployment.verified_at, deployment)
+    return bounds_of(cohort, deployment).model_copy(update={"stragglers": stragglers})
 
 
 def _stragglers(others: QuerySet[Cohort], start: datetime, last: Deployment) -> int:

@@ -47,11 +47,10 @@ class Period:
     def versions(self) -> set[str]:
         return {release.app_version for release in self.releases}
 
-    def boundary(self, stragglers: int = 0) -> Boundary:
+    def boundary(self) -> Boundary:
         return Boundary(
             commit=self.last.commit,
             verified_at=self.first.verified_at,
-            stragglers=stragglers,
             period=self.releases,
             since=self.since,
             left_out=self.left_out,

@@ -5,21 +5,24 @@ from urllib.parse import urlencode
 
 from django import template
 from django.urls import reverse
+from django.utils.formats import date_format
 from django.utils.html import format_html
 from django.utils.text import capfirst
 
 from mutations.observations.labels.services import Labels
 from mutations.observations.models import Cycle
 from mutations.observations.queries import cycles, properties
+from mutations.observations.queries.deployments import arrivals
 from mutations.observations.queries.scope import naming, query_for
 from mutations.observations.queries.segments import place_of
 from mutations.observations.queries.selection import parameter_of
-from mutations.observations.queries.trends import MAX_PATH_LENGTH, TaskPath
+from mutations.observations.queries.trends import MAX_PATH_LENGTH, Point, TaskPath
 from mutations.observations.rules import catalogue, faults, windows
 from mutations.observations.rules.evidence import (
     Evidence,
     RouteVitals,
     Signal,
+    TaskSummary,
     Vital,
 )
 from mutations.observations.rules.findings import Case
@@ -115,6 +118,20 @@ def definition_in(task_id: str, evidence: Evidence) -> StudyTask:
 
 
 @register.filter
+def task_named(evidence: Evidence | None, task_id: str) -> TaskSummary | None:
+    return next((task for task in evidence.tasks if task.id == task_id), None) if evidence else None
+
+
+@register.simple_tag(takes_context=True)
+def deployment_marks(context: template.Context, points: list[Point]) -> list[charts.Mark]:
+    if not (rows := context.get("rows")):
+        return []
+    return charts.marks(
+        points, arrivals(context["target"], rows, points[0].since, points[-1].until)
+    )
+
+
+@register.filter
 def property_title(name: str) -> str:
     """The names that a team has listed stay as they typed them."""
     if name.startswith("utm_") and name in OF_A_VISIT:
@@ -166,6 +183,15 @@ def link(context: template.Context, page: str, *arguments: str, **selection: Any
     query = urlencode(parameters | among | given)
     address = reverse(f"observations:{page}", args=[context["target"].slug, *arguments])
     return f"{address}?{query}" if query else address
+
+
+@register.simple_tag(takes_context=True)
+def before_href(context: template.Context, page: str, *arguments: str, **selection: Any) -> str:
+    """The attributes that link a figure of the period before to its own page."""
+    since, until = context["rows_before"].since, context["rows_before"].until
+    address = link(context, page, *arguments, since=since, until=until, **selection)
+    days = (date_format(day, "j M Y") for day in (since, until))
+    return format_html('href="{}" title="{} to {}"', address, *days)
 
 
 @register.simple_tag(takes_context=True)

@@ -1,10 +1,12 @@
 """Where the marks go in the charts of trends, funnels and signals' costs."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, time, timedelta
 from math import ceil
 from typing import NamedTuple
 
 from darwin_site.lib.charts import Bar, Scale, round_up
+from mutations.observations.queries.deployments import Arrival
 from mutations.observations.queries.funnels import stage_labels
 from mutations.observations.queries.trends import Point
 from mutations.observations.rules import catalogue
@@ -24,6 +26,13 @@ class Column(NamedTuple):
     total: Bar
     part: Bar
     dated: bool
+
+
+class Mark(NamedTuple):
+    """The deployments within one bar, drawn where the first came."""
+
+    x: str
+    arrivals: list[Arrival]
 
 
 class TrendChart(NamedTuple):
@@ -78,6 +87,15 @@ def trend(points: Sequence[Point]) -> TrendChart:
         for n, point in enumerate(points)
     ]
     return TrendChart(columns, y.ticks(2), is_roomy)
+
+
+def marks(points: Sequence[Point], arrivals: Sequence[Arrival]) -> list[Mark]:
+    x, found = Scale(0, len(points)), []
+    for n, point in enumerate(points):
+        if within := [one for one in arrivals if point.since <= one.at.date() <= point.until]:
+            into = within[0].at - datetime.combine(point.since, time(), UTC)
+            found.append(Mark(x(n + into / (point.until - point.since + timedelta(1))), within))
+    return found
 
 
 def sparks(points: Sequence[Point]) -> list[Spark]:

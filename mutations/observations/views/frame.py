@@ -1,7 +1,7 @@
 """What the workspace's pages share: a target, the chosen cohort and filter, and their evidence."""
 
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import cache, partial, wraps
 from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
@@ -51,8 +51,12 @@ def summarised(scope: Scope) -> dict[str, Any]:
     target, source, now = scope.cohort.study.target, scope.cohort.source, timezone.now()
     summary, job = tasks.summary_now(scope.cohort.study, source, now=now)
     rows = reports.rows_of(summary, scope.selection, now) if summary else None
+    earlier = rows.before() if rows else None
     return context_of(scope) | {
         "rows": rows,
+        "rows_before": earlier,
+        # Worked out only for the pages that show it.
+        "before": earlier and cache(partial(reports.outline, earlier, scope.cohort)),
         "evidence": reports.outline(rows, scope.cohort) if rows else None,
         "refresh": job,
         "behind": max(0, cohorts.class_size(target, source) - summary.events) if summary else 0,

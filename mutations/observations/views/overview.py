@@ -13,6 +13,7 @@ from mutations.observations import services
 from mutations.observations.ingest import refusals, telemetry
 from mutations.observations.queries import cohorts, events, trends
 from mutations.observations.queries.cohorts import PageCohort
+from mutations.observations.queries.deployments import arrivals
 from mutations.observations.queries.scope import Scope
 from mutations.observations.rules.catalogue import leading
 from mutations.observations.views.frame import load, rows_now, scoped, summarised
@@ -23,12 +24,16 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
     _, scope = load(request, slug)
     if scope is None:
         return snippet(request, slug)
-    context = summarised(scope) | _arrivals(scope, seen=scope.cohort.event_count)
+    context = summarised(scope) | _news(scope, seen=scope.cohort.event_count)
     if evidence := context["evidence"]:
         context["leading"] = leading(evidence.signals)
         context["trend"] = trends.of_sessions(context["rows"], scope.breakdown)
         context["needs_a_task"] = evidence.sessions and not evidence.tasks
-    context["deployment"] = cohorts.deployment_of(scope.packable)
+        if scope.spans_versions:
+            rows, first = context["rows"], evidence.first_event_at.date()
+            context["arrivals"] = arrivals(context["target"], rows, rows.since or first, rows.until)
+    context["deployment"] = deployment = cohorts.deployment_of(scope.packable)
+    context["boundary"] = cohorts.bounds_of(scope.packable, deployment)
     return render(request, "observations/overview.html", context)
 
 
@@ -44,8 +49,8 @@ def live(request: SignedInRequest, slug: str) -> HttpResponse:
         status = HTMX_STOP_POLLING if scope else 200
         return render(request, "observations/_first_event.html", context, status=status)
     seen = request.GET["seen"][:18]
-    arrivals = _arrivals(scope, seen=int(seen) if seen.isdecimal() else 0)
-    return render(request, "observations/_live.html", {"target": target, **arrivals})
+    news = _news(scope, seen=int(seen) if seen.isdecimal() else 0)
+    return render(request, "observations/_live.html", {"target": target, **news})
 
 
 @scoped
@@ -72,7 +77,7 @@ def snippet(request: SignedInRequest, slug: str) -> HttpResponse:
     return render(request, "observations/snippet_page.html", context)
 
 
-def _arrivals(scope: Scope, *, seen: int) -> dict[str, Any]:
+def _news(scope: Scope, *, seen: int) -> dict[str, Any]:
     now, target = timezone.now(), scope.cohort.study.target
 
     def active(cohort: PageCohort | None) -> int:
