@@ -105,6 +105,7 @@ def test_somebody_who_may_still_be_typing_has_neither_left_nor_given_up():
 def test_every_type_of_event_can_be_told_with_only_what_it_must_have(kind):
     given = {"signal": "dead_click", "awaited": "request", "direction": "back", "name": "paid"}
     given |= {"durationMs": 1, "fromScale": 1, "toScale": 2, "formId": "order"}
+    given |= {"flag": "one-page", "variant": "true"}
     needed = {one.key: given.get(one.key, False) for one in OWN_FIELDS[kind] if one.required}
     visit = Visit().emit(kind, fields={"taskId": "buy"}, **needed)
     assert story_of(visit, whole=True).steps[1].words

@@ -1,3 +1,6 @@
+from argparse import ArgumentParser, ArgumentTypeError
+from datetime import date
+
 from django.utils import timezone
 
 from darwin_site.core.management.base import DarwinCommand
@@ -22,3 +25,16 @@ class EventsCommand(DarwinCommand):
             upkeep.file_events(target, now, report)
         upkeep.sweep(target, now)
         return target
+
+
+def add_period_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--source", help="real_user (or measured), automated or synthetic")
+    parser.add_argument("--since", metavar="DATE", type=_day, help="the first day, in UTC")
+    parser.add_argument("--until", metavar="DATE", type=_day, help="the last day, in UTC")
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError("give a date such as 2026-01-31") from None

@@ -256,7 +256,7 @@ class SelectedRows:
 
     @cached_property
     def _is_recent(self) -> str:
-        horizons, bind = self._horizons(), self.engine.bind
+        horizons, bind = self.horizons(), self.engine.bind
         limit = f"{horizons['']:d}"
         if cases := [f"WHEN {bind(task)} THEN {at:d}" for task, at in horizons.items() if task]:
             limit = f"CASE task {' '.join(cases)} ELSE {limit} END"
@@ -295,7 +295,7 @@ class SelectedRows:
             conditions.append(f"{self.column_of(name)} {test}")
         return " AND ".join(conditions)
 
-    def _horizons(self) -> dict[str, int]:
+    def horizons(self) -> dict[str, int]:
         """By windowed task, and under "" for all others: when an attempt must have begun."""
         engine, now = self.engine, self.now_ms
         windows = {task.id: task.window_ms for task in self.definitions.tasks if task.window_ms}

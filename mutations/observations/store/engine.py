@@ -100,6 +100,10 @@ class Engine:
         with _refusing_failures():
             yield from self._connection.sql(sql).to_arrow_reader(_CELLS_AT_ONCE)
 
+    def table(self, sql: str) -> "Table":
+        with _refusing_failures():
+            return self._connection.sql(sql).to_arrow_table()
+
     @contextmanager
     def viewing(self, table: "Table") -> Iterator[str]:
         """The name of a view of these columns, which are not copied."""

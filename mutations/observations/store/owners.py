@@ -101,10 +101,12 @@ def keep_merged(engine: Engine, folder: Path) -> None:
 
 
 def events_by_person(engine: Engine, folder: Path) -> str:
-    """SQL for the view `events`, each with the `person_key` that a summary's rows give it."""
+    """SQL for the view `events`, each with its `person` and `person_key` as in a summary."""
     return f"""(
-        SELECT events.*, md5_number_lower(coalesce(person, participant)) AS person_key
-        FROM events LEFT JOIN {engine.files([folder / _MERGED])} USING (session, participant)
+        SELECT *, md5_number_lower(person) AS person_key FROM (
+            SELECT events.*, coalesce(person, participant) AS person
+            FROM events LEFT JOIN {engine.files([folder / _MERGED])} USING (session, participant)
+        )
     )"""
 
 

@@ -13,6 +13,7 @@ from functools import lru_cache
 from math import ceil
 from pathlib import Path
 from sys import intern
+from tempfile import TemporaryDirectory
 
 from pydantic_core import from_json
 
@@ -80,6 +81,18 @@ def work(
                     _summarise(engine, engine.files(shard.glob("*.parquet")), definitions, rows)
     if finish and shards:
         shutil.rmtree(folder / "shards")
+
+
+@contextmanager
+def apart(engine: Engine, events: str, definitions: Definitions) -> Iterator[str]:
+    """SQL for the rows of only these events, as if their people had done nothing else."""
+    [size] = engine.one(f"SELECT count(*) FROM {events}")
+    shards = max(1, ceil(size / EVENTS_IN_A_SHARD))
+    with TemporaryDirectory() as name:
+        for shard in range(shards):
+            some = f"(FROM {events} WHERE hash(person) % {shards} = {shard})"
+            _summarise(engine, some, definitions, Path(name, f"rows-{shard}.parquet"))
+        yield engine.files(row_files(Path(name)))
 
 
 def as_events(rows: Iterable[Row]) -> list[Event]:

@@ -1,3 +1,4 @@
+from argparse import ArgumentTypeError
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -10,7 +11,8 @@ from darwin_site.errors import Conflict
 from mutations.experiments import services
 from mutations.experiments.models import Experiment, Measure
 from mutations.experiments.rules.assignment import EVEN
-from mutations.observations.management.base import EventsCommand
+from mutations.observations.management.base import EventsCommand, add_period_arguments
+from mutations.observations.rules.properties import to_amount
 from mutations.targets.services import find_target
 
 ACTOR = System.COMMAND_LINE
@@ -41,6 +43,19 @@ class Command(EventsCommand):
         start.add_argument(
             "--widen", action="store_true", help="widen to half while nothing is harmed"
         )
+        compare = verbs.add_parser("compare", help="judge an experiment that any tool assigned")
+        compare.add_argument("name")
+        compare.add_argument(
+            "--by", metavar="PROPERTY", required=True, help="a flag, or a property that is kept"
+        )
+        compare.add_argument("--control", metavar="VALUE", required=True)
+        compare.add_argument("--task", required=True)
+        compare.add_argument(
+            "--split", metavar="A=50,B=50", type=_split, help="the intended weights (default: even)"
+        )
+        compare.add_argument("--measure", choices=Measure.values, default=Measure.COMPLETION.value)
+        add_period_arguments(compare)
+        add_json_flag(compare)
 
     def handle(self, *args: Any, verb: str, **options: Any) -> None:
         getattr(self, verb)(**options)
@@ -80,6 +95,26 @@ class Command(EventsCommand):
         services.stop(ACTOR, experiment, now=timezone.now())
         self._report(experiment, f"{key} is off for everybody.", options)
 
+    def compare(self, name: str, **options: Any) -> None:
+        from mutations.experiments import analysis  # NumPy is slow to load
+
+        asked = ("by", "control", "task", "split", "measure", "source", "since", "until")
+        result = analysis.compare(
+            self.ready_target(name), now=timezone.now(), **{key: options[key] for key in asked}
+        )
+        if options["json"]:
+            self.print_json(result.model_dump(mode="json"))
+            return
+        lines = [f"{result.verdict.capitalize()}. {result.summary}.", ""]
+        for arm in result.arms:
+            rate = f" ({arm.successes / arm.people:.1%})" if arm.people else ""
+            lines.append(
+                f"{arm.variant}: {arm.successes:,} of {arm.people:,} completed{rate}; "
+                f"{arm.exposed:,} exposed"
+            )
+        notes = [result.harm, *result.limitations, *map(str, result.shortfalls)]
+        self.stdout.write("\n".join([*lines, "", *filter(None, notes)]).rstrip())
+
     def _report(self, experiment: Experiment, sentence: str, options: dict[str, Any]) -> None:
         if not options["json"]:
             self.stdout.write(sentence)
@@ -87,3 +122,11 @@ class Command(EventsCommand):
         named = ("key", "task", "measure", "state", "share")
         plan = {"people": experiment.planned_people, "days": experiment.planned_days}
         self.print_json({name: getattr(experiment, name) for name in named} | {"plan": plan})
+
+
+def _split(text: str) -> dict[str, float]:
+    parts = [part.rpartition("=") for part in text.split(",") if part.strip()]
+    weights = {name.strip(): to_amount(weight.strip(" %")) or 0 for name, _, weight in parts}
+    if "" in weights or len(weights) < max(2, len(parts)) or min(weights.values()) <= 0:
+        raise ArgumentTypeError("give each arm once, with a weight above 0, as in A=50,B=50")
+    return weights

@@ -1,13 +1,11 @@
-from argparse import ArgumentTypeError
 from collections.abc import Sequence
-from datetime import date
 from typing import Any
 
 from django.core.management.base import CommandParser
 from django.utils import timezone
 
 from darwin_site.core.management.base import add_json_flag
-from mutations.observations.management.base import EventsCommand
+from mutations.observations.management.base import EventsCommand, add_period_arguments
 from mutations.observations.queries import funnels, reports
 from mutations.observations.queries.funnels import FunnelGroup, stage_labels
 from mutations.observations.queries.selection import Selection
@@ -32,9 +30,7 @@ class Command(EventsCommand):
             help="count only these; may be repeated",
         )
         parser.add_argument("--app-version", help="or a period, as FIRST..LAST; default: all")
-        parser.add_argument("--source", help="real_user (or measured), automated or synthetic")
-        parser.add_argument("--since", metavar="DATE", type=_day, help="the first day, in UTC")
-        parser.add_argument("--until", metavar="DATE", type=_day, help="the last day, in UTC")
+        add_period_arguments(parser)
         add_json_flag(parser)
 
     def handle(self, *args: Any, name: str, task: str, by: str, **options: Any) -> None:
@@ -56,13 +52,6 @@ class Command(EventsCommand):
         else:
             lines += _by_group(defined, by, groups) if by else _by_stage(defined, groups[0])
         self.stdout.write("\n".join(lines))
-
-
-def _day(text: str) -> date:
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise ArgumentTypeError("give a date such as 2026-01-31") from None
 
 
 def _heading(task: StudyTask, selection: Selection, version: str | None) -> str:

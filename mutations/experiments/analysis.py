@@ -1,0 +1,120 @@
+"""Plans and results, from a target's events. Each first brings the summary up to date."""
+
+from collections.abc import Mapping
+from datetime import date, datetime
+from typing import Literal, cast
+
+from darwin_site.errors import Refusal
+from mutations.experiments.models import Experiment
+from mutations.experiments.rules import assignment, judging
+from mutations.experiments.rules.judging import Design
+from mutations.experiments.rules.results import Plan, Result
+from mutations.observations.queries import funnels, reports
+from mutations.observations.queries.exposures import Exposures
+from mutations.observations.queries.selection import Selection
+from mutations.observations.rules.events import DAY_MS, date_of, to_ms
+from mutations.observations.rules.evidence import CLASS_OF_SOURCE
+from mutations.observations.rules.exposures import CHANGE, CONTROL
+from mutations.observations.store import summaries
+from mutations.targets.models import Target
+
+Measure = Literal["completion", "value"]
+
+MAX_ARMS = 10
+WIDENING_DAYS = 2
+"""About how much later a plan ends for beginning with a small share."""
+
+
+def plan(experiment: Experiment, now: datetime, source: str = "real_user") -> Plan | None:
+    """It need not be saved yet. None if too few people have lately tried its task."""
+    exposures = _exposures(experiment.target, source, experiment.task, now)
+    past, daily = exposures.lately()
+    part = experiment.weight / 100
+    enrolled = (
+        1 if experiment.widens else assignment.enrolled_part(experiment.share, experiment.weight)
+    )
+    return judging.plan(
+        past,
+        experiment.measure,
+        daily_people=daily * enrolled * 2 * part * (1 - part),
+        waiting_days=exposures.window_ms / DAY_MS + WIDENING_DAYS * experiment.widens,
+        gain=experiment.smallest_effect,
+    )
+
+
+def look(experiment: Experiment, now: datetime, source: str = "real_user") -> Result:
+    """The plan allows a look at any time, until one is final."""
+    exposures = _exposures(experiment.target, source, experiment.task, now)
+    exposures.to_flag(
+        experiment.key, to_ms(experiment.started_at or now), to_ms(experiment.ended_at or now)
+    )
+    design = Design(
+        task=experiment.task,
+        variants=list(experiment.split),
+        weights=list(experiment.split.values()),
+        measure=cast(Measure, experiment.measure),
+        planned_people=experiment.planned_people,
+        has_steady_split=True,
+        evidence_class=CLASS_OF_SOURCE[source],
+    )
+    return judging.judge(exposures.people([CONTROL, CHANGE]), design, 7 * exposures.daily_people())
+
+
+def compare(
+    target: Target,
+    *,
+    by: str,
+    control: str,
+    task: str,
+    now: datetime,
+    split: Mapping[str, float] | None = None,
+    measure: Measure = "completion",
+    source: str | None = None,
+    since: date | None = None,
+    until: date | None = None,
+) -> Result:
+    """An experiment that another tool assigned. `by` is a flag, or a property that is kept."""
+    source = funnels.selection_asked(target, source=source, since=since, until=until).source
+    exposures = _exposures(target, source, task, now)
+    exposures.require_task()
+    seen = exposures.to_flag_or_property(
+        by, _start_of(since) if since else 0, _start_of(until) + DAY_MS - 1 if until else to_ms(now)
+    )
+    first = seen.named(control, by)
+    if split:
+        weights = {seen.named(name, by, or_absent=True): part for name, part in split.items()}
+    else:
+        # A flag with variants answers false to those who are not in its experiment.
+        has_outsiders = first != CONTROL and len(seen.people) > 2
+        weights = {name: 1.0 for name in seen.people if name != CONTROL or not has_outsiders}
+    if first not in weights:
+        raise Refusal("invalid_split", f"The split must include the control, {first}.")
+    if not 2 <= len(weights) <= MAX_ARMS:
+        raise Refusal(
+            "invalid_arms",
+            f"An experiment has 2 to {MAX_ARMS} arms, and {by[:80]} has {len(weights)}: {seen}. "
+            "Name the arms with --split.",
+        )
+    variants = [first, *sorted(weights.keys() - {first})]
+    design = Design(
+        task=task,
+        variants=variants,
+        weights=[weights[name] for name in variants],
+        measure=measure,
+        evidence_class=CLASS_OF_SOURCE[source],
+    )
+    result = judging.judge(exposures.people(variants), design, 7 * exposures.daily_people())
+    others = [name for name in seen.people if name not in weights][:MAX_ARMS]
+    notes = (
+        [f"These values are no arm, and were passed over: {', '.join(others)}."] if others else []
+    )
+    return result.model_copy(update={"limitations": result.limitations + notes})
+
+
+def _exposures(target: Target, source: str, task: str, now: datetime) -> Exposures:
+    summary = summaries.current(target, source, summaries.definitions_of(target.study), now=now)
+    return Exposures(target, reports.rows_of(summary, Selection(source), now), task)
+
+
+def _start_of(day: date) -> int:
+    return (day - date_of(0)).days * DAY_MS
