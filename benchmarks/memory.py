@@ -59,10 +59,15 @@ def use(url: str, setup_link: str) -> None:
             token = re.search(r'csrfmiddlewaretoken" value="(\w+)', browser.get(page).text)[1]
             browser.post(action, data={**fields, "csrfmiddlewaretoken": token}).raise_for_status()
 
+        def links_in(menu: str, page: str) -> list[str]:
+            text = browser.get(page).raise_for_status().text
+            navs = re.findall(rf'<nav class="{menu}".*?</nav>', text, re.S)
+            return re.findall(r'<a[^>]* href="(/[^"]*)"', "".join(navs))
+
         post(setup_link, setup_link, username="admin", password=os.urandom(12).hex())
-        sidebar = re.search(r'<nav class="sidebar".*?</nav>', browser.get("/").text, re.S)[0]
-        for link in re.findall(r'<a[^>]* href="(/[^"]*)"', sidebar):
-            browser.get(link).raise_for_status()
+        for workspace in links_in("sidebar", "/"):
+            for tab in links_in("workspace-tabs", workspace):
+                browser.get(tab).raise_for_status()
         post("/admin/audit-log/", "/admin/audit-log/verify/")
 
 

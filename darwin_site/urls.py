@@ -10,6 +10,7 @@ from darwin_site.access import api as access_api
 from darwin_site.api import api
 from darwin_site.core.api import urls_of
 from darwin_site.core.views import home
+from darwin_site.search import search
 from learning.api import routes as learning_api
 from mutations.api import routes as loop_api
 
@@ -20,6 +21,7 @@ handler500 = "darwin_site.core.error_pages.server_error"
 urlpatterns = [
     path("", include("mutations.observations.urls")),  # First, as most requests bring events.
     path("", home, name="home"),
+    path("search/", search, name="search"),
     path("admin/", admin.site.urls),
     path("", include("darwin_site.access.urls")),
     path("admin/audit-log/", include("darwin_site.audit.urls")),

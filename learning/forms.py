@@ -52,7 +52,9 @@ class WithThresholds(concurrency.MergeMixin, forms.Form):
             usual = getattr(Thresholds(), name)
             kind = forms.IntegerField if isinstance(usual, int) else forms.FloatField
             self.fields[name] = kind(label=label, required=False, initial=current.get(name))
-            self.fields[name].widget.attrs["placeholder"] = usual if shows_usual else "The task's"
+            self.fields[name].widget.attrs["placeholder"] = (
+                usual if shows_usual else "The workload's"
+            )
 
     @property
     def threshold_fields(self) -> list[forms.BoundField]:

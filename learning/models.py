@@ -131,6 +131,7 @@ class Task(Record):
 
     class Meta:
         ordering = ["name"]
+        verbose_name = "workload"
 
     def __str__(self) -> str:
         return self.name
@@ -243,8 +244,8 @@ class Exchange(Record):
     key = models.CharField(max_length=64, help_text="The same for requests that are the same.")
     instructions = ExactJSONField(default=str, help_text="The caller's own.")
     input = ExactJSONField()
-    context = ExactJSONField(default=dict, help_text="A journey's fields, for the student.")
-    briefing = ExactJSONField(null=True, help_text="A journey so far, for a language model.")
+    context = ExactJSONField(default=dict, help_text="A story's fields, for the student.")
+    briefing = ExactJSONField(null=True, help_text="A story so far, for a language model.")
     vector = models.BinaryField(null=True)
 
     student_output = ExactJSONField(null=True)

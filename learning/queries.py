@@ -153,7 +153,7 @@ def find_task(name: str) -> Task:
     if re.fullmatch(r"[\w-]{1,64}", name):
         with suppress(Task.DoesNotExist):
             return Task.objects.get(name=name)
-    message = f'There is no task called "{quoted(name)[:64]}". Add it under Learning.'
+    message = f'There is no workload called "{quoted(name)[:64]}". Add it under Learning.'
     raise UnknownTask("unknown_task", message)
 
 

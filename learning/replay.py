@@ -131,8 +131,8 @@ def replay(
 def describe(report: dict[str, Any]) -> str:
     requests, calls, fifth = report["requests"], report["teacher_calls"], report["final_fifth"]
     return (
-        f"After {requests:,} requests the task is {report['phase']}. It made {calls:,} calls to "
-        f"the teacher, saving {1 - calls / requests:.0%}.\nIn the final fifth, "
+        f"After {requests:,} requests the workload is {report['phase']}. It made {calls:,} calls "
+        f"to the teacher, saving {1 - calls / requests:.0%}.\nIn the final fifth, "
         f"{fifth['local_share']:.1%} of answers were local and {fifth['accuracy']:.1%} were right."
     )
 

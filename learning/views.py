@@ -291,7 +291,7 @@ def _snippets(task_name: str, story_type: str = "") -> dict[str, str]:
     )
     curl = _curl("run", {"task_name": task_name, "input": "...", **story})
     if story:
-        curl += f"\n\n# When the journey ends\n{_curl('stories', {'story_id': story['story_id']})}"
+        curl += f"\n\n# When the story ends\n{_curl('stories', {'story_id': story['story_id']})}"
     return {"python": python, "curl": curl}
 
 

@@ -10,30 +10,19 @@ from django.templatetags.static import static
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from darwin_site import navigation
 from darwin_site.access.http import SignedInRequest
 from darwin_site.access.roles import Role
 from darwin_site.core.concurrency import SHOWN, fingerprint
 from darwin_site.jobs import services as jobs
 from darwin_site.lib.wording import day_and_time
+from darwin_site.navigation import Menu
 
 register = template.Library()
 
 
-@register.inclusion_tag("components/sidebar.html", takes_context=True)
-def sidebar(context: RequestContext) -> dict[str, Any]:
-    request = cast(SignedInRequest, context.request)
-    return {
-        "sections": navigation.sidebar(request),
-        "system": navigation.links(request, navigation.FOOT),
-        "user": request.user,
-    }
-
-
-@register.inclusion_tag("admin/_tabs.html", takes_context=True)
-def admin_tabs(context: RequestContext) -> dict[str, Any]:
-    request = cast(SignedInRequest, context.request)
-    return {"links": navigation.links(request, navigation.ADMIN_TABS)}
+@register.simple_tag(takes_context=True)
+def main_menu(context: RequestContext) -> Menu:
+    return Menu(cast(SignedInRequest, context.request))
 
 
 @register.simple_tag

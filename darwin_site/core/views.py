@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from darwin_site import navigation, status
+from darwin_site import status
 from darwin_site.access.http import SignedInRequest, role_required
 from darwin_site.access.roles import Role
 from darwin_site.core.reports import HOME_ROWS, HomeItem
+from darwin_site.navigation import Menu
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,7 @@ class HomePart:
 @role_required(Role.GUEST)
 def home(request: SignedInRequest) -> HttpResponse:
     if not request.user.has_role(Role.VIEWER):  # a guest starts at the top of their own sidebar
-        pages = (link.url for section in navigation.sidebar(request) for link in section.links)
-        return redirect(next(pages, "access:account"))
+        return redirect(next((link.url for link in Menu(request).systems()), "access:account"))
     items = status.home_items(request.user)
     parts = {
         name: HomePart.of(item for item in items if item.part == name)

@@ -209,7 +209,7 @@ def _wrapper(wanted: Schema) -> str:
 
 
 def _other_format(cause: str) -> BadParameter:
-    message = f"response_format must agree with the task's output schema. {cause}"
+    message = f"response_format must agree with the workload's output schema. {cause}"
     return BadParameter("unsupported_value", message, "response_format")
 
 
@@ -252,7 +252,7 @@ def _read_chat(sent: Any) -> ChatRequest:
     given = {name: value for name, value in sent.items() if value is not None}
     for name in sorted(given.keys() - ChatRequest.model_fields.keys() - IGNORED):
         if given[name] not in HARMLESS.get(name, []):
-            message = f"{name[:64]} is not supported: a task gives one answer, in its own schema."
+            message = f"{name[:64]} is not supported: a workload gives one answer, in its schema."
             raise BadParameter("unsupported_parameter", message, name[:64])
     try:
         chat = ChatRequest.model_validate(given)
@@ -274,7 +274,7 @@ def _require_format(wanted: Schema | None, schema: Schema) -> None:
     is_bare = outputs.is_wrapped(schema)
     fields = [_wrapper(wanted)] if is_bare else list(schema.get("properties", ()))
     if fields and (lacking := [one for one in wanted.get("required", ()) if one not in fields]):
-        raise _other_format(f"The task's answers have no field {lacking[0][:64]}.")
+        raise _other_format(f"The workload's answers have no field {lacking[0][:64]}.")
 
 
 def _content_of(output: Any, wanted: Schema | None) -> str:
@@ -283,7 +283,7 @@ def _content_of(output: Any, wanted: Schema | None) -> str:
         return as_text(output)
     document = output if isinstance(output, dict) else {_wrapper(wanted): output}
     if not outputs.fits(document, wanted):
-        raise _other_format("The answer fits the task's schema, and not this one.")
+        raise _other_format("The answer fits the workload's schema, and not this one.")
     return as_text(document)
 
 

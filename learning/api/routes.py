@@ -147,7 +147,7 @@ def correct_answer(request: SignedInRequest, body: Correction) -> Correction:
 
 @router.get("/learning/tasks", response=TaskList)
 def list_learning_tasks(request: SignedInRequest) -> dict[str, list[dict[str, Any]]]:
-    require_all_targets(request.user, Role.VIEWER, "read a task's status")
+    require_all_targets(request.user, Role.VIEWER, "read a workload's status")
     return {
         "tasks": [queries.task_status(task, timezone.now().date()) for task in Task.objects.all()]
     }
@@ -156,7 +156,7 @@ def list_learning_tasks(request: SignedInRequest) -> dict[str, list[dict[str, An
 @router.get("/learning/tasks/{task_name}", response=TaskStatusOut)
 def read_learning_task(request: SignedInRequest, task_name: str) -> dict[str, Any]:
     """Its phase, what it needs to advance, and what it has spent and saved."""
-    require_all_targets(request.user, Role.VIEWER, "read a task's status")
+    require_all_targets(request.user, Role.VIEWER, "read a workload's status")
     return queries.task_status(find_task(task_name), timezone.now().date())
 
 
@@ -224,7 +224,7 @@ def show_story(request: SignedInRequest, story_id: str) -> dict[str, Any]:
 @router.get("/learning/story-types", response=dict[str, list[StoryTypeStatus]])
 def list_story_types(request: SignedInRequest) -> dict[str, list[StoryTypeStatus]]:
     require_stories()
-    require_all_targets(request.user, Role.VIEWER, "read a journey type's status")
+    require_all_targets(request.user, Role.VIEWER, "read a story type's status")
     described = [
         StoryTypeStatus(
             name=one.name,

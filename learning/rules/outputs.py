@@ -124,7 +124,7 @@ def require_fit(output: Any, schema: Schema) -> None:
     try:
         validate_reply(output, schema)
     except Rejection as rejection:
-        message = f"The output does not fit the task's schema: {rejection.message}."
+        message = f"The output does not fit the workload's schema: {rejection.message}."
         raise Refusal("invalid_output", message) from None
 
 

@@ -18,7 +18,7 @@ from learning.services import transitions
 
 def add_task(actor: Actor, name: str, **fields: Any) -> Task:
     """The schema suggests the kind of student and the evaluator, unless they are given."""
-    require(actor, Role.ADMIN, "add a task")
+    require(actor, Role.ADMIN, "add a workload")
     task = Task(name=name, **_suggested(fields) | fields)
     with audit.atomic():
         _save(task)
@@ -29,7 +29,7 @@ def add_task(actor: Actor, name: str, **fields: Any) -> Task:
 
 def change_task(actor: Actor, task: Task, **fields: Any) -> Task:
     """Other answers, another student or evaluator send every lane back to earn its phase again."""
-    require(actor, Role.ADMIN, "change a task")
+    require(actor, Role.ADMIN, "change a workload")
     with audit.atomic():
         task = Task.objects.select_for_update(no_key=True).get(pk=task.pk)
         changed = [name for name, value in fields.items() if getattr(task, name) != value]
@@ -75,4 +75,4 @@ def _save(task: Task) -> None:
         name, problems = next(iter(error.message_dict.items()))
         raise Refusal("invalid_task", f"{name}: {problems[0]}") from None
     except IntegrityError:
-        raise Refusal("invalid_task", f"There is already a task called {task}.") from None
+        raise Refusal("invalid_task", f"There is already a workload called {task}.") from None

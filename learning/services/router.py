@@ -171,7 +171,7 @@ def run(
 ) -> TaskAnswer:
     """Call it outside any transaction, since it may wait for a model."""
     started = time.monotonic()
-    require_all_targets(actor, Role.OPERATOR, "run a task")
+    require_all_targets(actor, Role.OPERATOR, "run a workload")
     task, journey, masker = find_task(task_name), journey or StoryContext(""), Masker()
     request = _masked(masker, document, instructions, journey)
     exchange = draft_exchange(lane_for(task, journey.story_type), request, now)

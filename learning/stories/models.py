@@ -44,12 +44,13 @@ class JourneyType(Record):
 
     class Meta:
         ordering = ["name"]
+        verbose_name = "story type"
         constraints = [
             # Each names a file, and some file systems ignore case.
             models.UniqueConstraint(
                 Lower("name"),
                 name="one_journey_type_a_file",
-                violation_error_message="A journey type has this name, or differs only in case.",
+                violation_error_message="A story type has this name, or differs only in case.",
             )
         ]
 

@@ -32,7 +32,7 @@ def find_journey_type(name: str) -> JourneyType:
     require_stories()
     if found := journey_type_named(name):
         return found
-    message = "There is no journey type of that name. Add it under Learning."
+    message = "There is no story type of that name. Add it under Learning."
     raise NotFound("unknown_story_type", message)
 
 

@@ -70,13 +70,13 @@ def type_in_use(actor: Actor, name: str) -> JourneyType:
 
 def add_journey_type(actor: Actor, name: str, **fields: Any) -> JourneyType:
     require_stories()
-    require(actor, Role.ADMIN, "add a journey type")
+    require(actor, Role.ADMIN, "add a story type")
     return _add_type(actor, JourneyType(name=name, **fields))
 
 
 def change_journey_type(actor: Actor, journey_type: JourneyType, **fields: Any) -> JourneyType:
     require_stories()
-    require(actor, Role.ADMIN, "change a journey type")
+    require(actor, Role.ADMIN, "change a story type")
     with audit.atomic():
         journey_type = JourneyType.objects.select_for_update(no_key=True).get(pk=journey_type.pk)
         changed = [name for name, value in fields.items() if getattr(journey_type, name) != value]
@@ -177,7 +177,7 @@ def run_step(
 ) -> RoutedStep:
     """The first step opens the story, and needs its type. `context` adds to what it has."""
     require_stories()
-    require_all_targets(actor, Role.OPERATOR, "run a task")
+    require_all_targets(actor, Role.OPERATOR, "run a workload")
     task, context = find_task(task_name), context or {}
     outputs.require_json(document, "input")
     outputs.require_json(context, "context")
@@ -292,7 +292,7 @@ def rebuild_files(actor: Actor, story_type: str = "") -> dict[str, int]:
 
 def _add_type(actor: Actor, journey_type: JourneyType) -> JourneyType:
     if JourneyType.objects.count() >= MAX_TYPES:
-        message = f"There may be {MAX_TYPES} journey types. Use one that exists."
+        message = f"There may be {MAX_TYPES} story types. Use one that exists."
         raise Refusal("too_many_story_types", message)
     with audit.atomic():
         _save_type(journey_type)
@@ -310,7 +310,7 @@ def _save_type(journey_type: JourneyType) -> None:
         place = {"name": "story_type: ", "__all__": ""}.get(name, f"{name}: ")
         raise Refusal("invalid_story_type", place + problems[0]) from None
     except IntegrityError:
-        message = f"There is already a journey type called {journey_type}."
+        message = f"There is already a story type called {journey_type}."
         raise Refusal("invalid_story_type", message) from None
 
 
@@ -324,7 +324,7 @@ def _copy_thresholds(actor: Actor, journey_type: JourneyType, task: Task) -> Tas
                 actor, task, thresholds={**task.thresholds, "story_types": story_types}
             )
         except Refusal as refusal:
-            message = f"The thresholds of {journey_type} do not suit the task {task}. {refusal}"
+            message = f"The thresholds of {journey_type} do not suit the workload {task}. {refusal}"
             raise Refusal("invalid_story_type", message) from None
 
 
@@ -378,7 +378,7 @@ def _teach(receipt: Receipt, now: datetime, backends: Backends) -> Receipt:
         if step.is_routed or step.model_used != AnswerSource.REMOTE:
             continue
         if (task := tasks.get(step.task_type)) is None:
-            receipt.untaught[step.step_id] = f"There is no task called {step.task_type}."
+            receipt.untaught[step.step_id] = f"There is no workload called {step.task_type}."
             continue
         journey = rules.context_for(row.journey_type.name, example.situation)
         try:

@@ -174,7 +174,7 @@ def current_base(repository: Repository) -> tuple[str, TargetContract]:
     if contract.default_branch != branch:
         raise Refusal(
             "invalid_contract",
-            f"{CONTRACT_FILE} is not valid. defaultBranch: it names {branch}, but the contract on "
+            f"{CONTRACT_FILE} is not valid. defaultBranch: it names {branch}, but the file on "
             f"{branch} names {contract.default_branch}",
         )
     return sha, contract

@@ -50,7 +50,7 @@ def check_repository(target: Target) -> list[Diagnosis]:
             Diagnosis(part, "missing", "Darwin can observe this target but not change it.", fix)
         ]
     if not target.is_hosted:
-        return [_check_contract(target, "Repository and contract")]
+        return [_check_contract(target, "Repository and target file")]
     connection = Connection.objects.filter(target=target).first() or Connection()
     if problem := connection.fetch_problem:
         return [
@@ -66,7 +66,7 @@ def check_repository(target: Target) -> list[Diagnosis]:
     return [
         Diagnosis(part, "ok", detail),
         *(Diagnosis(**finding) for finding in connection.findings),
-        _check_contract(target, "Contract"),
+        _check_contract(target, "Target file"),
     ]
 
 
@@ -90,7 +90,7 @@ def _check_contract(target: Target, part: str) -> Diagnosis:
     except Refusal as refusal:
         return Diagnosis(part, "missing", refusal.message)
     return Diagnosis(
-        part, "ok", f"{contract.default_branch} is at {sha[:12]}, with a valid contract."
+        part, "ok", f"{contract.default_branch} is at {sha[:12]}, with a valid target file."
     )
 
 

@@ -92,6 +92,8 @@ if (shownOnce) history.replaceState(null, "", shownOnce.dataset.reloadAs);
 // On a low screen the sidebar scrolls, and its place is lost with each page.
 const here = document.querySelector(".sidebar-links [aria-current]");
 if (here) here.parentNode.scrollTop = here.offsetTop - here.parentNode.clientHeight;
+const tab = document.querySelector(".workspace-tabs [aria-current]");
+if (tab) tab.parentNode.scrollLeft = tab.offsetLeft - tab.parentNode.clientWidth / 2;
 
 // <select data-submit> sends its form as soon as it changes.
 document.addEventListener("change", ({ target }) => {

@@ -147,7 +147,7 @@ def test_a_newcomer_gets_from_a_sentence_to_a_promoted_skill_behind_a_login(page
             *("Nobody is paid", "An employee", "The account exists", "The expense has its receipt"),
         ]
         you.create_admin(darwin.setup_link())
-        you.open("Interviews")
+        you.open("Intake")
         page.get_by_label("What should a browser prove?").fill("An employee can file an expense")
         you.press("Start the interview")
         for done, answer in enumerate(answers):
@@ -182,7 +182,7 @@ def test_a_newcomer_gets_from_a_sentence_to_a_promoted_skill_behind_a_login(page
         you.press("Promote")
         you.press("Replay now")
         expect(page.get_by_text("Chain verified")).to_be_visible(timeout=5 * PATIENCE_MS)
-        you.open("Skills")
+        you.open("Harness", "Skills")
         you.sees("Healthy")
 
         saves = [path for path in site.writes if path == "/expenses/new"]

@@ -78,7 +78,7 @@ def test_a_skill_stops_a_bad_patch_and_the_good_one_informs_the_next_analysis(
 
 
 def promote_a_skill_drafted_from_journeys(you):
-    you.open("Guards")
+    you.open("Reviews", "Guards")
     you.follow("See how people finished it: create-project")
     you.follow("Complete this draft")
     for number, value in enumerate(["Spring launch", "SPR"]):

@@ -23,8 +23,12 @@ class Dashboard:
         self.page.get_by_label("Password").fill("a long walk by the river")
         self.press("Create account")
 
-    def open(self, workspace):
+    def open(self, workspace, tab=None):
         self.page.get_by_role("navigation", name="Main").get_by_role("link", name=workspace).click()
+        if tab:
+            self.page.get_by_role("navigation", name=workspace).get_by_role(
+                "link", name=tab
+            ).click()
 
     def press(self, button):
         self.page.get_by_role("button", name=button).click()

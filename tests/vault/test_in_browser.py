@@ -28,7 +28,7 @@ def join(installation, browser, role):
 
 
 def upload(person, field, path, *ticks):
-    person.open("Documents")
+    person.open("Vault", "Documents")
     person.follow("Upload")
     person.page.get_by_label(field).set_input_files(path)
     for tick in ticks:
@@ -38,7 +38,7 @@ def upload(person, field, path, *ticks):
 
 
 def open_document(person, doc_id):
-    person.open("Documents")
+    person.open("Vault", "Documents")
     listed = person.page.locator(f'.path:text-is("{doc_id}")')
     person.page.get_by_role("row").filter(has=listed).get_by_role("link").click()
 
@@ -106,7 +106,7 @@ def test_a_team_uploads_edits_and_asks(installation, browser, tmp_path):
         for doc_id in ("salaries", "pay/salaries", "travel", "travel-2024"):
             open_document(admin, doc_id)
             admin.press("Delete")
-        admin.open("Domains")
+        admin.open("Vault", "Domains")
         admin.follow("hr")
         admin.follow("Delete domain")
         admin.sees("This erases 5 deleted documents for good")

@@ -22,12 +22,12 @@ PASSED_ON = ("instructions", "evaluator", "quality_target", "daily_budget", "mon
 
 
 class Command(DarwinCommand):
-    help = "Add tasks that a local student takes over, follow them, and replay labelled data."
+    help = "Add workloads that a local student takes over, follow them, and replay labelled data."
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
 
-        add = verbs.add_parser("add", help="add a task")
+        add = verbs.add_parser("add", help="add a workload")
         add.add_argument("name")
         answer = add.add_mutually_exclusive_group(required=True)
         answer.add_argument("--labels", metavar="A,B", help="the answer is one of these")
@@ -39,10 +39,12 @@ class Command(DarwinCommand):
         add.add_argument("--daily-budget", type=_dollars, metavar="USD")
         add.add_argument("--monthly-budget", type=_dollars, metavar="USD")
 
-        status = verbs.add_parser("status", help="show where each task stands")
+        status = verbs.add_parser("status", help="show where each workload stands")
         status.add_argument("name", nargs="?")
 
-        exporting = verbs.add_parser("export", help="print a task's examples as chat JSON Lines")
+        exporting = verbs.add_parser(
+            "export", help="print a workload's examples as chat JSON Lines"
+        )
         exporting.add_argument("name")
         exporting.add_argument("--story-type", default="", metavar="TYPE")
 
@@ -89,7 +91,7 @@ class Command(DarwinCommand):
             for task in tasks
             for lane, one in queries.lane_statuses(list(task.lanes.all()), today).items()
         ]
-        text = "\n".join(lines) or "There are no tasks. Add one with `darwin learning add`."
+        text = "\n".join(lines) or "There are no workloads. Add one with `darwin learning add`."
         self._show(options, {"tasks": [queries.task_status(task, today) for task in tasks]}, text)
 
     def _export(self, options: dict[str, Any]) -> None:

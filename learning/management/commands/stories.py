@@ -20,7 +20,7 @@ class Command(DarwinCommand):
         add.add_argument("file", type=Path)
         add_encoding_flag(add)
         add.set_defaults(run=self.import_file)
-        rebuild = verbs.add_parser("rebuild", help="write each journey type's file afresh")
+        rebuild = verbs.add_parser("rebuild", help="write each story type's file afresh")
         rebuild.add_argument("story_type", nargs="?", default="", help="only this type's")
         rebuild.set_defaults(run=self.rebuild)
         for verb in (add, rebuild):
@@ -54,4 +54,4 @@ class Command(DarwinCommand):
     def rebuild(self, options: dict[str, Any]) -> tuple[dict[str, Any], str]:
         counts = services.rebuild_files(System.COMMAND_LINE, options["story_type"])
         lines = [f"stories/{name}.jsonl holds {count:,}." for name, count in counts.items()]
-        return {"story_types": counts}, "\n".join(lines) or "There are no journey types yet."
+        return {"story_types": counts}, "\n".join(lines) or "There are no story types yet."

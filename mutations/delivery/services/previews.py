@@ -143,7 +143,7 @@ def start(
     The end of what it has printed is then written to `log`, a file that exists.
     """
     if contract.preview is None:
-        raise Refusal("no_preview", "The contract has no preview command.")
+        raise Refusal("no_preview", "The target file has no preview command.")
     preview = {
         "sha": repository.resolve(sha),
         "setupCommands": contract.setup_commands,

@@ -18,7 +18,7 @@ NOT_IN_A_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|@\{|//|^[-./]|[./]$")
 def _inside_the_repository(pattern: str) -> str:
     names = pattern.removesuffix("/").split("/")
     if {"", ".", ".."} & set(names) or "\\" in pattern:
-        raise ValueError("give a path from the contract's own folder, such as src/**")
+        raise ValueError("give a path from the target file's own folder, such as src/**")
     # Patterns in another tool's dialect would match nothing, and so protect nothing.
     if pattern.startswith("!") or re.search(r"\{.*,.*\}", pattern):
         raise ValueError("the only wildcards are *, ? and **; list each path by itself")

@@ -12,7 +12,7 @@ def test_a_newcomer_turns_a_sample_contract_into_a_healthy_skill(page, installat
     you = Dashboard(page)
     with installation.serving("demo") as darwin:
         you.create_admin(darwin.setup_link())
-        you.open("Contracts")
+        you.open("Harness")
         you.follow("taskboard-find-assigned-task")
 
         you.follow("Edit")
@@ -43,6 +43,6 @@ def test_a_newcomer_turns_a_sample_contract_into_a_healthy_skill(page, installat
         you.press("Promote")
         you.press("Replay now")
         you.sees("Chain verified")
-        you.open("Skills")
+        you.open("Harness", "Skills")
         you.sees("Healthy")
         assert you.faults == []
