@@ -12,7 +12,7 @@ from tests.support.site import darwin
 
 
 def test_a_task_is_added_followed_and_exported(db):
-    assert "no tasks" in darwin("learning", "status")
+    assert "no workloads" in darwin("learning", "status")
     added = darwin("learning", "add", "triage", "--labels", "billing, delivery,account", "--json")
     assert (added["name"], added["phase"], added["requests"]) == ("triage", "remote_only", 0)
     feed(Task.objects.get(), [("my parcel", "delivery"), ("a refund", "billing")])

@@ -8,6 +8,7 @@ from darwin_site import search
 from darwin_site.access import services
 from darwin_site.access.actors import System
 from darwin_site.access.roles import Role
+from mutations.delivery.models import Execution
 from mutations.portfolio.models import Manifest
 from mutations.targets.services import add_target
 from tests.site.rows import MARKUP, ids, shared_ids, teacher  # noqa: F401
@@ -33,7 +34,7 @@ def test_each_kind_is_found_by_those_who_may_open_it_and_by_nobody_else(ids, adm
     words = {
         "Target": "SHOP",
         "Task": ids["task"],
-        "Change": "button name shop",
+        "Change": Execution.objects.get(public_id=ids["execution"]).title,
         "Analysis": MARKUP,
         "Document": "leave",
         "Skill": "shop-opens",

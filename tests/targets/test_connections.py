@@ -50,7 +50,7 @@ def test_one_command_recognises_the_forge_fetches_and_checks(hosting, clone, mon
     assert (target.forge, target.repository) == (hosting.kind, hosting.url)
     assert target.open_repository().tip("main") == clone.head
     assert {part: finding.status for part, finding in findings(target).items()} == dict.fromkeys(
-        ["Repository", "Token permissions", "Branch rules", "Contract"], "ok"
+        ["Repository", "Token permissions", "Branch rules", "Target file"], "ok"
     )
     assert hosting.pulls() == []
     assert hosting.bare.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
@@ -162,7 +162,7 @@ def test_a_gitea_token_that_only_reads_is_found_out(gitea, clone):
 def test_a_public_repository_is_read_without_a_token(github, clone):
     github.private = False
     found = findings(github.connect(clone, token=""))
-    assert (found["Contract"].status, found["Token permissions"].status) == ("ok", "missing")
+    assert (found["Target file"].status, found["Token permissions"].status) == ("ok", "missing")
 
 
 def test_what_cannot_work_is_refused_before_it_is_saved(github, clone, admin):

@@ -97,7 +97,7 @@ def test_only_the_teachers_valid_steps_become_examples(task):
     receipt = store(read_story(sent))
     assert [one.teacher_output for one in Exchange.objects.all()] == ["paid"]
     assert "schema" in receipt.untaught["3"]
-    assert "no task called unheard_of" in receipt.untaught["4"]
+    assert "no workload called unheard_of" in receipt.untaught["4"]
 
 
 def test_stored_stories_train_a_student_but_never_earn_it_autonomy(task):

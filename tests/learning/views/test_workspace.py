@@ -46,7 +46,7 @@ def settle(client, page, **fields):
 
 def test_an_admin_adds_and_edits_a_task(admin):
     client = signed_in(admin)
-    assert "No tasks yet" in client.get("/learning/", follow=True).text
+    assert "No workloads yet" in client.get("/learning/", follow=True).text
     page = client.post("/learning/new-task/", NEW_TASK | {"graduate": 0.9}, follow=True)
     assert "0 of the 50 examples" in page.text
     assert 'model="triage"' in unescape(page.text)
