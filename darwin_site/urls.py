@@ -20,6 +20,7 @@ handler500 = "darwin_site.core.error_pages.server_error"
 
 urlpatterns = [
     path("", include("mutations.observations.urls")),  # First, as most requests bring events.
+    path("", include("mutations.experiments.urls")),
     path("", home, name="home"),
     path("search/", search, name="search"),
     path("admin/", admin.site.urls),

@@ -8,7 +8,7 @@ Each `after_` and `before_` function runs in the transaction of the change that 
 precedes, so both are stored or neither is. Slow work is only enqueued.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from darwin_site.access.actors import Actor
 from mutations.delivery.models import Execution
@@ -16,6 +16,7 @@ from mutations.delivery.queries import change_from
 from mutations.delivery.services import executions
 from mutations.delivery.states import ReleaseBlocker
 from mutations.demo import examples
+from mutations.experiments import flags
 from mutations.genome import tasks as measurement
 from mutations.genome.models import Outcome
 from mutations.guards import gate
@@ -25,6 +26,7 @@ from mutations.memory.queries import recall, rolled_back
 from mutations.notices import triggers
 from mutations.observations.models import EvidencePack
 from mutations.observations.retention.rules.redaction import Redaction
+from mutations.observations.rules.events import Event
 from mutations.portfolio.models import Manifest
 from mutations.portfolio.rules.checks import RolledBackChange
 from mutations.portfolio.rules.prompt import Note
@@ -97,6 +99,19 @@ def after_release(execution: Execution) -> None:
     measurement.after_release(execution)
 
 
+# Experimenting
+
+
+def serves_flags(target: Target) -> bool:
+    """Whether its tracker is to load the module that asks for them."""
+    return flags.serves_flags(target)
+
+
+def uncounted_exposures(target: Target, events: Iterable[Event]) -> set[str]:
+    """The ids of those that another tool's SDK reports of people who are in no arm."""
+    return flags.uncounted(target, events)
+
+
 # Measuring
 
 
@@ -112,6 +127,11 @@ def after_outcome(outcome: Outcome) -> None:
 def redaction_blocker(target: Target) -> str:
     """Why the erasure must wait, or an empty text."""
     return round_under_way(target)
+
+
+def forget_participants(target: Target, participants: Collection[str]) -> None:
+    """What is kept under their ids, besides their events."""
+    flags.forget(target, participants)
 
 
 def redact(target: Target, redaction: Redaction) -> int:

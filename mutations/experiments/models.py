@@ -61,6 +61,7 @@ class Experiment(Record):
     clean_up = models.ForeignKey(
         Execution, null=True, on_delete=models.SET_NULL, related_name="cleaned_experiments"
     )
+    keeps_change = models.BooleanField(null=True, help_text="Which side the clean-up leaves.")
     created_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
     )
@@ -130,8 +131,10 @@ class Assignment(models.Model):
     )
     participant = models.CharField(max_length=64, help_text="The id's pseudonym.")
     is_browser = models.BooleanField(help_text="The tracker's own id, which events keep as it is.")
+    is_claimed = models.BooleanField(default=False, help_text="An account stands here too.")
     position = models.PositiveIntegerField()
     arm = models.CharField(max_length=9, blank=True, help_text="Empty until they are enrolled.")
+    exposed_on = models.DateField(null=True, help_text="When a server last stored an exposure.")
 
     class Meta:
         constraints = [

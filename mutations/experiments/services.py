@@ -15,12 +15,16 @@ from mutations.targets.models import Target, lock_target
 
 MAX_RUNNING = 20
 RESUMABLE_FOR = timedelta(days=30)
-KEY_RULE = f"A key starts with a letter, and has up to {MAX_KEY} letters, digits and _ . -"
-_KEY = re.compile(rf"[A-Za-z][A-Za-z0-9_.-]{{0,{MAX_KEY - 1}}}")
+KEY_RULE = f"A key has up to {MAX_KEY} letters, digits and _ . -, and starts with a letter or digit"
+_KEY = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_.-]{{0,{MAX_KEY - 1}}}")
+
+
+def is_key(text: str) -> bool:
+    return bool(_KEY.fullmatch(text))
 
 
 def find_experiment(target: Target, key: str) -> Experiment:
-    if found := _KEY.fullmatch(key) and target.experiments.filter(key=key).first():
+    if found := is_key(key) and target.experiments.filter(key=key).first():
         return found
     known = ", ".join(target.experiments.values_list("key", flat=True)[:20]) or "none"
     raise NotFound("unknown_experiment", f"{target} has no “{quoted(key)}”. It has: {known}.")
@@ -55,7 +59,7 @@ def draft(
     target: Target, key: str, task: str, share: int, measure: str, smallest_effect: float | None
 ) -> Experiment:
     """Checked, and not saved."""
-    if not _KEY.fullmatch(key):
+    if not is_key(key):
         raise Refusal("invalid_key", f"{KEY_RULE}.")
     if task not in (tasks := [one.id for one in target.study.tasks]):
         known = ", ".join(tasks) or "none yet"

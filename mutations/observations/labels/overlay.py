@@ -39,7 +39,7 @@ from mutations.observations.rules.privacy import MAX_ROUTE, clean_route
 from mutations.observations.views.public import refused
 
 MAX_BYTES = 4_096
-_FOR_VISITORS = {"describe", "names", "replays"}
+_FOR_VISITORS = {"describe", "names", "replays", "variants"}
 """The tracker loads these on every page, so browsers may keep them as long as they keep it."""
 _TYPES = {"js": "text/javascript", "css": "text/css"}
 # Any page may read the answers: only a pass, used from its own target's origin, gets one.

@@ -31,7 +31,7 @@ _CONFIG = {
     "supportedCompression": ["gzip", "gzip-js"],
     "autocapture_opt_out": False,
     "elementsChainAsString": True,
-    "hasFeatureFlags": False,
+    "hasFeatureFlags": True,
     "sessionRecording": False,
     "heatmaps": False,
     "capturePerformance": False,
@@ -39,10 +39,18 @@ _CONFIG = {
     "captureDeadClicks": False,
     "siteApps": [],
 }
-_NO_FLAGS: dict[str, Any] = {"flags": {}, "featureFlags": {}, "errorsWhileComputingFlags": False}
 
 
-def _for_sdks(*methods: str) -> Callable[[View], View]:
+def posthog_settings(flags: dict[str, bool]) -> dict[str, Any]:
+    """With the flags in both forms: older SDKs read `featureFlags`."""
+    detailed = {
+        key: {"key": key, "enabled": is_on, "variant": None, "metadata": {"payload": None}}
+        for key, is_on in flags.items()
+    }
+    return _CONFIG | {"flags": detailed, "featureFlags": flags, "errorsWhileComputingFlags": False}
+
+
+def for_sdks(*methods: str) -> Callable[[View], View]:
     """A key may be in the body, so any page may ask. Only production's events are kept."""
 
     def decorate(view: View) -> View:
@@ -66,7 +74,7 @@ def _for_sdks(*methods: str) -> Callable[[View], View]:
     return decorate
 
 
-@_for_sdks("POST")
+@for_sdks("POST")
 def posthog(request: HttpRequest) -> HttpResponse:
     sent_at = request.headers.get("PostHog-Request-Timestamp")
     opener = partial(envelopes.open_posthog, query=request.GET, sent_at=sent_at)
@@ -83,20 +91,20 @@ def posthog(request: HttpRequest) -> HttpResponse:
     return JsonResponse({"status": 1, "results": results, **answer})
 
 
-@_for_sdks("POST")
+@for_sdks("POST")
 def segment(request: HttpRequest, call: str) -> HttpResponse:
     single = next((name for name in SEGMENT_CALLS if call in (name, name[0])), None)
     _, answer = _receive(request, dialects.SEGMENT, partial(envelopes.open_segment, call=single))
     return JsonResponse({"success": True, **answer})
 
 
-@_for_sdks("GET", "POST")
+@for_sdks("GET", "POST")
 def posthog_config(request: HttpRequest, key: str = "") -> HttpResponse:
     """The same for every key, so it tells nothing and costs no query."""
-    return JsonResponse(_CONFIG | _NO_FLAGS)
+    return JsonResponse(posthog_settings({}))
 
 
-@_for_sdks("GET")
+@for_sdks("GET")
 def posthog_config_script(request: HttpRequest, key: str) -> HttpResponse:
     entry = json.dumps({key: {"config": _CONFIG, "siteApps": []}})
     return HttpResponse(
@@ -105,7 +113,7 @@ def posthog_config_script(request: HttpRequest, key: str) -> HttpResponse:
     )
 
 
-@_for_sdks("GET")
+@for_sdks("GET")
 def posthog_surveys(request: HttpRequest) -> HttpResponse:
     return JsonResponse({"surveys": []})
 

@@ -15,7 +15,6 @@ urlpatterns = [
     path("t/<slug:slug>/observations/import/", include((pages, "sources"))),
     path("t/<slug:slug>/setup/properties/", views.properties, name="kept_properties"),
     re_path(r"^(?:e|i/v0/e|batch|capture|i/v1/analytics/events)/?$", public.posthog),
-    re_path(r"^(?:flags|decide)/?$", public.posthog_config),
     path("array/<slug:key>/config", public.posthog_config),
     path("array/<slug:key>/config.js", public.posthog_config_script),
     path("api/surveys/", public.posthog_surveys),

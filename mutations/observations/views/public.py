@@ -26,8 +26,15 @@ from mutations.targets.models import Target
 
 def tracker_settings(target: Target) -> dict[str, Any]:
     """What the tracker is to load and do. Anybody can read it, as the ingest key is public."""
+    from mutations import lifecycle
+
+    wanted = {
+        "describe": True,
+        "replays": target.replay_tool,
+        "variants": lifecycle.serves_flags(target),
+    }
     settings: dict[str, Any] = {
-        "modules": ["describe", "replays"] if target.replay_tool else ["describe"],
+        "modules": [module for module, is_wanted in wanted.items() if is_wanted],
         "namesAt": names_are_on(target) and to_ms(timezone.now()),
         "replay": target.replay_tool,
     }

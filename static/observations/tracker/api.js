@@ -57,8 +57,11 @@ const api = {
   reset() {
     endSession();
     set("task");
+    set("variants");
     set("participant", (shared.userId = shared.traits = undefined));
   },
+  // For the stub's `variant` and `variantsReady`, which need not wait for the settings.
+  onVariants: (done) => load("variants").then(done),
   optIn() {
     set("consent", (shared.opted = true));
     ready();

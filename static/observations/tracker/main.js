@@ -57,6 +57,9 @@
     // include gestures.js
     // include responses.js
 
+    // An older stub has no `variant`. Until the module brings one, everybody gets the control.
+    darwin.variant ??= safe((flag) => ((darwin.given ??= {})[flag] = false));
+
     show(navigation.type == "back_forward");
     for (const name in api) darwin[name] = safe(api[name]);
     for (const [name, values] of darwin.q) darwin[name](...values);

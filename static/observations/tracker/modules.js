@@ -7,7 +7,7 @@ const modules = {};
 
 const load = (name) =>
   (modules[name] ??= import(new URL(`overlay/${name}.js`, script.src))
-    .then(({ start }) => start({ get, set, controls, pointer, native, nameOf, idOf, hashOf, address, toRoute, extend }))
+    .then(({ start }) => start({ get, set, controls, pointer, native, nameOf, idOf, hashOf, address, toRoute, extend, emit, shared, allowed, key }))
     .catch(console.error));
 
 const configure = () => get("settings")?.modules?.map(load);

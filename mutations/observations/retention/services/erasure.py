@@ -100,6 +100,8 @@ def carry_out(run: JobRun, erasure: Erasure) -> None:
 
 
 def _erase(run: JobRun, erasure: Erasure) -> None:
+    from mutations import lifecycle
+
     target, given = erasure.target, json.loads(decrypt(erasure.encrypted_ids))
     _take_turn(erasure)
     stored = decrypt(erasure.encrypted_plan) if erasure.encrypted_plan else "{}"
@@ -123,6 +125,7 @@ def _erase(run: JobRun, erasure: Erasure) -> None:
         erasure.events += sum(loss.events for loss in losses)
         erasure.save(update_fields=["events"])
     reports.forget_people(target, plan.participants)
+    lifecycle.forget_participants(target, {*given, *plan.participants})
     copies.discard_uploads(target, plan, {*given, *plan.participants})
 
     run.progress("Redacting evidence packs, and what cites them")

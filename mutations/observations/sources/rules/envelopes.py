@@ -41,11 +41,20 @@ def open_posthog(body: bytes, query: Mapping[str, Any], sent_at: str | None) -> 
     document = parse(_without_base64(unpack(body)))
     outer, events = _events_in(document)
     first = _object(events[0] if events else None)
-    key = _first(outer, "api_key", "token") or _first(first, "api_key", "token")
+    key = posthog_key(outer) or posthog_key(first)
     sent = outer.get("sent_at") or first.get("sent_at") or _first(query, "sent_at", "_") or sent_at
     return Envelope(
         key or _first(_object(first.get("properties")), "token"), Batch(events, _time(sent))
     )
+
+
+def posthog_document(body: bytes) -> dict[str, Any]:
+    """A request for flags, which is packed as events are."""
+    return _object(parse(_without_base64(unpack(body))))
+
+
+def posthog_key(fields: Mapping[str, Any]) -> str:
+    return _first(fields, "api_key", "token")
 
 
 def open_segment(body: bytes, call: str | None) -> Envelope:

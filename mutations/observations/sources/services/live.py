@@ -36,6 +36,8 @@ def receive(
     *,
     now: datetime,
 ) -> dict[str, Any]:
+    from mutations import lifecycle
+
     target = sender.target
     study = target.study
     reader = telemetry.live_reader(sender, study, batch, now)
@@ -63,6 +65,10 @@ def receive(
             with suppress(InvalidEvent):  # If only its time is at fault, its session can be found.
                 if type(raw) is dict and (own := read({k: raw[k] for k in raw.keys() - _TIMES})):
                     mistimed[index] = own
+    if idle := lifecycle.uncounted_exposures(
+        target, (h.event for own in hits.values() for h in own)
+    ):
+        hits = {at: kept for at, own in hits.items() if (kept := _without(own, idle))}
     spoiled = [
         origin.journey
         for _, (origin, event, _) in _arrivals(study, mistimed)
@@ -72,6 +78,10 @@ def receive(
     links = translator.take_links()
     answer = telemetry.keep(sender, study, batch, arrivals, rejections, spoiled, links, now=now)
     return answer | {"skipped": len(batch.events) - len(hits) - len(rejections)}
+
+
+def _without(hits: list[Hit], ids: set[str]) -> list[Hit]:
+    return [hit for hit in hits if hit.event.id not in ids]
 
 
 def _arrivals(study: Study, hits: dict[int, list[Hit]]) -> list[tuple[int, Arrival]]:
