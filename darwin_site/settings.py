@@ -78,6 +78,7 @@ INSTALLED_APPS = [
     "mutations.delivery",
     "mutations.delivery.actions",
     "mutations.guards",
+    "mutations.rehearsals",
     "mutations.experiments",
     "mutations.genome",
     "mutations.notices",

@@ -38,6 +38,7 @@ urlpatterns = [
     path("", include("mutations.delivery.urls")),
     path("", include("mutations.delivery.actions.urls")),
     path("t/<slug:slug>/guards/", include("mutations.guards.urls")),
+    path("t/<slug:slug>/setup/test/", include("mutations.rehearsals.urls")),
     path("t/<slug:slug>/genome/", include("mutations.genome.urls")),
     path("t/<slug:slug>/notices/", include("mutations.notices.urls")),
     path("t/<slug:slug>/memory/", include("mutations.memory.urls")),

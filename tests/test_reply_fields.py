@@ -22,7 +22,7 @@ from tests.learning.stories.support import story_of
 from tests.support.evidence import SIMULATED_TASKS, simulated_events
 from tests.support.harness import EXAMPLE, EXAMPLE_PAGE
 from tests.support.model_server import model_server
-from tests.support.repositories import Clone
+from tests.support.repositories import Clone, make_repository
 from tests.support.site import darwin
 from tests.test_docs import listed
 
@@ -149,6 +149,10 @@ def of_the_loop(replies):
     replies.command("init", clone.path)
     replies.command("target add", "shop", "--production-url=https://shop.example")
     set_tasks(replies.user, target := Target.objects.get(), SIMULATED_TASKS)
+    tested = make_repository(replies.folder / "tested", validationCommands=[])
+    darwin("target", "add", "tested", "--repo", tested.path)
+    replies.command("target test", "tested")
+    Target.objects.get(slug="tested").delete()
     for version in "12":
         events = map(json.dumps, simulated_events(participants=10, app_version=version))
         darwin("events", "import", "shop", replies.file("events.jsonl", "\n".join(events)))

@@ -84,6 +84,8 @@ WORDINGS = {
     "target.changed": "changed {it}[: {fields:words}]",
     "target.deleted": "deleted the target {slug}",
     "target.deletion_requested": "asked to delete the target {slug}",
+    "target.setup_test_finished": "finished a test of the setup of {it}: {status:words}",
+    "target.setup_test_started": "started a test of the setup of {it}",
     "target.replay_tool_set": "linked the journeys of {it} to replays in {tool}",
     "target.sandbox_set": "required a sandbox for the commands of {it}",
     "variable.removed": "removed {it} from the target {target}",

@@ -144,7 +144,7 @@ def job(
     transaction that marks the job failed, whatever the cause. A `private` job is shown only to
     whoever started it, and to admins.
 
-    A `stoppable` job is one that waits for a model. Whoever started it may stop it at any point:
+    A `stoppable` job waits for a model or a command. Whoever started it may stop it at any point:
     it fails as `cancelled`, and the request that it is waiting for is closed.
     """
 

@@ -34,7 +34,7 @@ def cancel(actor: Actor, job: Job) -> None:
     who = "Whoever started it" if person(actor) == job.started_by else "An admin"
     why = f"{who} cancelled it."
     if job.status == Status.RUNNING:
-        why += " A provider may still charge for what its model had been asked."
+        why += " A provider may still charge for anything that a model had been asked."
     with audit.atomic():
         if not engine.fail(job, row, Refusal(CANCELLED, why)):
             job.refresh_from_db()

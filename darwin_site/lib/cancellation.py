@@ -27,9 +27,15 @@ def watched(check: Callable[[], None]) -> Iterator[None]:
         _checks.reset(token)
 
 
+def check() -> None:
+    """For any other long wait, such as for a child process, to call now and then."""
+    for each in _checks.get():
+        each()
+
+
 def while_wanted(work: Callable[[], T], *, stop: Callable[[], None]) -> T:
     """`work` gets another thread, since a check needs this one's database connection."""
-    if not (checks := _checks.get()):
+    if not _checks.get():
         return work()
     outcome: Future[T] = Future()
 
@@ -38,10 +44,6 @@ def while_wanted(work: Callable[[], T], *, stop: Callable[[], None]) -> T:
             outcome.set_result(work())
         except BaseException as error:
             outcome.set_exception(error)
-
-    def check() -> None:
-        for each in checks:
-            each()
 
     check()
     threading.Thread(target=run, name="outbound", daemon=True).start()

@@ -16,7 +16,7 @@ from pydantic.alias_generators import to_camel
 from darwin_site.environment import data_folders
 from darwin_site.lib.subprocesses import Child, Deadline, DeadlinePassed
 from mutations import runner
-from mutations.runner import git, toolchains, workspace
+from mutations.runner import git, languages, toolchains, workspace
 from mutations.runner.git import scratch_folder
 from mutations.runner.job import COMMAND_SECONDS, IMPLEMENTER_SECONDS
 from mutations.runner.workspace import Output
@@ -162,7 +162,8 @@ class RunnerResult(_Reported):
 
 class RunnerProcess:
     def __init__(self, request: dict[str, Any], *, pass_fds: Sequence[int] = ()) -> None:
-        names = {*git.INHERITED, *git.PERSONAL, *workspace.INHERITED, *toolchains.VARIABLES}
+        names = {*git.INHERITED, *git.PERSONAL, *workspace.INHERITED}
+        names |= {*toolchains.VARIABLES, *languages.VARIABLES}
         self.process = Child(
             [sys.executable, "-I", "-B", str(Path(runner.__file__).parent), "-"],
             stdin=subprocess.PIPE,

@@ -99,17 +99,18 @@ class RunnerJob:
         )
 
     def _implement(self, implement: Implementer, spec: JobSpec, store: Store, folder: Path) -> str:
-        workspace = self._workspace(folder, store, spec.base, spec)
-        self._set_up(workspace, spec)
-        self.result.checks.clear()  # validation sets up again, and that is the record that counts
-        prepared = store.record(workspace.checkout, since=spec.base)
+        with self._workspace(folder, store, spec.base, spec) as workspace:
+            self._set_up(workspace, spec)
+            self.result.checks.clear()  # validation sets up again, and that record counts
+            prepared = store.record(workspace.checkout, since=spec.base)
 
-        applied = self._resume(workspace, store, prepared)
-        workspace.brief.write_bytes(brief_with(spec.brief, self.revision, applied=applied).encode())
-        seconds = self.request.get("implementerSeconds", IMPLEMENTER_SECONDS)
-        work = implement(
-            workspace, {**self.variables, "DARWIN_BRIEF": str(workspace.brief)}, seconds
-        )
+            applied = self._resume(workspace, store, prepared)
+            brief = brief_with(spec.brief, self.revision, applied=applied)
+            workspace.brief.write_bytes(brief.encode())
+            seconds = self.request.get("implementerSeconds", IMPLEMENTER_SECONDS)
+            work = implement(
+                workspace, {**self.variables, "DARWIN_BRIEF": str(workspace.brief)}, seconds
+            )
         self.result.report = work.output
         self._report()
 
@@ -160,16 +161,17 @@ class RunnerJob:
             raise RunnerError("secret_in_patch", f"The change holds the value of {leaked[0][0]}.")
 
     def _validate(self, spec: JobSpec, store: Store, tree: str, folder: Path) -> None:
-        workspace = self._workspace(
-            folder, store, store.commit(tree, [spec.base], "Proposed change"), spec
-        )
-        self._set_up(workspace, spec)
-        checks = [self._check(workspace, command) for command in spec.contract.validation_commands]
+        commit = store.commit(tree, [spec.base], "Proposed change")
+        with self._workspace(folder, store, commit, spec) as workspace:
+            self._set_up(workspace, spec)
+            checks = [self._check(workspace, each) for each in spec.contract.validation_commands]
         if failed := [check.summary for check in checks if not check.passed]:
             raise RunnerError("validation_failed", f"Validation failed: {' '.join(failed)}")
 
     def _workspace(self, folder: Path, store: Store, commit: str, spec: JobSpec) -> Workspace:
-        workspace = Workspace(folder, store, commit, spec.folder, self.request, self.interrupted)
+        workspace = Workspace(
+            folder, store, commit, spec.folder, spec.contract.needs, self.request, self.interrupted
+        )
         self.result.sandboxed = workspace.sandboxed
         return workspace
 

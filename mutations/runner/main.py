@@ -11,6 +11,7 @@ from typing import Any
 from .errors import RunnerError
 from .job import RunnerJob
 from .preview import serve
+from .rehearsal import rehearse
 
 USAGE = "Usage: python -I path/to/runner REQUEST.json | actions STEP"
 
@@ -52,6 +53,8 @@ def main(arguments: list[str]) -> int | str:
     supervisor = Supervisor(request.get("supervisor") or os.getppid())
     if "preview" in request:
         return 0 if serve(request, supervisor.emit, supervisor.wants_to_stop) else 1
+    if "rehearsal" in request:
+        return 0 if rehearse(request, supervisor.emit, supervisor.wants_to_stop) else 1
     return 0 if RunnerJob(request, supervisor.emit, supervisor.wants_to_stop).run() else 1
 
 

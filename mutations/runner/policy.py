@@ -111,6 +111,21 @@ class ChangePolicy:
 
 
 @dataclass(frozen=True)
+class Needs:
+    """What a contract's commands are given, beside their checkout."""
+
+    languages: dict[str, str]
+    database_variable: str
+    """The variable for a throwaway database's address. Empty if none is wanted."""
+
+    @classmethod
+    def read(cls, document: dict[str, Any]) -> Self:
+        database = document.get("database")
+        variable = database.get("variable", "DATABASE_URL") if database else ""
+        return cls(document.get("languages", {}), variable)
+
+
+@dataclass(frozen=True)
 class Constraints:
     """What a manifest and a contract both state."""
 
@@ -119,6 +134,7 @@ class Constraints:
     policy: ChangePolicy
     setup_commands: list[str]
     validation_commands: list[str]
+    needs: Needs
 
     @classmethod
     def read(
@@ -139,6 +155,7 @@ class Constraints:
             ChangePolicy(paths, limits["maximumChangedFiles"], limits["maximumChangedLines"]),
             document.get("setupCommands", []),
             document["validationCommands"],
+            Needs.read(document),
         )
 
 

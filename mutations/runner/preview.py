@@ -2,15 +2,17 @@
 
 import http.client
 import os
-import socket
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from .database import free_port
 from .errors import RunnerError
 from .git import Store, scratch_folder
 from .job import COMMAND_SECONDS
+from .policy import Needs
+from .relay import relaying
 from .workspace import Workspace
 
 LEASE = "preview.lease"
@@ -38,12 +40,11 @@ def serve(
     try:
         with scratch_folder(folder) as scratch:
             store = Store(Path(request["repository"]), scratch)
-            start_in = preview.get("folder", "")
-            workspace = Workspace(
-                scratch / "preview", store, preview["sha"], start_in, request, stopped
-            )
-            _set_up(workspace, preview["setupCommands"], request["validationVariables"], stopped)
-            _watch(workspace, preview, emit, stopped)
+            place = (scratch / "preview", store, preview["sha"], preview.get("folder", ""))
+            with Workspace(*place, Needs.read(preview), request, stopped) as workspace:
+                variables = request["validationVariables"]
+                _set_up(workspace, preview["setupCommands"], variables, stopped)
+                _watch(workspace, folder, preview, emit, stopped)
     except RunnerError as failure:
         emit({"code": failure.code, "message": failure.message})
         return False
@@ -69,6 +70,7 @@ def _set_up(
 
 def _watch(
     workspace: Workspace,
+    folder: Path,
     preview: dict[str, Any],
     emit: Callable[[dict[str, Any]], None],
     stopped: Callable[[], bool],
@@ -80,8 +82,9 @@ def _watch(
             server.wait(start_seconds, lambda: stopped() or _answers(host, port)) and not stopped()
         )
         if is_up:
-            emit({"port": port})
-            server.wait(preview["seconds"], until=stopped)
+            with relaying(folder, host, port):
+                emit({"port": port})
+                server.wait(preview["seconds"], until=stopped)
         code = server.process.poll()
     if is_up:
         with suppress(OSError), Path(preview.get("log") or os.devnull).open("r+b") as log:
@@ -104,9 +107,7 @@ def _failure(cause: str, output: str, stopped: bool) -> RunnerError:
 
 def _free_port(host: str) -> int:
     try:
-        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-            probe.bind((host, 0))
-            return int(probe.getsockname()[1])
+        return free_port(host)
     except OSError as error:
         raise RunnerError("preview_failed", f"A preview cannot listen on {host}: {error}") from None
 

@@ -8,13 +8,16 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from .database import START_SECONDS, Postgres, find_postgres
 from .errors import RunnerError
 from .git import Store
+from .languages import link_languages
+from .policy import Needs
 from .sandbox import how_to_allow, sandbox
 from .toolchains import CERTIFICATES, FURTHER_PATHS, Toolchains
 
@@ -118,12 +121,15 @@ class RunningCommand:
 
 
 class Workspace:
+    """Its database, if it needs one, runs for as long as its `with` block."""
+
     def __init__(
         self,
         folder: Path,
         store: Store,
         commit: str,
         start_in: str,
+        needs: Needs,
         request: Mapping[str, Any],
         interrupted: Callable[[], bool],
     ) -> None:
@@ -131,7 +137,7 @@ class Workspace:
         self.checkout = folder / "checkout"
         self._start_in = self.checkout / start_in
         self.brief = folder / "brief.md"
-        for name in ("home", "tmp", "agent"):
+        for name in ("home", "tmp", "agent", "languages", "database"):
             (folder / name).mkdir(parents=True)
         store.check_out(commit, self.checkout)
         if not self._start_in.is_dir():
@@ -142,7 +148,17 @@ class Workspace:
         self._secrets = [value for variables in given for value in variables.values()]
         self._interrupted = interrupted
 
-        toolchains = Toolchains([os.environ, *given])
+        path = request.get("validationVariables", {}).get("PATH") or self._environment()["PATH"]
+        programs = link_languages(needs.languages, folder / "languages", path)
+        self._needs, self._services = needs, ExitStack()
+        self._provided: dict[str, str] = {}
+        self._database: Postgres | None = None
+        if needs.database_variable:
+            self._database = Postgres(find_postgres(path), folder / "database")
+            programs.append(self._database.programs)
+
+        chosen = {"PATH": os.pathsep.join(map(str, programs))}
+        toolchains = Toolchains([os.environ, *given, chosen])
         toolchains.populate_home(folder / "home")
         self._sandbox: list[str] = []
         self._refusal: RunnerError | None = None
@@ -153,6 +169,21 @@ class Workspace:
                 cause = f"No command was run, as there is no sandbox: {failure.message}."
                 advice = how_to_allow(request.get("target") or "NAME")
                 self._refusal = RunnerError(failure.code, f"{cause} {advice}")
+
+    def __enter__(self) -> Self:
+        if database := self._database:
+            self._provided = database.variables(self._needs.database_variable)
+            with ExitStack() as starting:
+                server = starting.enter_context(self.start(database.command, {}))
+                server.wait(START_SECONDS, lambda: self._interrupted() or database.is_ready())
+                if not database.is_ready():
+                    said = " ".join(f"{server.output} {database.log}".split())[-500:]
+                    raise RunnerError("database_failed", f"PostgreSQL did not start: {said}")
+                self._services = starting.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._services.close()
 
     @property
     def sandboxed(self) -> bool:
@@ -175,12 +206,15 @@ class Workspace:
         """Whatever the command starts ends with the block."""
         if self._refusal:
             raise self._refusal
+        environment = {**self._environment(), **variables, **self._provided}
+        if self._needs.languages:
+            environment["PATH"] = f"{self.folder / 'languages'}{os.pathsep}{environment['PATH']}"
         with (
             (stdin or Path(os.devnull)).open("rb") as source,
             subprocess.Popen(
                 [*self._sandbox, "/bin/sh", "-c", command],
                 cwd=self._start_in,
-                env={**self._environment(), **variables},
+                env=environment,
                 stdin=source,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -1,5 +1,5 @@
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from django.urls import reverse
@@ -10,6 +10,9 @@ from darwin_site.core.reports import Diagnosis, HomeItem
 from darwin_site.errors import Refusal
 from mutations.targets.models import Connection, ForgeKind, Target
 from mutations.targets.repository import current_base
+from mutations.targets.rules.contract import TargetContract
+
+Judge = Callable[[Target, TargetContract], Diagnosis]
 
 
 def home_items(user: User) -> Iterator[HomeItem]:
@@ -29,20 +32,22 @@ def home_items(user: User) -> Iterator[HomeItem]:
 
 
 def health_checks() -> Iterator[Diagnosis]:
+    from mutations import checklist  # which imports the apps above this one
+
     if git := shutil.which("git"):
         yield Diagnosis("git", "ok", git)
     else:
         yield Diagnosis("git", "broken", "not found", "Install git and put it on PATH.")
         return
     for target in Target.objects.exclude(repository=""):
-        for finding in check_repository(target):
+        for finding in checklist.check_repository(target):
             # One target's trouble does not stop Darwin from working.
             status = "missing" if finding.status == "broken" else finding.status
             part = f"Target {target.slug}, {finding.part.lower()}"
-            yield replace(finding, part=part, status=status)
+            yield Diagnosis(part, status, finding.detail, finding.fix)
 
 
-def check_repository(target: Target) -> list[Diagnosis]:
+def check_repository(target: Target, judge: Judge) -> list[Diagnosis]:
     part = "Repository"
     if not target.repository:
         fix = "Add its repository in the settings."
@@ -50,7 +55,7 @@ def check_repository(target: Target) -> list[Diagnosis]:
             Diagnosis(part, "missing", "Darwin can observe this target but not change it.", fix)
         ]
     if not target.is_hosted:
-        return [_check_contract(target, "Repository and target file")]
+        return [_check_contract(target, "Repository and target file", judge)]
     connection = Connection.objects.filter(target=target).first() or Connection()
     if problem := connection.fetch_problem:
         return [
@@ -66,7 +71,7 @@ def check_repository(target: Target) -> list[Diagnosis]:
     return [
         Diagnosis(part, "ok", detail),
         *(Diagnosis(**finding) for finding in connection.findings),
-        _check_contract(target, "Target file"),
+        _check_contract(target, "Target file", judge),
     ]
 
 
@@ -84,14 +89,12 @@ def token_advice(target: Target) -> str:
     )
 
 
-def _check_contract(target: Target, part: str) -> Diagnosis:
+def _check_contract(target: Target, part: str, judge: Judge) -> Diagnosis:
     try:
-        sha, contract = current_base(target.open_repository())
+        _, contract = current_base(target.open_repository())
     except Refusal as refusal:
         return Diagnosis(part, "missing", refusal.message)
-    return Diagnosis(
-        part, "ok", f"{contract.default_branch} is at {sha[:12]}, with a valid target file."
-    )
+    return replace(judge(target, contract), part=part)
 
 
 def check_deployment(target: Target) -> Diagnosis:

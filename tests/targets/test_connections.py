@@ -11,11 +11,12 @@ from django.urls import reverse
 
 from darwin_site.audit.models import Entry
 from darwin_site.jobs.models import Job
+from mutations.checklist import check_repository
 from mutations.runner.git import remove_tree
 from mutations.targets import mirrors, tasks
 from mutations.targets.models import Target
 from mutations.targets.services import add_target, change_target
-from mutations.targets.status import check_repository, health_checks
+from mutations.targets.status import health_checks
 from tests.support.github import Answer, GitHub
 from tests.support.http import serving
 from tests.support.refusals import refused
@@ -50,8 +51,8 @@ def test_one_command_recognises_the_forge_fetches_and_checks(hosting, clone, mon
     assert (target.forge, target.repository) == (hosting.kind, hosting.url)
     assert target.open_repository().tip("main") == clone.head
     assert {part: finding.status for part, finding in findings(target).items()} == dict.fromkeys(
-        ["Repository", "Token permissions", "Branch rules", "Target file"], "ok"
-    )
+        ["Repository", "Token permissions", "Branch rules"], "ok"
+    ) | {"Target file": "missing"}
     assert hosting.pulls() == []
     assert hosting.bare.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
 
@@ -162,7 +163,10 @@ def test_a_gitea_token_that_only_reads_is_found_out(gitea, clone):
 def test_a_public_repository_is_read_without_a_token(github, clone):
     github.private = False
     found = findings(github.connect(clone, token=""))
-    assert (found["Target file"].status, found["Token permissions"].status) == ("ok", "missing")
+    assert (found["Target file"].label, found["Token permissions"].status) == (
+        "Not tested",
+        "missing",
+    )
 
 
 def test_what_cannot_work_is_refused_before_it_is_saved(github, clone, admin):

@@ -19,7 +19,7 @@ from darwin_site.access.actors import Actor, System, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
-from darwin_site.lib import outbound
+from darwin_site.lib import cancellation, outbound
 from darwin_site.lib.addresses import dashboard_url, preview_host
 from darwin_site.lib.encryption import decrypt, encrypt
 from darwin_site.lib.subprocesses import DeadlinePassed
@@ -35,13 +35,14 @@ from mutations.delivery.runner_client import (
 from mutations.delivery.states import IN_REVIEW, State
 from mutations.runner.git import remove_tree
 from mutations.runner.preview import LEASE
+from mutations.runner.relay import SOCKET
 from mutations.targets.models import Purpose, Target
 from mutations.targets.repository import Repository, read_contract
 from mutations.targets.rules.contract import TargetContract
 from mutations.targets.rules.metadata import read_metadata
 from mutations.targets.services import variables_for
 
-START_SECONDS = 60
+START_SECONDS = 180  # it migrates and seeds first
 READY_SECONDS = 1_800
 PREVIEW_SECONDS = 2 * 60 * 60
 LOOPBACK = ("localhost", "127.0.0.1")
@@ -87,12 +88,25 @@ def as_merged(round_: Round) -> str:
 
 def serve(round_: Round, sha: str, *, folder: Path, seconds: float, log: Path | None = None) -> str:
     """Start a commit by the contract at the round's base, and give its origin."""
-    target, host = round_.execution.target, preview_host()
-    repository = target.open_repository()
+    target = round_.execution.target
+    contract = read_contract(target.open_repository(), round_.base_sha)
+    return serve_commit(target, sha, contract, folder=folder, seconds=seconds, log=log)
+
+
+def serve_commit(
+    target: Target,
+    sha: str,
+    contract: TargetContract,
+    *,
+    folder: Path,
+    seconds: float,
+    log: Path | None = None,
+) -> str:
+    host = preview_host()
     port = start(
-        repository,
+        target.open_repository(),
         sha,
-        read_contract(repository, round_.base_sha),
+        contract,
         folder=folder,
         host=host,
         confinement=confinement_of(target),
@@ -146,9 +160,8 @@ def start(
         raise Refusal("no_preview", "The target file has no preview command.")
     preview = {
         "sha": repository.resolve(sha),
-        "setupCommands": contract.setup_commands,
+        **contract.workspace,
         "command": contract.preview.command,
-        "folder": contract.folder,
         "host": host,
         "seconds": seconds,
         "startSeconds": start_seconds,
@@ -167,7 +180,7 @@ def start(
 
     answer: dict[str, Any] = {}
     try:
-        answer = next(watchdog.events(READY_SECONDS), {})
+        answer = next(watchdog.events(READY_SECONDS, cancellation.check), {})
     except DeadlinePassed:
         raise Refusal("preview_failed", f"The preview took over {READY_SECONDS} s.") from None
     finally:
@@ -198,6 +211,7 @@ def stop(folder: Path) -> None:
             time.sleep(0.02)
         for leftover in folder.glob("darwin-*"):  # from a watchdog that was killed outright
             remove_tree(leftover)
+        (folder / SOCKET).unlink(missing_ok=True)
     with suppress(OSError):
         folder.rmdir()
 

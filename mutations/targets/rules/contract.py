@@ -1,14 +1,16 @@
 """`darwin.target.json`: what a repository lets Darwin change, and how a change is checked."""
 
 import codecs
+import operator
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 from pydantic.alias_generators import to_camel
 
 from darwin_site.errors import Refusal, first_problem
 from darwin_site.lib.files import strict_json
+from mutations.runner.languages import is_requirement
 from mutations.runner.policy import CONTRACT_FILE, PathRules, within
 
 MAX_CONTRACT_BYTES = 100_000
@@ -31,6 +33,12 @@ def _branch_name(name: str) -> str:
     if NOT_IN_A_BRANCH.search(name):
         raise ValueError("give the name of a git branch")
     return name
+
+
+def _requirement(text: str) -> str:
+    if not is_requirement(text):
+        raise ValueError("give a version or a range, such as 3.12, >=3.10,<3.13 or ^20 || ^22")
+    return text
 
 
 Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", min_length=1, max_length=200)]
@@ -72,6 +80,18 @@ class PreviewSettings(_Section):
     command: Command
 
 
+class DatabaseSettings(_Section):
+    engine: Literal["postgresql"]
+    variable: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=80)] = (
+        "DATABASE_URL"
+    )
+
+
+Languages = dict[
+    Literal["python", "node", "ruby", "php"], Annotated[Line, AfterValidator(_requirement)]
+]
+
+
 class TargetContract(_Section):
     schema_version: Literal[1]
     target_id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=80)]
@@ -82,6 +102,9 @@ class TargetContract(_Section):
     mutable_paths: Annotated[Patterns, Field(min_length=1)]
     protected_paths: Patterns = []
     context_paths: Patterns = []
+    # Left out when empty, so that a contract without them keeps its hash.
+    languages: Languages = Field({}, exclude_if=operator.not_)
+    database: DatabaseSettings | None = Field(None, exclude_if=operator.not_)
     setup_commands: Commands = []
     validation_commands: Commands
     preview: PreviewSettings | None = None
@@ -101,6 +124,12 @@ class TargetContract(_Section):
         )
         moved._folder = folder
         return moved
+
+    @property
+    def workspace(self) -> dict[str, Any]:
+        """What the runner needs to prepare a checkout."""
+        parts = self.model_dump(include={"languages", "database", "setup_commands"})
+        return {"folder": self.folder, **parts}
 
     @property
     def path_rules(self) -> PathRules:

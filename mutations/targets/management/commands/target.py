@@ -1,10 +1,11 @@
 import os
 import sys
+from collections.abc import Iterator
 from getpass import getpass
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import CommandParser
+from django.core.management.base import CommandError, CommandParser
 
 from darwin_site.access.actors import System
 from darwin_site.core.management.base import DarwinCommand, add_encoding_flag, add_json_flag
@@ -12,16 +13,18 @@ from darwin_site.errors import Refusal
 from darwin_site.jobs import engine
 from darwin_site.lib.addresses import dashboard_url
 from darwin_site.lib.files.text import read_small_file
-from mutations.targets import services, status
+from mutations import checklist
+from mutations.targets import services
 from mutations.targets.models import ForgeKind, Target
 from mutations.targets.rules.remotes import is_remote
 from mutations.targets.rules.study import MAX_TASKS_BYTES, parse_tasks
 
 TOKEN_VARIABLE = "DARWIN_FORGE_TOKEN"
+OUTPUT_LINES = 15
 
 
 class Command(DarwinCommand):
-    help = "Add a target application, set its study's tasks, or say if it needs a sandbox."
+    help = "Add a target application, test its setup, set its tasks, or say if it needs a sandbox."
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
@@ -37,6 +40,9 @@ class Command(DarwinCommand):
         add.add_argument("--folder", default="", help="the application's folder in a monorepo")
         add.add_argument("--production-url", default="")
         add_json_flag(add)
+        test = verbs.add_parser("test", help="run its set-up, validation, preview and skills")
+        test.add_argument("name")
+        add_json_flag(test)
         tasks = verbs.add_parser("tasks", help="replace the tasks with those in a JSON file")
         tasks.add_argument("name")
         tasks.add_argument("file", type=Path)
@@ -46,7 +52,13 @@ class Command(DarwinCommand):
         sandbox.add_argument("need", choices=["required", "optional"])
 
     def handle(self, *args: Any, verb: str, **options: Any) -> None:
-        {"add": self.add, "tasks": self.set_tasks, "sandbox": self.set_sandbox}[verb](options)
+        verbs = {
+            "add": self.add,
+            "test": self.test,
+            "tasks": self.set_tasks,
+            "sandbox": self.set_sandbox,
+        }
+        verbs[verb](options)
 
     def add(self, options: dict[str, Any]) -> None:
         target = services.add_target(
@@ -72,9 +84,18 @@ class Command(DarwinCommand):
         if check := services.latest_connection_check(target):
             self.stderr.write(f"{check.title}...", style_func=str)
             engine.execute(check.public_id)
-            for finding in status.check_repository(target):
+            for finding in checklist.check_repository(target):
                 line = f"{finding.status:<9}{finding.part}: {finding.detail} {finding.fix}"
                 self.stderr.write(line.strip(), style_func=str)
+
+    def test(self, options: dict[str, Any]) -> None:
+        report = checklist.test_setup(services.find_target(options["name"]), self.note)
+        if options["json"]:
+            self.print_json(report)
+        else:
+            self.stdout.write("\n".join(line for step in report["steps"] for line in _lines(step)))
+        if report["status"] != "passed":
+            raise CommandError(f"The setup did not pass. {report['problem']} (setup_test_failed)")
 
     def set_tasks(self, options: dict[str, Any]) -> None:
         target = services.find_target(options["name"])
@@ -87,6 +108,14 @@ class Command(DarwinCommand):
         services.change_target(System.COMMAND_LINE, target, allow_unsandboxed=allowed)
         then = "run without one, and can read Darwin's keys" if allowed else "do not run"
         self.stdout.write(f"Where no sandbox works, the commands of {target.slug} {then}.")
+
+
+def _lines(step: dict[str, Any]) -> Iterator[str]:
+    yield f"{step['status']:<9}{step['stage']:<12}{step['title']}"
+    output = step["output"].splitlines()[-OUTPUT_LINES:] if step["status"] == "failed" else []
+    for line in [*step["detail"].splitlines(), *(f"| {line}" for line in output), step["fix"]]:
+        if line:
+            yield f"{'':<21}{line}"
 
 
 def _token(options: dict[str, Any]) -> str:

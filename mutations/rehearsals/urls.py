@@ -1,0 +1,9 @@
+from django.urls import path
+
+from mutations.rehearsals import views
+
+app_name = "rehearsals"
+urlpatterns = [
+    path("", views.latest, name="latest"),
+    path("start/", views.start, name="start"),
+]
