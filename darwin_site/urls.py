@@ -35,6 +35,7 @@ urlpatterns = [
     path("", include("mutations.observations.retention.urls")),
     path("t/<slug:slug>/observations/frictions/", include("mutations.frictions.urls")),
     path("t/<slug:slug>/mutations/", include("mutations.portfolio.urls")),
+    path("t/<slug:slug>/mutations/fix/", include("mutations.delivery.fixes.urls")),
     path("", include("mutations.delivery.urls")),
     path("", include("mutations.delivery.actions.urls")),
     path("t/<slug:slug>/guards/", include("mutations.guards.urls")),

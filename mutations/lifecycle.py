@@ -8,11 +8,11 @@ Each `after_` and `before_` function runs in the transaction of the change that 
 precedes, so both are stored or neither is. Slow work is only enqueued.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from darwin_site.access.actors import Actor
 from mutations.delivery.models import Execution
-from mutations.delivery.queries import change_from
+from mutations.delivery.queries import changes_from
 from mutations.delivery.services import executions
 from mutations.delivery.states import ReleaseBlocker
 from mutations.demo import examples
@@ -27,6 +27,7 @@ from mutations.notices import triggers
 from mutations.observations.models import EvidencePack
 from mutations.observations.retention.rules.redaction import Redaction
 from mutations.observations.rules.events import Event
+from mutations.observations.rules.evidence import Signal
 from mutations.portfolio.models import Manifest
 from mutations.portfolio.rules.checks import RolledBackChange
 from mutations.portfolio.rules.prompt import Note
@@ -36,9 +37,16 @@ from mutations.targets.models import Target
 # Proposing
 
 
-def notes_for(actor: Actor, pack: EvidencePack, labels: Mapping[str, str]) -> list[Note]:
+def notes_for(
+    actor: Actor, target: Target, signals: Sequence[Signal], labels: Mapping[str, str]
+) -> list[Note]:
     """What a model is told of the past, best first. It holds only what `actor` may read."""
-    return recall(actor, pack, labels)
+    return recall(actor, target, signals, labels)
+
+
+def after_fix_requested(actor: Actor, pack: EvidencePack, signals: Sequence[Signal]) -> None:
+    """Somebody pressed Fix this. In the demo, an example may answer the friction."""
+    examples.offer(actor, pack, signals)
 
 
 def rolled_back_changes(target: Target) -> list[RolledBackChange]:
@@ -46,9 +54,9 @@ def rolled_back_changes(target: Target) -> list[RolledBackChange]:
     return list(rolled_back(target))
 
 
-def change_of(manifest: Manifest) -> Execution | None:
-    """What became of an approval, for the pages of Mutations to show."""
-    return change_from(manifest)
+def changes_of(manifests: Sequence[Manifest]) -> list[Execution | None]:
+    """What became of each approval, for the pages of Mutations to show."""
+    return changes_from(manifests)
 
 
 def suggested_patch(manifest: Manifest) -> str:

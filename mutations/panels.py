@@ -6,7 +6,9 @@ from django import template
 from django.template import RequestContext
 
 from darwin_site.access.http import SignedInRequest
+from mutations.delivery.fixes import views as fixes
 from mutations.delivery.models import Round
+from mutations.frictions.queries import Found
 from mutations.guards import views as guards
 from mutations.memory import views as memory
 from mutations.notices import views as notices
@@ -29,3 +31,9 @@ def guard_results(context: RequestContext, round_: Round) -> str:
 @register.simple_tag
 def repeat_warnings(round_: Round) -> str:
     return memory.review_warnings(round_)
+
+
+@register.simple_tag(takes_context=True)
+def fix_this(context: RequestContext, friction: Found) -> str:
+    """The main button of a friction's page, for its `actions` block."""
+    return fixes.fix_this(cast(SignedInRequest, context.request), friction)

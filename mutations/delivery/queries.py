@@ -1,6 +1,7 @@
 """What the pages of an execution show."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -174,10 +175,25 @@ class Review:
         return [mark_safe(highlight(part, DiffLexer(), formatter)) for part in parts]
 
 
-def change_from(manifest: Manifest) -> Execution | None:
-    """The change whose state a manifest shows: its own, or the one that a renewal carried on."""
-    since = Execution.objects.of_bundle(manifest).filter(manifest__pk__gte=manifest.pk)
-    return executions.change_of(manifest) or since.first()
+def changes_from(manifests: Sequence[Manifest]) -> list[Execution | None]:
+    """For each, the change whose state it shows: its own, or one that a renewal carries on."""
+    rows = Execution.objects.filter(
+        manifest__analysis__in=[manifest.analysis_id for manifest in manifests], reverts=None
+    )
+    changes = list(rows.select_related("manifest", "target").defer("manifest__canonical"))
+
+    def change_from(manifest: Manifest) -> Execution | None:
+        alike = [
+            change
+            for change in changes
+            if change.manifest.analysis_id == manifest.analysis_id
+            and change.manifest.bundle == manifest.bundle
+            and (change.manifest_id >= manifest.pk or change.state in states.UNMERGED)
+        ]
+        merged = (one for one in alike if one.manifest_id == manifest.pk and one.merged_sha)
+        return next((one for one in merged if not one.is_dropped), next(iter(alike), None))
+
+    return list(map(change_from, manifests))
 
 
 @dataclass(frozen=True)

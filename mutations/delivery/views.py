@@ -46,6 +46,9 @@ def execution_list(request: SignedInRequest, slug: str) -> HttpResponse:
 def start(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse:
     manifest = get_object_or_404(get_target(request, slug).manifests, public_id=manifest_id)
     earlier = executions.change_of(manifest)
+    if request.htmx:  # the page waits for somebody else's patch
+        has_begun = earlier and earlier.state != State.FAILED
+        return HttpResponseClientRefresh() if has_begun else HttpResponse(status=204)
     if request.method != "POST" and earlier and earlier.state != State.FAILED:
         return redirect(earlier)
 

@@ -1,6 +1,7 @@
 """The mutations that ship with the sample. They take the path of any that a person writes."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
 from mutations.demo.sample import SAMPLES
 from mutations.observations.models import EvidencePack
+from mutations.observations.rules.evidence import Signal
 from mutations.portfolio.models import Analysis, Manifest, Origin
 from mutations.portfolio.rules.proposals import Draft
 from mutations.portfolio.services import write_mutation
@@ -51,6 +53,12 @@ class Example:
 SOUND = Example("example")
 FLAWED = Example("flawed")
 """Its patch passes the sample's tests, and loses the assignee that was chosen from the list."""
+
+
+def offer(actor: Actor, pack: EvidencePack, signals: Sequence[Signal]) -> None:
+    """Propose the sound example, if these are the signals that it answers."""
+    if pack.target.is_sample and {one.id for one in signals} & set(SOUND.cited_signals(pack)):
+        SOUND.propose(actor, pack)
 
 
 def patch_for(manifest: Manifest) -> str:

@@ -1,7 +1,7 @@
 """What an analysis is given from the vault. It all starts from what the actor may read there."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -12,7 +12,7 @@ from mutations.genome.models import Outcome, OutcomeStatus
 from mutations.memory import rules
 from mutations.memory.models import Allowance, Fate, Memory, Pause
 from mutations.memory.record_text import FOOTER
-from mutations.observations.models import EvidencePack
+from mutations.observations.rules.evidence import Signal
 from mutations.portfolio.queries import TOP_SIGNALS
 from mutations.portfolio.rules.checks import RolledBackChange
 from mutations.portfolio.rules.prompt import MAX_SIGNALS, Note
@@ -38,9 +38,17 @@ MAX_FOUND = 4
 OPENING_PASSAGES = 20
 
 
-def recall(actor: Actor, pack: EvidencePack, labels: Mapping[str, str]) -> list[Note]:
-    records = [] if Pause.objects.filter(target=pack.target).exists() else _records(actor, pack)
-    return [*records[:RECORDS_FIRST], *team_notes(actor, pack, labels), *records[RECORDS_FIRST:]]
+def recall(
+    actor: Actor, target: Target, signals: Sequence[Signal], labels: Mapping[str, str]
+) -> list[Note]:
+    records = (
+        [] if Pause.objects.filter(target=target).exists() else _records(actor, target, signals)
+    )
+    return [
+        *records[:RECORDS_FIRST],
+        *team_notes(actor, target, signals, labels),
+        *records[RECORDS_FIRST:],
+    ]
 
 
 def rolled_back(target: Target) -> Iterator[RolledBackChange]:
@@ -56,11 +64,11 @@ def rolled_back(target: Target) -> Iterator[RolledBackChange]:
         )
 
 
-def _records(actor: Actor, pack: EvidencePack) -> list[Note]:
-    kept = Memory.objects.filter(execution__target=pack.target, document__in=access.quotable(actor))
+def _records(actor: Actor, target: Target, signals: Sequence[Signal]) -> list[Note]:
+    kept = Memory.objects.filter(execution__target=target, document__in=access.quotable(actor))
     rows = list(kept.values_list("document__latest", "subjects", "fate")[:MAX_HISTORY])
     history = [rules.Past(subjects, fate in _WARNINGS) for _, subjects, fate in rows]
-    present = rules.subjects_of(pack.outline.signals[:MAX_SIGNALS])
+    present = rules.subjects_of(signals[:MAX_SIGNALS])
     keys = [rows[place][0] for place in rules.choose(history, present)]
     versions = Version.objects.select_related("document").in_bulk(keys)
     return [_note(versions[key]) for key in keys]
@@ -73,13 +81,15 @@ def _note(version: Version) -> Note:
     return Note(source, version.topic, version.quotable_text[start:end])
 
 
-def team_notes(actor: Actor, pack: EvidencePack, labels: Mapping[str, str]) -> list[Note]:
-    allowances = Allowance.objects.filter(target=pack.target)
+def team_notes(
+    actor: Actor, target: Target, signals: Sequence[Signal], labels: Mapping[str, str]
+) -> list[Note]:
+    allowances = Allowance.objects.filter(target=target)
     by_name = Q(pk__in=allowances.values("document"))
     allowed = sendable(actor).filter(by_name | Q(domain__in=allowances.values("domain")))
     if not allowed.exists():
         return []
-    found = _search(actor, allowed, _questions(pack, labels))
+    found = _search(actor, allowed, _questions(signals, labels))
     named = list(allowed.filter(by_name).values_list("latest", flat=True))
     others = [key for key in found if key not in named][:MAX_FOUND]
     versions = Version.objects.select_related("document").defer("text").in_bulk([*named, *others])
@@ -103,11 +113,11 @@ def source_of(
     return Source(id=name, kind=kind, version=version.public_id, spans=spans)
 
 
-def _questions(pack: EvidencePack, labels: Mapping[str, str]) -> list[str]:
+def _questions(signals: Sequence[Signal], labels: Mapping[str, str]) -> list[str]:
     """Where each signal is. What people did there is worded alike for all, and finds nothing."""
     places = (
         " ".join(filter(None, [labels.get(each.id) or each.target, each.route, each.task]))
-        for each in pack.outline.signals[:TOP_SIGNALS]
+        for each in signals[:TOP_SIGNALS]
     )
     return list(dict.fromkeys(places))
 

@@ -33,7 +33,7 @@ def request_pack(
     target: Target,
     *,
     now: datetime,
-    app_version: str | None,
+    app_version: str | Period | None,
     source: str | None,
     progress: Progress | None = None,
     share: Share | None = None,

@@ -31,8 +31,8 @@ def build_pack(run: JobRun, *, target: str, source: str, app_version: str) -> st
         now=timezone.now(),
         app_version=app_version,
         source=source,
-        progress=_reporting_to(run),
-        share=_ask_for_help,
+        progress=reporting_to(run),
+        share=ask_for_help,
     )
     return pack.get_absolute_url()
 
@@ -40,9 +40,9 @@ def build_pack(run: JobRun, *, target: str, source: str, app_version: str) -> st
 @job("observations.summarise", queue=Queue.LONG)
 def summarise(run: JobRun, *, target: str, source: str) -> None:
     found = find_target(target)
-    definitions, report = summaries.definitions_of(found.study), _reporting_to(run)
+    definitions, report = summaries.definitions_of(found.study), reporting_to(run)
     now = timezone.now()
-    summaries.current(found, source, definitions, now=now, progress=report, share=_ask_for_help)
+    summaries.current(found, source, definitions, now=now, progress=report, share=ask_for_help)
 
 
 @job("observations.summarise_shards", queue=Queue.LONG)
@@ -108,7 +108,7 @@ def summary_now(study: Study, source: str, *, now: datetime) -> tuple[Summary | 
     return summary, summarise.enqueue(System.DARWIN, on=target, key=key, title=title, **names)
 
 
-def _ask_for_help(summary: Summary, shards: int) -> None:
+def ask_for_help(summary: Summary, shards: int) -> None:
     """One job for each other worker that could take some."""
     for number in range(min(shards - 1, MAX_HELPERS)):
         summarise_shards.enqueue(
@@ -129,7 +129,7 @@ def _key(kind: str, cohort: AnyCohort) -> str:
     return ":".join([kind, *_names(cohort).values()])[:_MAX_KEY]
 
 
-def _reporting_to(run: JobRun) -> Progress:
+def reporting_to(run: JobRun) -> Progress:
     def report(done: int, total: int) -> None:
         run.progress("Reading events", 100 * done // total)
 

@@ -12,6 +12,7 @@ from mutations.observations.rules.catalogue import sentence
 from mutations.portfolio import services
 from mutations.portfolio.models import Analysis, Manifest
 from mutations.portfolio.rules.checks import Facts, observed
+from mutations.portfolio.rules.drafts import FilledIn, title_of
 from mutations.portfolio.rules.prompt import Note
 from mutations.portfolio.rules.proposals import (
     MAX_CITATIONS,
@@ -21,6 +22,8 @@ from mutations.portfolio.rules.proposals import (
     Estimates,
 )
 from mutations.targets.models import Target
+
+MAX_PLACES_TEXT = 400
 
 
 def _text(rows: int, help_text: str, max_length: int = 1_500) -> forms.CharField:
@@ -120,3 +123,47 @@ class MutationForm(forms.Form):
             self.add_error(name, rejection.problem)
         else:
             self.add_error(None, rejection.message)
+
+
+class SentenceForm(MutationForm):
+    """For one friction. All but the change is filled in from its evidence, and can be edited."""
+
+    use_required_attribute = False  # a browser cannot point at a field that is folded away
+    field_order = ["change", "title", "places"]
+
+    change = forms.CharField(
+        label="What should change?",
+        max_length=1_000,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="One sentence is enough. The implementer also gets all that is below.",
+        error_messages={"required": "Say in a sentence what should change."},
+    )
+    title = forms.CharField(max_length=120, required=False, help_text="By default, your sentence.")
+    places = forms.CharField(
+        label="Source lines",
+        max_length=MAX_PLACES_TEXT,
+        required=False,
+        widget=forms.Textarea({"rows": 2, "class": "mono"}),
+        help_text="Where the implementer should look first.",
+    )
+
+    def __init__(self, data: QueryDict | None, filled: FilledIn) -> None:
+        material = filled.material
+        facts = Facts.of(material.evidence, material.contract.application)
+        super().__init__(data, facts, material.labels)
+        self.filled = filled
+        lines = [f"{place.path}:{place.line}" for place in filled.places]
+        while len(places := "\r\n".join(lines)) > MAX_PLACES_TEXT:
+            lines.pop()
+        self.initial = filled.fields() | {"places": places}
+
+    @property
+    def has_folded_errors(self) -> bool:
+        return bool(self.errors.keys() & self.fields.keys() - {"change"})
+
+    def draft(self) -> dict[str, Any]:
+        draft = super().draft()
+        draft["title"] = draft["title"] or title_of(draft["change"])
+        if places := draft.pop("places").splitlines():
+            draft["change"] += f"\nLook first at {' '.join(places)}"
+        return draft

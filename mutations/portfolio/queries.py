@@ -14,8 +14,9 @@ from mutations.observations.models import EvidencePack
 from mutations.observations.rules.quality import judge_quality
 from mutations.portfolio.models import Analysis, Manifest
 from mutations.portfolio.rules import checks
-from mutations.portfolio.rules.prompt import Material, NamedControl, Note
+from mutations.portfolio.rules.prompt import Material, NamedControl, Note, narrowed
 from mutations.portfolio.rules.proposals import Source
+from mutations.targets.models import Target
 from mutations.targets.repository import current_base
 from mutations.targets.rules.contract import TargetContract
 from mutations.targets.rules.locator import Clue, SourceLocation
@@ -25,25 +26,30 @@ from vault import access
 TOP_SIGNALS = 8
 
 
-def usable_base(pack: EvidencePack) -> tuple[str, TargetContract]:
-    """The present base and its contract, provided that this pack may drive a change to it."""
-    if pack.evidence_class == "synthetic" and not pack.target.is_sample:
+def usable_target(target: Target, evidence_class: str) -> tuple[str, TargetContract]:
+    """The present base and its contract, provided that this class may drive a change to it."""
+    if evidence_class == "synthetic" and not target.is_sample:
         raise Refusal(
             "synthetic_evidence",
-            f"This evidence is synthetic, so it cannot justify a change to {pack.target}. "
+            f"This evidence is synthetic, so it cannot justify a change to {target}. "
             "Build a pack from measured or automated events.",
         )
+    return current_base(target.open_repository())
+
+
+def usable_base(pack: EvidencePack) -> tuple[str, TargetContract]:
     if not pack.outline.signals:
         raise Refusal(
             "no_signals",
             "This pack has no signals for a mutation to cite. Build one from more sessions.",
         )
-    return current_base(pack.target.open_repository())
+    return usable_target(pack.target, pack.evidence_class)
 
 
-def gather(pack: EvidencePack, *, now: datetime) -> Material:
+def gather(pack: EvidencePack, *, now: datetime, focus: Sequence[str] = ()) -> Material:
+    """`focus` names the signals of one friction, and leaves the others out."""
     sha, contract = usable_base(pack)
-    evidence = pack.outline
+    evidence = narrowed(pack.outline, focus)
     labels = signal_labels(pack)
     controls = _named_controls(pack, sha)
     clues = [
@@ -51,8 +57,10 @@ def gather(pack: EvidencePack, *, now: datetime) -> Material:
         for signal in evidence.signals[:TOP_SIGNALS]
     ]
     snapshot = take_snapshot(pack.target.open_repository(), sha, contract, clues=clues)
-    quality = judge_quality(evidence, now)
-    return Material(evidence, pack.hash, quality, contract, snapshot, labels, controls=controls)
+    quality = judge_quality(pack.outline, now)
+    return Material(
+        evidence, pack.hash, quality, contract, snapshot, labels, controls=controls, focus=focus
+    )
 
 
 def _named_controls(pack: EvidencePack, sha: str) -> dict[str, NamedControl]:
@@ -67,12 +75,12 @@ def _named_controls(pack: EvidencePack, sha: str) -> dict[str, NamedControl]:
     return named
 
 
-def recalled(actor: Actor, pack: EvidencePack) -> list[Note]:
+def recalled(actor: Actor, pack: EvidencePack, focus: Sequence[str] = ()) -> list[Note]:
     """What the vault holds on this pack's frictions, of all that `actor` may read."""
     from mutations import lifecycle
 
-    labels = signal_labels(pack)
-    return lifecycle.notes_for(actor, pack, labels)
+    signals = narrowed(pack.outline, focus).signals
+    return lifecycle.notes_for(actor, pack.target, signals, signal_labels(pack))
 
 
 def approvals(manifests: QuerySet[Manifest], limit: int = 10) -> list[tuple[Manifest, Any]]:
@@ -82,8 +90,9 @@ def approvals(manifests: QuerySet[Manifest], limit: int = 10) -> list[tuple[Mani
     renewed = Manifest.objects.filter(
         analysis=OuterRef("analysis"), bundle=OuterRef("bundle"), pk__gt=OuterRef("pk")
     )
-    standing = manifests.filter(~Exists(renewed) | Q(executions__isnull=False)).distinct()
-    return [(each, lifecycle.change_of(each)) for each in standing.defer("canonical")[:limit]]
+    standing = manifests.filter(~Exists(renewed) | Q(executions__merged_sha__gt=""))
+    listed = list(standing.distinct().select_related("target").defer("canonical")[:limit])
+    return list(zip(listed, lifecycle.changes_of(listed), strict=True))
 
 
 def repeats_in(analysis: Analysis, apart_from: str = "") -> dict[str, list[checks.Repeat]]:

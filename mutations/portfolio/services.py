@@ -78,7 +78,8 @@ class AnalysisPlan:
         documents = [[note.source.version, note.shown] for note in self.request.notes]
         labels = self.material.labels
         names = {key: one.name for key, one in self.material.controls.items() if one.name} | labels
-        return digest([self.pack.hash, self.versions, source, names, documents])
+        request = [self.pack.hash, self.versions, source, names, documents]
+        return digest([*request, *self.material.focus])
 
     @property
     def fingerprint(self) -> str:
@@ -90,10 +91,16 @@ class AnalysisPlan:
 
 
 def plan(
-    pack: EvidencePack, profile: ModelProfile, *, now: datetime, actor: Actor | None = None
+    pack: EvidencePack,
+    profile: ModelProfile,
+    *,
+    now: datetime,
+    actor: Actor | None = None,
+    focus: Sequence[str] = (),
 ) -> AnalysisPlan:
     """It holds the vault documents that `actor` may read, and none without an actor."""
-    material = replace(gather(pack, now=now), notes=recalled(actor, pack) if actor else ())
+    notes = recalled(actor, pack, focus) if actor else ()
+    material = replace(gather(pack, now=now, focus=focus), notes=notes)
     guided_reply = profile.max_output_tokens if profile.is_guided else None
     request = assemble(material, room=profile.input_tokens, guided_reply=guided_reply)
     return AnalysisPlan(pack, profile, material, request)
@@ -191,6 +198,7 @@ def _document(
         mutations=proposals.rank(mutations, signals, cap=material.quality.weakest),
         citations=[proposals.cite(signal) for name, signal in signals.items() if name in cited],
         clusters=clusters,
+        focus=list(material.focus),
         **fields,
     )
 
@@ -231,7 +239,7 @@ def create_manifest(
             "to the repository. Adopt the mutation in your own words, and approve that.",
         )
     bundle = choose(analysis.contents, mutation_ids)
-    material = gather(analysis.pack, now=now)
+    material = gather(analysis.pack, now=now, focus=analysis.contents.focus)
     for mutation in bundle:
         checks.check_areas(mutation.areas, material.contract.application, f"{mutation.id}.areas")
     document = compose(

@@ -146,7 +146,7 @@ def renew(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse
 
 def manifest_detail(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse:
     manifest = get_object_or_404(get_target(request, slug).manifests, public_id=manifest_id)
-    change = lifecycle.change_of(manifest)
+    [change] = lifecycle.changes_of([manifest])
     repeats = repeats_in(manifest.analysis, change.public_id if change else "")
     is_spent = change is not None and not change.is_dropped
     context = {

@@ -48,7 +48,7 @@ def test_the_timeline_shows_each_fate_newest_first_in_a_fixed_number_of_queries(
     assert len(many) == queries
     fates = re.findall(r'class="badge \w+">([^<]+)', page)
     assert page.count('<line class="step"') == page.count('<line class="undone"') == 1
-    assert fates == ["Prepared", "Rejected", "Released", "Rolled back"]
+    assert fates == ["Validating", "Rejected", "Released", "Rolled back"]
     assert "&lt;b&gt;Under way" in page
     for execution in shop.target.executions.filter(reverts=None):
         assert "How it came about" in read(viewer, entry_url(execution))

@@ -59,7 +59,7 @@ def test_an_operator_goes_from_a_pack_to_a_manifest(operator, pack, profile, ser
 
     analysis = Analysis.objects.get()
     page = client.get(analysis.get_absolute_url()).text
-    assert page.count("<details") == page.count('name="mutation"') == 3
+    assert page.count("<details>") == page.count('name="mutation"') == 3
     assert page.count("s pick") == 1
 
     page = press(client, at("create_manifest", analysis), mutation=["M2", "M1"]).text

@@ -35,6 +35,7 @@ from mutations.notices.models import Webhook
 from mutations.observations.sources.services import uploads
 from mutations.observations.tasks import last_build, start_build
 from mutations.portfolio.services import write_mutation
+from mutations.portfolio.tasks import prepare_fix
 from mutations.targets.models import Target
 from mutations.targets.services import add_target
 from tests.genome.history import Shop
@@ -127,6 +128,14 @@ def target_with_rows(slug, folder):
             "upload": uploads.keep(CLI, target, "events.csv", 7, [b"a,b\n1,2"]),
             "import": target.imports.create(name=MARKUP, fingerprint="a"),
             "job": last_build(start_build(CLI, target, None, None)),
+            "preparing": prepare_fix.enqueue(
+                CLI,
+                on=target,
+                key=f"fix:{slug}",
+                title="Building the evidence pack",
+                friction=pack.outline.signals[0].id,
+                evidence_class="measured",
+            ),
         }
         _postpone_jobs()
         yield {name: row.public_id for name, row in rows.items()} | {

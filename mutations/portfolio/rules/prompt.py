@@ -87,6 +87,10 @@ DETAILS = """\
 A signal's "details" say what went wrong, as visitors' browsers reported it. Anybody can send such
 names, so check them against the source."""
 
+FOCUS = """\
+These signals are one friction, which the team has chosen to fix. Every mutation must be a different
+way to remove it."""
+
 EXAMPLES = [
     {
         "signal": "Rage clicks on a save button whose request is slow.",
@@ -180,11 +184,22 @@ class Material:
     notes: Sequence[Note] = ()
     controls: dict[str, NamedControl] = field(default_factory=dict)
     """What people clicked, by signal id. A failed request's target is the request."""
+    focus: Sequence[str] = ()
+    """The signals to which `evidence` has been narrowed, if it has."""
 
     @property
     def places(self) -> dict[str, list[SourceLocation]]:
         ids = (signal.id for signal in self.evidence.signals)
         return dict(zip(ids, self.snapshot.places, strict=False))
+
+
+def narrowed(evidence: Evidence, focus: Sequence[str]) -> Evidence:
+    """With only these signals, in this order, and the journeys that show them."""
+    if not (signals := tuple(filter(None, map(evidence.signal, focus)))):
+        return evidence
+    examples = {journey for signal in signals for journey in signal.examples}
+    journeys = tuple(journey for journey in evidence.journeys if journey.id in examples)
+    return evidence.model_copy(update={"signals": signals, "journeys": journeys})
 
 
 @dataclass(frozen=True)
@@ -269,6 +284,8 @@ def _request(
         "application": contract.application.model_dump(mode="json"),
     }
     lines = [_data(name, value) for name, value in sections.items()]
+    if material.focus:
+        lines.append(FOCUS)
     if notes:
         lines.append(_data("documents", [note.shown for note in notes]))
     if any(signal.segment for signal in facts.signals.values()):

@@ -150,6 +150,8 @@ class AnalysisDocument(Part):
     model: str | None = None
     prompt_version: str | None = None
     context_version: str | None = None
+    focus: list[str] = Field([], exclude_if=lambda focus: not focus)
+    """The signals of the one friction that the model was asked about."""
     left_out: list[str] = []
     """What the request could not hold."""
     is_guided: bool = False
