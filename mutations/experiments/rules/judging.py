@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from math import ceil, isfinite
 from typing import Literal
 
@@ -20,7 +19,7 @@ from mutations.experiments.rules.results import (
     Shortfall,
     Verdict,
 )
-from mutations.experiments.rules.statistics import Estimate, Floats
+from mutations.experiments.rules.statistics import LOOKS, Estimate, Floats
 from mutations.observations.rules.columns import Ints, Mask
 from mutations.observations.rules.events import DAY_MS, date_of, from_ms
 from mutations.observations.rules.exposures import Exposed
@@ -30,6 +29,8 @@ SPLIT_FAILS_FOR_GOOD = 1e-6
 """Over many looks, a sound split fails the first now and then, and recovers."""
 FALSE_HARM_RATE = 0.02
 """Over all guardrails and looks. Half of it falls on the side of good."""
+UNPLANNED_PEOPLE = 800
+"""A side. With no plan, the bound is narrowest here."""
 MANY_IN_BOTH = 0.05
 FEWEST_IN_A_SEGMENT = 30
 SEGMENTS_OF_A_PROPERTY = 5
@@ -54,6 +55,12 @@ class Design:
     """The arms are known to fill in one ratio throughout, as those of Darwin's own flags do."""
     evidence_class: str = "measured"
 
+    @property
+    def planned_total(self) -> int:
+        """An uneven split takes more people to tell as much."""
+        part = self.weights[0] / sum(self.weights)
+        return ceil((self.planned_people or 0) / (2 * part * (1 - part)))
+
 
 class Comparison:
     """One arm against the control."""
@@ -61,36 +68,35 @@ class Comparison:
     def __init__(self, exposed: Exposed, design: Design, arm: int = 1) -> None:
         self.exposed, self.design, self.arm = exposed, design, arm
         self._is_compared = (exposed.variant == 0) | (exposed.variant == arm)
-        self._counted = np.flatnonzero(self._is_compared & exposed.is_settled)
+        counted = np.flatnonzero(self._is_compared & exposed.is_settled)
+        self._arrivals = np.argsort(exposed.reached_ms[counted], kind="stable")
+        self._counted = counted[self._arrivals]
+        """In the order in which they reached the task, to which later people only add."""
         self._treated = exposed.variant[self._counted] == arm
         measured, self.span = _measured(exposed, design.measure, self._counted)
         self._outcome, self.variance_removed = statistics.adjusted(
             self._treated, measured, exposed.history[self._counted]
         )
-        self.estimate = self._of(slice(None))
-
-    @cached_property
-    def interval(self) -> Interval | None:
-        return self._bounded(self.estimate)
+        self.estimate, self.interval = self._among_first(len(self._counted))
 
     @property
     def verdict(self) -> Verdict:
-        low, high = self.interval or (0, 0)
-        return "improved" if low > 0 else "regressed" if high < 0 else "inconclusive"
+        return _verdict(self.interval)
 
     @property
     def progress(self) -> float | None:
-        people, planned = self.estimate.people if self.estimate else 0, self.design.planned_people
-        return min(1, people / planned) if planned else None
+        planned = self.design.planned_total
+        return min(1, len(self._counted) / planned) if planned else None
 
     def looks(self) -> Iterator[Look]:
         """As it stood with those who had reached the task by the end of each day."""
         reached = self.exposed.reached_ms[self._counted]
         days = np.unique(reached // DAY_MS)
         for day in days[:: -max(1, ceil(len(days) / MAX_LOOKS))][::-1].tolist():
-            so_far = reached < (day + 1) * DAY_MS
-            if (estimate := self._of(so_far)) and (interval := self._bounded(estimate)):
-                at, people = from_ms(int(reached[so_far].max())), int(so_far.sum())
+            people = int(np.searchsorted(reached, (day + 1) * DAY_MS))
+            estimate, interval = self._among_first(people)
+            if estimate and interval:
+                at = from_ms(int(reached[people - 1]))
                 yield Look(at=at, people=people, effect=estimate.effect, interval=interval)
 
     def segments(self) -> Iterator[Segment]:
@@ -138,7 +144,7 @@ class Comparison:
     ) -> Guardrail | None:
         some = among & self._is_compared
         treated, outcome = self.exposed.variant[some] == self.arm, happened[some].astype(float)
-        strata = 2 * self._strata(len(treated)) + (0 if alike is None else alike[some])
+        strata = 2 * self._strata(np.arange(len(treated))) + (0 if alike is None else alike[some])
         estimate = statistics.difference(treated, outcome, strata)
         if not (estimate and isfinite(estimate.error)):
             return None
@@ -152,23 +158,51 @@ class Comparison:
             is_harmed=high < 0,
         )
 
+    def _among_first(self, people: int) -> tuple[Estimate | None, Interval | None]:
+        """A plan's latest look stands until its next, unless the effect is plain before that."""
+        others, planned = len(self.design.variants) - 1, self.design.planned_total
+        if not (estimate := self._of(slice(people))):
+            return None, None
+        if not planned:
+            bound = statistics.any_time_bound(
+                estimate.people, statistics.FALSE_RATE / others, UNPLANNED_PEOPLE
+            )
+            return estimate, self._bounded(estimate, bound)
+        bound = statistics.any_time_bound(estimate.people, statistics.EARLY_FALSE_RATE)
+        early = self._bounded(estimate, bound)
+        look = min(LOOKS, people * LOOKS // planned)
+        then = self._of(slice(ceil(look * planned / LOOKS)))
+        if not (then and (on_plan := self._bounded(then, statistics.planned_bound(look)))):
+            return estimate, early
+        is_early = _verdict(on_plan) == "inconclusive" and (
+            _verdict(early) != "inconclusive" or _width(early) < _width(on_plan)
+        )
+        return (estimate, early) if is_early else (then, on_plan)
+
     def _of(self, some: Mask | slice) -> Estimate | None:
-        treated = self._treated[some]
-        strata = self._strata(len(treated))
+        treated, strata = self._treated[some], self._strata(self._arrivals[some])
         return statistics.difference(treated, self._outcome[some], strata, self.span)
 
-    def _strata(self, size: int) -> Ints:
-        return np.zeros(size, np.int64) if self.design.has_steady_split else statistics.blocks(size)
+    def _strata(self, arrivals: Ints) -> Ints:
+        """`arrivals` are some people's places in the order of exposure."""
+        if self.design.has_steady_split:
+            return np.zeros(len(arrivals), np.int64)
+        return statistics.blocks(arrivals)
 
-    def _bounded(self, estimate: Estimate | None) -> Interval | None:
-        if not (estimate and isfinite(estimate.error) and self.span):
+    def _bounded(self, estimate: Estimate, bound: float) -> Interval | None:
+        if not (isfinite(estimate.error) and self.span):
             return None
-        if (others := len(self.design.variants) - 1) > 1:
-            critical = statistics.any_time_bound(estimate.people, statistics.FALSE_RATE / others)
-        else:
-            critical = statistics.critical_value(estimate.people, self.design.planned_people)
-        low, high = estimate.interval(critical)
+        low, high = estimate.interval(bound)
         return max(low, -self.span), min(high, self.span)
+
+
+def _verdict(interval: Interval | None) -> Verdict:
+    low, high = interval or (0, 0)
+    return "improved" if low > 0 else "regressed" if high < 0 else "inconclusive"
+
+
+def _width(interval: Interval | None) -> float:
+    return interval[1] - interval[0] if interval else np.inf
 
 
 def judge(exposed: Exposed, design: Design, weekly_people: float | None = None) -> Result:
@@ -240,6 +274,8 @@ def plan(
         # A rate varies more as it nears a half.
         middle = baseline + effect / 2
         deviation *= max(1, middle * (1 - middle) / (baseline * (1 - baseline))) ** 0.5
+    else:  # More orders vary more.
+        deviation *= (1 + effect / baseline) ** 0.5
     people = statistics.people_needed(deviation, effect)
     if not gain:
         fewest, most = (int(days * daily_people) for days in USUAL_DAYS)

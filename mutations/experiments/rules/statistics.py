@@ -15,11 +15,12 @@ Floats = NDArray[np.float64]
 
 FALSE_RATE = 0.05
 EARLY_FALSE_RATE = 0.005
-"""The part of it that a plan keeps for effects that are plain long before its end."""
-PLANNED_BOUNDARY = 2.2814
-"""Brownian motion passes it, on either side and at any time up to 1, in the other 4.5% of runs."""
-POWER_Z = 0.8416
-"""The normal distribution's 80th percentile."""
+"""The part of it that a plan keeps for effects that are plain between its looks."""
+LOOKS = 10
+BOUNDARY = 2.18
+"""O'Brien and Fleming's constant for so many looks, and 4% of false verdicts."""
+FOUND_AT = 2.96
+"""An effect of so many standard errors of the whole plan passes it four times in five."""
 FEWEST_PEOPLE = 10
 """In each arm. With fewer, no difference is near enough to normal."""
 BLOCK = 50
@@ -75,9 +76,10 @@ def difference(
     return Estimate(float(parts @ (means[:, 1] - means[:, 0])), error, 2 * float(weights.sum()))
 
 
-def blocks(size: int) -> Ints:
+def blocks(arrivals: Ints) -> Ints:
     """Strata of people who came one after another, and so met the same share and the same day."""
-    return np.minimum(np.arange(size) // BLOCK, max(0, size // BLOCK - 1))
+    places: Ints = np.argsort(np.argsort(arrivals, kind="stable"), kind="stable")
+    return np.minimum(places // BLOCK, max(0, len(places) // BLOCK - 1))
 
 
 def adjusted(treated: Mask, outcome: Floats, history: Floats) -> Adjusted:
@@ -113,12 +115,9 @@ def value_cap(values: Floats) -> float:
     return float(sizes[max(0, min(int(VALUE_CAP_QUANTILE * len(sizes)), len(sizes) - 3))])
 
 
-def critical_value(people: float, planned: int | None) -> float:
-    """How many standard errors make a verdict, however often one has looked before."""
-    if planned is None:
-        return any_time_bound(people, FALSE_RATE, tuned_for=800)
-    on_plan = PLANNED_BOUNDARY / sqrt(min(1, people / planned))  # O'Brien and Fleming's shape
-    return min(on_plan, any_time_bound(people, EARLY_FALSE_RATE))
+def planned_bound(look: int) -> float:
+    """How many standard errors make a verdict at this look, counted from 1."""
+    return BOUNDARY * sqrt(LOOKS / look)
 
 
 def any_time_bound(people: float, false_rate: float, tuned_for: int = 100) -> float:
@@ -128,12 +127,12 @@ def any_time_bound(people: float, false_rate: float, tuned_for: int = 100) -> fl
 
 
 def people_needed(deviation: float, effect: float) -> int:
-    """A side, to find this effect in at least 80% of experiments."""
-    return ceil(2 * ((PLANNED_BOUNDARY + POWER_Z) * deviation / effect) ** 2)
+    """A side, to find this effect in 80% of experiments."""
+    return ceil(2 * (FOUND_AT * deviation / effect) ** 2)
 
 
 def effect_found_by(deviation: float, people: int) -> float:
-    return (PLANNED_BOUNDARY + POWER_Z) * deviation * sqrt(2 / people)
+    return FOUND_AT * deviation * sqrt(2 / people)
 
 
 def split_chance(counts: Ints, weights: Floats) -> float:

@@ -219,7 +219,7 @@ def _vitals(given: Fields, name: str) -> Report | None:
 
 def _exposure(given: Fields, *, replaces: bool) -> Report | None:
     """A tool gives an id, a name or both, and people may ask by either."""
-    details = {}
+    details: dict[str, str] = {}
     for field in ("flag", "variant"):
         labels = [one for key in (field, f"{field}_name") if (one := label(given.get(key)))]
         if not labels:
