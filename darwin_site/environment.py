@@ -70,7 +70,12 @@ def mail_server(variable: str) -> dict[str, Any]:
     with _server(variable, "smtp+tls://user:password@host:587", schemes) as address:
         if address and not _has_host(address):
             raise ValueError
-        return Env.email_url_config(address) if address else {}
+        found: dict[str, Any] = Env.email_url_config(address) if address else {}
+        # django-environ takes smtps for STARTTLS, but port 465 speaks TLS from the first byte.
+        port = found.get("EMAIL_PORT") or (465 if address.startswith("smtps:") else None)
+        if port == 465:
+            found |= {"EMAIL_PORT": port, "EMAIL_USE_TLS": False, "EMAIL_USE_SSL": True}
+        return found
 
 
 def sender(variable: str) -> str:

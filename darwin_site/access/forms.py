@@ -2,17 +2,19 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
-from django.contrib.auth import password_validation
+from django.contrib.auth import authenticate, password_validation
 from django.db.models import Q, QuerySet
 from django.http import QueryDict
 
 from darwin_site.access import services
+from darwin_site.access.http import SignedInRequest
 from darwin_site.access.models import User
 from darwin_site.access.roles import Role
 from darwin_site.core.concurrency import MergeMixin
 from darwin_site.core.forms import FilterForm
 
 ALL, SOME = "all", "some"
+NEVER = "never"
 
 
 class NewPasswordForm(forms.Form):
@@ -45,12 +47,64 @@ class TokenForm(forms.Form):
     label = forms.CharField(max_length=80, help_text="What will use this token.")
     days = forms.TypedChoiceField(
         label="Expires",
-        choices=[*((days, f"In {days} days") for days in (7, 30, 90, 365)), ("", "Never")],
-        initial=90,
-        coerce=int,
-        empty_value=None,
+        choices=[*((days, f"In {days} days") for days in (7, 30, 90, 365)), (NEVER, "Never")],
+        initial=services.USUAL_TOKEN_DAYS,
+        coerce=lambda days: None if days == NEVER else int(days),
+        empty_value=services.USUAL_TOKEN_DAYS,
         required=False,
     )
+
+
+class OwnPasswordForm(forms.Form):
+    """For what an open browser alone must not do. Wrong ones count as they do at signing in."""
+
+    password = forms.CharField(
+        label="Your password",
+        strip=False,
+        max_length=1_000,
+        widget=forms.PasswordInput({"autocomplete": "current-password"}),
+    )
+
+    def __init__(self, request: SignedInRequest, data: QueryDict | None) -> None:
+        super().__init__(data)
+        self.request = request
+
+    def clean_password(self) -> None:
+        name, password = self.request.user.username, self.cleaned_data["password"]
+        if not authenticate(self.request, username=name, password=password):
+            raise forms.ValidationError("That is not your password.")
+
+
+class EmailForm(OwnPasswordForm):
+    email = forms.EmailField(
+        label="New address",
+        max_length=254,
+        required=False,
+        help_text="Leave it empty to have none, which needs no link.",
+    )
+    field_order = ["email"]
+
+
+class CodeForm(forms.Form):
+    code = forms.CharField(
+        max_length=40,
+        widget=forms.TextInput(
+            {"autofocus": True, "autocomplete": "one-time-code", "autocapitalize": "none"}
+        ),
+        help_text="The six digits from your authenticator app, or a recovery code.",
+    )
+
+
+class FirstCodeForm(forms.Form):
+    code = forms.CharField(
+        max_length=40,
+        widget=forms.TextInput({"autocomplete": "one-time-code", "inputmode": "numeric"}),
+        help_text="The six digits that the app then shows.",
+    )
+
+
+class OwnFirstCodeForm(OwnPasswordForm, FirstCodeForm):
+    pass
 
 
 class AccessForm(forms.Form):

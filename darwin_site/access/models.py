@@ -22,6 +22,9 @@ class User(Record, AbstractBaseUser):
         max_length=150, unique=True, validators=[UnicodeUsernameValidator()]
     )
     email = models.EmailField(blank=True)
+    pending_email = models.EmailField(
+        blank=True, editable=False, help_text="The address that they have still to confirm."
+    )
     is_active = models.BooleanField("active", default=True)
     groups = models.ManyToManyField(Group, related_name="users", blank=True)
     is_limited = models.BooleanField(
@@ -67,6 +70,10 @@ class User(Record, AbstractBaseUser):
         return bool(
             provider and hasattr(self, "identity") and self.identity.issuer == provider.issuer
         )
+
+    @property
+    def has_codes(self) -> bool:
+        return hasattr(self, "authenticator")
 
     @property
     def has_targets_from_sso(self) -> bool:
@@ -119,6 +126,34 @@ class Identity(Record):
 
     def __str__(self) -> str:
         return f"{self.subject} at {self.issuer}"
+
+
+class Authenticator(Record):
+    """What a person's device makes one-time codes from, and what stands in for it."""
+
+    user = models.OneToOneField(User, on_delete=models.PROTECT, related_name="authenticator")
+    encrypted_secret = models.TextField(editable=False)
+    last_step = models.PositiveBigIntegerField(help_text="No code up to this one works again.")
+    recovery_hashes = models.JSONField(default=list, editable=False)
+    failures = models.PositiveIntegerField(default=0, help_text="Since the last right code.")
+    locked_until = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"One-time codes of {self.user}"
+
+
+class SignInPolicy(Record):
+    """The installation's. Until an admin changes it, it has no row."""
+
+    requires_codes = models.BooleanField(default=False)
+
+    class Meta:
+        verbose_name = "sign-in policy"
+        verbose_name_plural = "sign-in policy"
+        constraints = [models.CheckConstraint(condition=models.Q(id=1), name="one_sign_in_policy")]
+
+    def __str__(self) -> str:
+        return "Sign-in policy"
 
 
 class ApiTokenQuerySet(models.QuerySet["ApiToken"]):

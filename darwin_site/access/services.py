@@ -1,7 +1,7 @@
 """People and what they may do, their one-time links, and their API tokens."""
 
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 from smtplib import SMTPException
 from typing import Any
@@ -31,7 +31,7 @@ SETUP_LINK_LIFE = timedelta(days=1)
 _SETUP_SALT = "darwin.first-admin"
 
 MAX_TOKENS = 50
-MAX_TOKEN_DAYS = 3_650
+USUAL_TOKEN_DAYS, MAX_TOKEN_DAYS = 90, 3_650
 _USE_PRECISION = timedelta(minutes=1)  # so that busy scripts do not write on every request
 
 
@@ -175,8 +175,8 @@ def cut_off(actor: Actor, user: User) -> None:
 
 
 def end_links(user: User) -> None:
-    User.objects.filter(pk=user.pk).update(link_epoch=F("link_epoch") + 1)
-    user.refresh_from_db(fields=["link_epoch"])
+    User.objects.filter(pk=user.pk).update(link_epoch=F("link_epoch") + 1, pending_email="")
+    user.refresh_from_db(fields=["link_epoch", "pending_email"])
 
 
 def admins() -> QuerySet[User]:
@@ -251,9 +251,12 @@ def email_blocker(user: User) -> str:
 def send_link(actor: Actor, user: User) -> None:
     """The link is made here, so that no row ever holds it."""
     context = {"person": user, "sender": actor, "link": _current_link(user)}
-    body = render_to_string("access/link_email.txt", context)
+    send(user.email, "Choose your password for Darwin", "access/link_email.txt", context)
+
+
+def send(address: str, subject: str, template: str, context: Mapping[str, Any]) -> None:
     try:
-        send_mail("Choose your password for Darwin", body, None, [user.email])
+        send_mail(subject, render_to_string(template, context), None, [address])
     except (SMTPException, OSError) as error:
         cause = getattr(error, "strerror", None) or type(error).__name__
         raise Refusal(

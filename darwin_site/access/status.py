@@ -39,4 +39,6 @@ def check_group_targets() -> Iterator[Diagnosis]:
 
 def metrics() -> Iterator[Metric]:
     yield Metric("people", "Active people.", count_by_role().items(), by=["role"])
-    yield Metric("locked_names", "Names locked by wrong passwords.", [(len(locked_names()),)])
+    yield Metric(
+        "locked_names", "Names locked by wrong passwords or codes.", [(len(locked_names()),)]
+    )

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.contrib.sessions.backends.db import SessionStore
 
-from darwin_site.access import services, throttling
+from darwin_site.access import emails, services, throttling
 from darwin_site.access.actors import Actor
 from darwin_site.access.models import User
 from darwin_site.access.roles import Role
@@ -61,6 +61,12 @@ def email_link(run: JobRun, *, user_id: str, epoch: int) -> None:
     user = User.objects.filter(public_id=user_id, link_epoch=epoch).first()
     if user:  # or it was used, replaced or ended meanwhile
         services.send_link(run.actor, user)
+
+
+@job("access.email_confirmation", private=True)
+def email_confirmation(run: JobRun, *, user_id: str) -> None:
+    if user := User.objects.filter(public_id=user_id).exclude(pending_email="").first():
+        emails.send_confirmation(user)
 
 
 @periodic("access.forget_expired", every=timedelta(minutes=15))

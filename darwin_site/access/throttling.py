@@ -12,7 +12,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from darwin_site.access.actors import Actor, System, require
-from darwin_site.access.models import User
+from darwin_site.access.models import Authenticator, User
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 
@@ -49,7 +49,9 @@ def locked_names() -> set[str]:
         .annotate(failures=Sum("failures_since_start"))
     )
     locked = counted.filter(failures__gte=settings.AXES_FAILURE_LIMIT)
-    return {row["username"] for row in locked if row["username"]}
+    by_codes = Authenticator.objects.filter(locked_until__gt=timezone.now())
+    names = by_codes.values_list("user__username", flat=True)
+    return {*names, *(row["username"] for row in locked if row["username"])}
 
 
 def record_lock(username: str, *, at: datetime) -> None:
@@ -64,7 +66,9 @@ def record_lock(username: str, *, at: datetime) -> None:
 def unlock(actor: Actor, user: User) -> None:
     require(actor, Role.ADMIN, "unlock people")
     with audit.atomic():
-        if AccessAttempt.objects.filter(username=user.username).delete()[0]:
+        wrong_codes = Authenticator.objects.filter(user=user, failures__gt=0)
+        forgiven = wrong_codes.update(failures=0, locked_until=None)
+        if AccessAttempt.objects.filter(username=user.username).delete()[0] or forgiven:
             audit.record(actor, "user.unlocked", user)
 
 

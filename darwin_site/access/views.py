@@ -19,8 +19,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_GET, require_POST
 
-from darwin_site.access import hooks, services, tasks, throttling
+from darwin_site.access import codes, emails, hooks, services, tasks, throttling
+from darwin_site.access.code_views import after_password
 from darwin_site.access.forms import (
+    EmailForm,
     FirstAdminForm,
     InvitationForm,
     NewPasswordForm,
@@ -53,8 +55,7 @@ class LoginView(auth_views.LoginView):
         return super().get_context_data(**kwargs, provider=settings.DARWIN_OIDC)
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
-        sign_in(self.request, form.get_user())
-        return redirect(self.get_success_url())
+        return after_password(self.request, form.get_user(), self.get_success_url())
 
 
 def locked_out(request: Any, response: HttpResponse, credentials: Any) -> HttpResponse:
@@ -80,8 +81,7 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
     form = FirstAdminForm(request.POST or None)
     if form.is_valid():
         with refusals_on(form, request):
-            sign_in(request, services.create_first_admin(token, **form.cleaned_data))
-            return redirect("/")
+            return after_password(request, services.create_first_admin(token, **form.cleaned_data))
     return render(request, "access/setup.html", {"form": form})
 
 
@@ -92,8 +92,8 @@ def welcome(request: HttpRequest, user_id: str, token: str) -> HttpResponse:
     user = services.owner_of_link(user_id, token)
     form = NewPasswordForm(request.POST or None, person=user)
     if form.is_valid():
-        sign_in(request, services.choose_password(user_id, token, form.cleaned_data["password"]))
-        return redirect("/")
+        user = services.choose_password(user_id, token, form.cleaned_data["password"])
+        return after_password(request, user)
     context = {"form": form, "person": user, "token": token, "provider": settings.DARWIN_OIDC}
     return render(request, "access/welcome.html", context)
 
@@ -131,6 +131,31 @@ def change_password(request: SignedInRequest) -> HttpResponse:
         messages.success(request, "Your password is changed.")
         return redirect("access:account")
     return render(request, "access/password.html", {"form": form})
+
+
+@role_required(Role.GUEST)
+@sensitive_post_parameters()
+def change_email(request: SignedInRequest) -> HttpResponse:
+    user, form = request.user, EmailForm(request, request.POST or None)
+    if form.is_valid():
+        with refusals_on(form, request):
+            emails.ask_to_change(user, form.cleaned_data["email"], now=timezone.now())
+            return redirect("access:email")
+    job = emails.requests_of(user).first()
+    context = {"form": form, "job": job, "blocker": emails.blocker(user)}
+    return render(request, "access/email.html", context)
+
+
+@role_required(Role.GUEST)
+@never_cache
+def confirm_email(request: SignedInRequest, token: str) -> HttpResponse:
+    """It takes a press, since mail scanners open every link."""
+    if request.method != "POST":
+        emails.check_link(request.user, token)
+        return render(request, "access/confirm_email.html")
+    emails.confirm(request.user, token)
+    messages.success(request, "Your address is changed.")
+    return redirect("access:account")
 
 
 # Single sign-on
@@ -177,6 +202,9 @@ def sso_callback(request: HttpRequest) -> HttpResponse:
         raise Refusal("sso_declined", f"The provider did not sign you in ({said}).")
     try:
         profile = protocol.finish(provider, attempt, code)
+    except protocol.NeedsConsent:
+        purpose = {name: attempt[name] for name in ("after", "connecting", "link_epoch")}
+        return HttpResponseRedirect(_begin_attempt(request, **purpose, reads_groups=True))
     except Refusal as refusal:
         if not isinstance(refusal, protocol.ProviderFailed):  # anybody can bring a wrong code
             sso.record_failure(refusal)
@@ -223,12 +251,14 @@ def _begin_attempt(
     after: str,
     connecting: str | None = None,
     link_epoch: int | None = None,
+    reads_groups: bool = False,
 ) -> str:
     """`link_epoch` stands for the one-time link of `connecting`, which no session may hold."""
     provider = _provider()
     from darwin_site.access.sso import protocol  # Authlib is large, and most never need it
 
-    address, attempt = protocol.begin(provider, dashboard_url(reverse("access:sso_callback")))
+    back = dashboard_url(reverse("access:sso_callback"))
+    address, attempt = protocol.begin(provider, back, reads_groups=reads_groups)
     remembered = {**attempt, "after": after, "connecting": connecting, "link_epoch": link_epoch}
     request.session[_ATTEMPTS] = [*request.session.get(_ATTEMPTS, []), remembered][
         -MAX_SSO_ATTEMPTS:
@@ -256,7 +286,11 @@ def _take_attempt(request: HttpRequest) -> Any:
 def person_list(request: SignedInRequest) -> HttpResponse:
     form, live = PeopleFilter(request.GET), ApiToken.objects.live(timezone.now())
     listed = (
-        form.narrow(User.objects.select_related("identity").prefetch_related("groups", "targets"))
+        form.narrow(
+            User.objects.select_related("identity", "authenticator").prefetch_related(
+                "groups", "targets"
+            )
+        )
         .annotate(token_count=Count("tokens", filter=Q(tokens__in=live)))
         .order_by("-is_active", "username")
     )
@@ -264,6 +298,8 @@ def person_list(request: SignedInRequest) -> HttpResponse:
         "filters": form,
         "page": page_of(request, listed),
         "locked": throttling.locked_names(),
+        "codes_required": codes.are_required(),
+        "lacking_codes": codes.lacking(),
     }
     return render(request, "access/people.html", context)
 
@@ -352,7 +388,7 @@ def reset(request: SignedInRequest, user_id: str) -> HttpResponse:
 @require_POST
 def unlock(request: SignedInRequest, user_id: str) -> HttpResponse:
     throttling.unlock(request.user, person := _get_person(user_id))
-    return _done(request, person, f"{person} can try their password again.")
+    return _done(request, person, f"{person} can try to sign in again.")
 
 
 @role_required(Role.ADMIN)

@@ -42,6 +42,12 @@ from darwin_site.lib.wording import count, one_line
 
 WORDINGS = {
     # People
+    "codes.locked": "locked {it} out after too many wrong one-time codes",
+    "codes.recovery_used": "used a recovery code, which leaves {left}",
+    "codes.removed": "removed the one-time codes of {it}",
+    "codes.renewed": "made new recovery codes",
+    "codes.required": "required one-time codes of everybody with a password",
+    "codes.turned_on": "set up one-time codes",
     "sso.connected": "connected their account to single sign-on",
     "sso.disconnected": "disconnected {it} from single sign-on",
     "sso.refused": "refused a single sign-on[ by {it}]: {code:words}",
@@ -50,6 +56,7 @@ WORDINGS = {
     "user.added": "invited {it} with the role {role}",
     "user.changed": "changed the role of {it} from {was:role} to {role:role}",
     "user.deactivated": "deactivated {it}",
+    "user.email_asked": "asked to change their email address",
     "user.email_set": "set their own email address",
     "user.limited": "limited {it} to the targets {targets}",
     "user.link_made": "made a one-time link at which {it} can choose a password",
@@ -275,7 +282,11 @@ VARIANTS = {
         Variant({"targets": None}, "let {it} see all targets"),
         Variant({"targets": []}, "limited {it} to no target"),
     ],
-    "user.signed_in": [Variant({"by": "sso"}, "signed in by single sign-on")],
+    "user.signed_in": [
+        Variant({"by": "sso"}, "signed in by single sign-on"),
+        Variant({"by": "code"}, "signed in with a password and a one-time code"),
+    ],
+    "codes.required": [Variant({"required": False}, "made one-time codes optional")],
 }
 
 

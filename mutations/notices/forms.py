@@ -8,9 +8,6 @@ from mutations.notices.models import CHOSEN_KINDS, Kind
 class EmailsForm(MergeMixin, forms.Form):
     use_required_attribute = False
 
-    email = forms.EmailField(
-        label="Your address", max_length=254, required=False, help_text="It serves every target."
-    )
     kinds = forms.MultipleChoiceField(
         label="Email me when",
         choices=CHOSEN_KINDS,

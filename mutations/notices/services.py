@@ -93,16 +93,9 @@ def kinds_of(user: User, target: Target) -> list[str]:
     return chosen.kinds if chosen else default_kinds(user)
 
 
-def choose_emails(user: User, target: Target, *, email: str, kinds: Collection[str]) -> None:
-    """The address is the person's own, and serves every target."""
+def choose_emails(user: User, target: Target, *, kinds: Collection[str]) -> None:
     require(user, Role.VIEWER, "get a target's notices", on=target)
-    if kinds and not email:
-        raise Refusal("no_address", "Give an address to send these to, or untick them all.")
     with audit.atomic():
-        if email != user.email:
-            user.email = email
-            user.save(update_fields=["email"])
-            audit.record(user, "user.email_set", user)
         target.subscriptions.update_or_create(user=user, defaults={"kinds": sorted(kinds)})
         audit.record(user, "emails.chosen", target, kinds=sorted(kinds))
 
@@ -133,7 +126,7 @@ def remove_webhook(actor: Actor, webhook: Webhook) -> None:
 def email_blocker(user: User) -> str:
     if not settings.DARWIN_SENDS_EMAIL:
         return transports.NO_EMAIL
-    return "" if user.email else "Save your address first."
+    return "" if user.email else "Give your address first, on your account page."
 
 
 def send_test_email(user: User, target: Target, *, now: datetime) -> Delivery:

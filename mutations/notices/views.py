@@ -106,7 +106,7 @@ def _page(request: SignedInRequest, target: Target, **forms: Any) -> HttpRespons
 
 
 def _chosen(user: User, target: Target) -> dict[str, Any]:
-    return {"email": user.email, "kinds": services.kinds_of(user, target)}
+    return {"kinds": services.kinds_of(user, target)}
 
 
 def _deliveries(request: SignedInRequest, target: Target) -> dict[str, Any]:

@@ -10,13 +10,14 @@ def new_webhook(url, label="#product"):
     return {"webhook-label": label, "webhook-url": url, "webhook-kinds": ["regression"]}
 
 
-def test_a_person_sets_their_address_and_sends_themselves_a_test(target, viewer, operator, mailbox):
+def test_a_person_chooses_notices_and_sends_themselves_a_test(target, viewer, operator, mailbox):
     browser = signed_in(viewer)
     assert PAGE in browser.get("/t/shop/setup/").text
-    assert "Give an address" in browser.post(PAGE, {"kinds": ["review"]}).text
-    assert "valid email" in browser.post(PAGE, {"email": "a@example.com\nBcc: b@example.com"}).text
+    assert "until you have an address" in browser.get(PAGE).text
+    viewer.email = "me@example.com"
+    viewer.save()
 
-    browser.post(PAGE, {"email": "me@example.com", "kinds": ["review"]})
+    browser.post(PAGE, {"email": "unconfirmed@example.com", "kinds": ["review"]})
     browser.post(f"{PAGE}test/")
     polling = "every 2s"
     assert polling in browser.get(PAGE).text
@@ -24,7 +25,7 @@ def test_a_person_sets_their_address_and_sends_themselves_a_test(target, viewer,
 
     assert [email["To"] for email in mailbox.emails] == ["me@example.com"]
     assert services.kinds_of(viewer, target) == ["review"]
-    assert "me@example.com" not in str(audited("user.email_set") + audited("emails.chosen"))
+    assert "me@example.com" not in str(audited("emails.chosen"))
     settled = browser.get(PAGE, headers={"HX-Request": "true"}).text
     assert ("Sent" in settled, polling in settled) == (True, False)
     assert len(browser.get(PAGE).context["deliveries"]) == 1
@@ -33,7 +34,8 @@ def test_a_person_sets_their_address_and_sends_themselves_a_test(target, viewer,
 
 def test_tests_are_limited(target, viewer, mailbox):
     browser = signed_in(viewer)
-    browser.post(PAGE, {"email": "me@example.com"})
+    viewer.email = "me@example.com"
+    viewer.save()
     for _ in range(services.TESTS_AN_HOUR + 1):
         browser.post(f"{PAGE}test/")
     assert Delivery.objects.count() == services.TESTS_AN_HOUR

@@ -26,7 +26,9 @@ def tell(target, kind=Kind.REVIEW, key="1", title="Something"):
 
 
 def subscribe(user, target, kinds=EVERYTHING):
-    services.choose_emails(user, target, email=f"{user}@example.com", kinds=kinds)
+    user.email = f"{user}@example.com"
+    user.save()
+    services.choose_emails(user, target, kinds=kinds)
 
 
 def let_time_pass():

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from darwin_site.access import services
 from darwin_site.access.actors import System
-from darwin_site.access.models import Identity
+from darwin_site.access.models import Authenticator, Identity
 from darwin_site.access.roles import Role
 from darwin_site.gateway.models import ModelProfile
 from darwin_site.jobs.models import Job
@@ -75,6 +75,7 @@ def shared_ids(db, settings, tmp_path, teacher):  # noqa: F811
     services.deactivate(CLI, former := services.add_user(CLI, "former", Role.VIEWER))
     Identity.objects.create(user=former, issuer="https://login.example", subject=MARKUP)
     services.create_token(CLI, person, MARKUP)
+    Authenticator.objects.create(user=person, encrypted_secret=encrypt(SECRET), last_step=0)
     rows = {
         "person": person,
         "former": former,

@@ -232,6 +232,18 @@ def test_a_token_ends_by_itself_after_its_days(boss, viewer):
     assert [person.token_count for person in listed] == [2]
 
 
+@pytest.mark.parametrize(
+    ("chosen", "days"), [({}, 90), ({"days": ""}, 90), ({"days": "never"}, None)]
+)
+def test_a_token_from_the_page_expires_unless_its_owner_says_never(viewer, chosen, days):
+    signed_in(viewer).post("/account/", {"label": "agent", **chosen})
+
+    token = viewer.tokens.get()
+    assert (
+        token.expires_at and round((token.expires_at - token.created_at) / timedelta(1))
+    ) == days
+
+
 @pytest.mark.parametrize("days", [0, -1, 10**12])
 def test_a_tokens_days_have_limits(viewer, days):
     with refused("invalid_days"):

@@ -1,7 +1,10 @@
 """Talking to the provider. Authlib builds and checks the messages; `outbound` carries them."""
 
+import json
+import re
 import secrets
 import time
+from dataclasses import replace
 from typing import Any, TypedDict
 
 from authlib.oauth2.auth import ClientAuth
@@ -14,7 +17,15 @@ from joserfc.jwk import KeySet
 from joserfc.jws import JWSRegistry
 from pydantic import BaseModel, Field, ValidationError
 
-from darwin_site.access.sso.provider import OidcProfile, OidcProvider, is_private, read_profile
+from darwin_site.access.sso.provider import (
+    GOOGLE,
+    OidcProfile,
+    OidcProvider,
+    google_names,
+    is_private,
+    leaves_groups_out,
+    read_profile,
+)
 from darwin_site.errors import Refusal, first_problem
 from darwin_site.lib import outbound
 from darwin_site.lib.files import strict_json
@@ -28,10 +39,16 @@ ALGORITHMS = [
     *(f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)),
     *("EdDSA", "Ed25519"),
 ]
+GRAPH_USERINFO, GRAPH_SCOPE, GROUPS_AT_ONCE = "/oidc/userinfo", "User.Read", 20
+_OBJECT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class ProviderFailed(Refusal):
     status = 502
+
+
+class NeedsConsent(Exception):
+    """The sign-in must be begun again, with `reads_groups`."""
 
 
 class Description(BaseModel):
@@ -42,6 +59,7 @@ class Description(BaseModel):
     token_endpoint: str
     jwks_uri: str
     userinfo_endpoint: str | None = None
+    msgraph_host: str | None = None
     scopes_supported: list[str] = []
     token_endpoint_auth_methods_supported: list[str] = ["client_secret_basic"]
 
@@ -54,6 +72,7 @@ class PendingSignIn(TypedDict):
     verifier: str
     redirect_uri: str
     started: float
+    reads_groups: bool
 
 
 def discover(provider: OidcProvider) -> Description:
@@ -70,8 +89,13 @@ def discover(provider: OidcProvider) -> Description:
     return found
 
 
-def begin(provider: OidcProvider, redirect_uri: str) -> tuple[str, PendingSignIn]:
-    """Where to send the browser, and what to remember until it returns."""
+def begin(
+    provider: OidcProvider, redirect_uri: str, *, reads_groups: bool = False
+) -> tuple[str, PendingSignIn]:
+    """Where to send the browser, and what to remember until it returns.
+
+    `reads_groups` asks for more, which may need consent, so only those who need it are asked.
+    """
     found = discover(provider)
     attempt = PendingSignIn(
         state=secrets.token_urlsafe(32),
@@ -79,14 +103,16 @@ def begin(provider: OidcProvider, redirect_uri: str) -> tuple[str, PendingSignIn
         verifier=secrets.token_urlsafe(48),
         redirect_uri=redirect_uri,
         started=time.time(),
+        reads_groups=reads_groups,
     )
     usual = ["profile", "email", *({"groups"} & set(found.scopes_supported))]
+    extra = [GRAPH_SCOPE] if reads_groups else []
     address = prepare_grant_uri(
         found.authorization_endpoint,
         provider.client_id,
         "code",
         redirect_uri=redirect_uri,
-        scope=list(dict.fromkeys(["openid", *(provider.scopes.split() or usual)])),
+        scope=list(dict.fromkeys(["openid", *(provider.scopes.split() or usual), *extra])),
         state=attempt["state"],
         nonce=attempt["nonce"],
         code_challenge=create_s256_code_challenge(attempt["verifier"]),
@@ -110,7 +136,51 @@ def finish(provider: OidcProvider, attempt: PendingSignIn, code: str) -> OidcPro
         if more.get("sub") != claims["sub"]:
             raise _invalid("its details are of somebody else")
         claims = more | claims
-    return read_profile(claims, provider.groups_claim)
+    profile = read_profile(claims, provider.groups_claim)
+    if provider.is_google:
+        names = [*(profile.groups or []), *google_names(claims)]
+        return replace(profile, groups=list(dict.fromkeys(names)))
+    if profile.groups is None and leaves_groups_out(claims, provider.groups_claim):
+        return replace(profile, groups=_ask_graph(provider, found, attempt, granted))
+    return profile
+
+
+def _ask_graph(
+    provider: OidcProvider, found: Description, attempt: PendingSignIn, granted: Any
+) -> list[str]:
+    """Which of the mapped groups the person is in. The claim's own address is of a retired API."""
+    userinfo, wanted = found.userinfo_endpoint or "", provider.mapped_groups
+    if not (found.msgraph_host and userinfo.endswith(GRAPH_USERINFO)):
+        raise _groups_unknown("Darwin can ask for them only at Entra ID's v2.0 issuer")
+    if not all(map(_OBJECT_ID.fullmatch, wanted)):
+        raise _groups_unknown("Darwin can ask only about groups that are mapped by object id")
+    if GRAPH_SCOPE.lower() not in str(granted.get("scope")).lower() and not attempt["reads_groups"]:
+        raise NeedsConsent
+    address = f"{userinfo.removesuffix(GRAPH_USERINFO)}/v1.0/me/checkMemberGroups"
+    headers = {
+        "Authorization": f"Bearer {granted['access_token']}",
+        "Content-Type": "application/json",
+    }
+    groups: list[str] = []
+    for start in range(0, len(wanted), GROUPS_AT_ONCE):
+        some = wanted[start : start + GROUPS_AT_ONCE]
+        body = json.dumps({"groupIds": some}).encode()
+        try:
+            held = _fetch("POST", address, headers=headers, content=body).get("value")
+        except ProviderFailed as failure:
+            raise _groups_unknown(failure.message.rstrip(".")) from failure
+        if not isinstance(held, list):
+            raise _groups_unknown("Microsoft Graph sent no list of them")
+        groups += [group for group in some if group in held]
+    return groups
+
+
+def _groups_unknown(why: str) -> Refusal:
+    return Refusal(
+        "sso_groups_unknown",
+        f"You are in too many groups for the provider to list. {why}. Your account here is "
+        "unchanged. An admin can have the provider send only the groups assigned to Darwin.",
+    )
 
 
 def _exchange(provider: OidcProvider, found: Description, attempt: PendingSignIn, code: str) -> Any:
@@ -141,12 +211,14 @@ def _exchange(provider: OidcProvider, found: Description, attempt: PendingSignIn
 def verify(granted: Any, keys: Any, *, issuer: str, client_id: str, nonce: str) -> dict[str, Any]:
     """The claims of the ID token in `granted`, if it was made for this very sign-in."""
     registry = JWSRegistry(algorithms=ALGORITHMS, strict_check_header=False)
+    # Google documents both spellings of its name.
+    issuers = [issuer, GOOGLE.removeprefix("https://")] if issuer == GOOGLE else [issuer]
     try:
         token = jwt.decode(granted["id_token"], KeySet.import_key_set(keys), registry=registry)
         CodeIDToken(
             token.claims,
             token.header,
-            {"iss": {"essential": True, "value": issuer}},
+            {"iss": {"essential": True, "values": issuers}},
             {"client_id": client_id, "nonce": nonce, "access_token": granted["access_token"]},
         ).validate(leeway=CLOCK_LEEWAY_SECONDS)
     except JoseError as error:

@@ -17,6 +17,7 @@ from darwin_site.access.roles import Role
 _REQUIRED = ("ISSUER", "CLIENT_ID", "ROLES")
 ALL_TARGETS = "*"
 MAX_NAME_LENGTH = 140
+GOOGLE = "https://accounts.google.com"
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,14 @@ class OidcProvider:
     @property
     def host(self) -> str:
         return urlsplit(self.issuer).netloc
+
+    @property
+    def is_google(self) -> bool:
+        return self.issuer == GOOGLE
+
+    @property
+    def mapped_groups(self) -> list[str]:
+        return list(dict.fromkeys([*self.roles, *self.targets]))
 
     def role_for(self, groups: Iterable[str]) -> Role | None:
         """The highest role that any of `groups` is mapped to."""
@@ -61,14 +70,16 @@ def read_provider(environment: Mapping[str, str]) -> OidcProvider | None:
         raise ImproperlyConfigured(
             "DARWIN_OIDC_ISSUER must be an https address, such as https://login.example.com."
         )
+    issuer = read("ISSUER").rstrip("/")
+    spelled = str.lower if issuer == GOOGLE else str  # domains and addresses have no case
     return OidcProvider(
-        issuer=read("ISSUER").rstrip("/"),
+        issuer=issuer,
         client_id=read("CLIENT_ID"),
         client_secret=read("CLIENT_SECRET"),
-        roles=_roles(read("ROLES")),
+        roles=_roles(spelled(read("ROLES"))),
         groups_claim=read("GROUPS_CLAIM") or "groups",
         scopes=read("SCOPES"),
-        targets=_targets(read("TARGETS")),
+        targets=_targets(spelled(read("TARGETS"))),
     )
 
 
@@ -130,6 +141,27 @@ def read_profile(claims: Mapping[str, Any], groups_claim: str) -> OidcProfile:
         email=email if isinstance(email, str) and email.isprintable() else "",
         groups=_groups(claims, groups_claim),
     )
+
+
+def google_names(claims: Mapping[str, Any]) -> list[str]:
+    """Google sends no groups, so a person's Workspace domain and their address stand for them.
+
+    Anybody can open a Google account under a company's address, and keep it after they leave. Only
+    `hd` shows that the company manages it.
+    """
+    domain, email = claims.get("hd"), claims.get("email")
+    names = [domain.lower()] if domain and isinstance(domain, str) else []
+    is_verified = isinstance(email, str) and claims.get("email_verified") in (True, "true")
+    if is_verified and (names or str(email).lower().endswith("@gmail.com")):
+        names.append(str(email).lower())
+    return names
+
+
+def leaves_groups_out(claims: Mapping[str, Any], groups_claim: str) -> bool:
+    """Entra ID says so in place of more than 200 groups."""
+    elsewhere = claims.get("_claim_names")
+    is_elsewhere = isinstance(elsewhere, Mapping) and groups_claim in elsewhere
+    return is_elsewhere or (groups_claim == "groups" and bool(claims.get("hasgroups")))
 
 
 def _as_username(wish: Any) -> str:

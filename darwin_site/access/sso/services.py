@@ -7,7 +7,7 @@ from django.core.validators import validate_email
 
 from darwin_site.access import services
 from darwin_site.access.actors import Actor, System, require
-from darwin_site.access.models import Identity, User
+from darwin_site.access.models import Authenticator, Identity, User
 from darwin_site.access.roles import Role
 from darwin_site.access.sso.provider import OidcProfile, OidcProvider
 from darwin_site.audit import log as audit
@@ -60,6 +60,7 @@ def connect(provider: OidcProvider, profile: OidcProfile, user: User) -> User:
             raise refusal
         Identity.objects.filter(user=user).delete()
         _attach(provider, profile, user)
+        Authenticator.objects.filter(user=user).delete()  # the provider asks for any code now
         user.set_unusable_password()
         user.save(update_fields=["password"])
         services.end_links(user)
@@ -77,6 +78,12 @@ def accept_link(
         user = User.objects.filter(public_id=user_id, link_epoch=link_epoch).first()
         if user is None:
             raise services.invalid_link()
+        if user.has_codes:  # or a link and any account at the provider would get round them
+            raise Refusal(
+                "codes_on",
+                "This account has one-time codes. Choose a password at your link, sign in with "
+                "a code, and then press Use single sign-on.",
+            )
         # Whoever held the account before must not share in the role that these groups give it.
         services.cut_off(System.DARWIN, user)
         return connect(provider, profile, user)
@@ -122,6 +129,9 @@ def _obstacle(
 
 def _why_no_role(provider: OidcProvider, profile: OidcProfile) -> str:
     """It names the groups, since that is how an admin learns the way the provider spells them."""
+    if provider.is_google:
+        known_as = " or ".join(name[:254] for name in profile.groups or [])
+        return f"No role in Darwin is given to {known_as or 'an account of no Google Workspace'}"
     if not profile.groups:
         return f"The provider named no groups for you in its {provider.groups_claim} claim"
     shown = ", ".join(group[:100] for group in profile.groups[:GROUPS_SHOWN])

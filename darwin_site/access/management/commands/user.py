@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from darwin_site.access import services, throttling
+from darwin_site.access import codes, services, throttling
 from darwin_site.access.actors import System
 from darwin_site.access.roles import Role
 from darwin_site.core.management.base import DarwinCommand
@@ -26,7 +26,8 @@ class Command(DarwinCommand):
         choice.add_argument("--targets", type=_names, metavar="A,B", help="only these")
         choice.add_argument("--all-targets", action="store_true", help="lift the limit")
         verbs.add_parser("link", help="print a new one-time link").add_argument("name")
-        verbs.add_parser("unlock", help="forget their wrong passwords").add_argument("name")
+        verbs.add_parser("unlock", help="forget their wrong attempts").add_argument("name")
+        verbs.add_parser("remove-codes", help="for a lost device").add_argument("name")
         verbs.add_parser("deactivate", help="end their logins and tokens").add_argument("name")
 
     def handle(self, *args: Any, verb: str, name: str, **options: Any) -> None:
@@ -49,7 +50,10 @@ class Command(DarwinCommand):
                 self.note("Their groups will set their targets again at their next sign-in.")
         elif verb == "unlock":
             throttling.unlock(System.COMMAND_LINE, user)
-            self.note(f"{user} can try their password again.")
+            self.note(f"{user} can try to sign in again.")
+        elif verb == "remove-codes":
+            codes.remove(System.COMMAND_LINE, user)
+            self.note(f"{user} has no one-time codes now, and can set up a new device.")
         elif verb == "deactivate":
             services.deactivate(System.COMMAND_LINE, user)
             self.note(f"{user} is deactivated. Their logins and tokens have ended.")
