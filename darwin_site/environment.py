@@ -52,6 +52,25 @@ def origin(variable: str) -> str:
     return address
 
 
+def preview_origins(variable: str, *, apart_from: str) -> str:
+    """Under one domain with the dashboard, a preview could set cookies for it."""
+    if not (address := origin(variable).lower()):
+        return ""
+    from publicsuffixlist import PublicSuffixList
+
+    parts = urlsplit(address)
+    host, site_of = parts.hostname or "", PublicSuffixList().privatesuffix
+    with _must(variable, "have one * in its first label, as in https://*.example-previews.net"):
+        if not re.fullmatch(r"[a-z0-9-]{0,20}\*[a-z0-9-]{0,20}(\.[a-z0-9-]+)+", host):
+            raise ValueError
+    site = site_of(apart_from) or apart_from
+    with _must(variable, f"be on another domain than the dashboard's, which is {site}"):
+        if host.endswith(f".{site}"):
+            raise ValueError
+    # As a browser writes an origin.
+    return address.removesuffix({"http": ":80", "https": ":443"}[parts.scheme])
+
+
 def networks(variable: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
     with _must(variable, "list addresses or networks, such as 127.0.0.1,10.0.0.0/24"):
         named = filter(None, map(str.strip, text(variable).split(",")))

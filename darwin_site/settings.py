@@ -53,6 +53,9 @@ MCP_TOOL_NAME_STYLE = environment.choice("MCP_TOOL_NAME_STYLE", "dotted", "under
 _public, _ingest = urlsplit(DARWIN_PUBLIC_URL), urlsplit(DARWIN_INGEST_URL)
 if _ingest.hostname == (_public.hostname or "127.0.0.1"):
     raise ImproperlyConfigured("DARWIN_INGEST_URL needs another host name than the dashboard's.")
+DARWIN_PREVIEW_URL = environment.preview_origins(
+    "DARWIN_PREVIEW_URL", apart_from=_public.hostname or "127.0.0.1"
+)
 
 SECRET_KEY = DARWIN_KEYS["session"]
 DEBUG = env.bool("DARWIN_DEBUG", default=False)
@@ -106,6 +109,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "darwin_site.monitoring.middleware.observe_requests",
+    "mutations.delivery.remote_previews.middleware.serve_previews",
     "darwin_site.monitoring.middleware.admit_probes",
     "darwin_site.core.middleware.behind_trusted_proxies",
     "django.middleware.security.SecurityMiddleware",

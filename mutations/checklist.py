@@ -29,6 +29,7 @@ def check(target: Target) -> list[Diagnosis]:
         targets.check_tasks(target),
         *observations.check_telemetry(target),
         *delivery.check_sandbox(target),
+        *delivery.check_previews(target),
         *delivery.check_coding_agent(target),
         *actions.check_setup(target),
     ]

@@ -15,8 +15,13 @@ def encrypt(secret: str) -> str:
 
 
 def decrypt(token: str) -> str:
+    return never_show(unseal(token))
+
+
+def unseal(token: str) -> str:
+    """For what requests bring, which would crowd real secrets out of the log's list to mask."""
     try:
-        return never_show(_cipher().decrypt(token).decode())
+        return _cipher().decrypt(token).decode()
     except InvalidToken:
         raise Refusal(
             "secret_unreadable",

@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from darwin_site.errors import Refusal
 from darwin_site.jobs.models import Job
+from darwin_site.lib.addresses import remote_preview_url
 from mutations.delivery import states
 from mutations.delivery.models import CHECKS_ONLY, Execution, Round
 from mutations.delivery.services import (
@@ -151,7 +152,9 @@ class Review:
     @cached_property
     def preview_url(self) -> str:
         is_up = self.is_open and not self.is_busy and previews.is_running(self.round.preview_folder)
-        return self.round.preview_url if is_up else ""
+        if not (is_up and self.round.preview_url):
+            return ""
+        return remote_preview_url(self.execution.public_id) or self.round.preview_url
 
     @cached_property
     def rollback(self) -> Execution | None:

@@ -152,6 +152,20 @@ def check_sandbox(target: Target) -> Iterator[Diagnosis]:
         )
 
 
+def check_previews(target: Target) -> Iterator[Diagnosis]:
+    """On a laptop, the reviewer is on the same machine, and there is nothing to say."""
+    part = "Previews for reviewers"
+    with suppress(Refusal):  # the repository has a finding of its own
+        if not (settings.DARWIN_PUBLIC_URL and current_base(target.open_repository())[1].preview):
+            return
+        if address := settings.DARWIN_PREVIEW_URL:
+            yield Diagnosis(part, "ok", f"They open at {address}, for people who see this target.")
+        else:
+            detail = "Darwin's own previews open only on the machine that runs the worker."
+            fix = "To open them from anywhere, set `DARWIN_PREVIEW_URL` to a wildcard address."
+            yield Diagnosis(part, "missing", detail, fix)
+
+
 def check_coding_agent(target: Target) -> Iterator[Diagnosis]:
     if target.repository:
         uses_codex = target.coding_agent == CodingAgent.CODEX

@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from mutations.delivery import views
+from mutations.delivery.remote_previews.views import admit
 
 one_execution = [
     path("", views.detail, name="detail"),
@@ -24,6 +25,7 @@ urlpatterns = [
     path("t/<slug:slug>/reviews/", views.execution_list, name="list"),
     path("t/<slug:slug>/reviews/new/<slug:manifest_id>/", views.start, name="start"),
     path("t/<slug:slug>/reviews/<slug:execution_id>/", include(one_execution)),
+    path("previews/<slug:execution_id>/", admit, name="admit_to_preview"),
     path("t/<slug:slug>/setup/preview-bypass/", views.bypass, name="bypass"),
     path("t/<slug:slug>/setup/preview-bypass/remove/", views.remove_bypass, name="remove_bypass"),
 ]

@@ -40,6 +40,7 @@ BY_PATH = {
     "SvelteKit": r"src/routes/(.*?)/?\+page\.svelte",
     "a static site": r"(?:(?:public|site|www|docs|src)/)?(?:(.*/)?index\.html|(.*\.html))",
 }
+FLAT_ROUTE = rf"app/routes/([^/]+?)(?:/route)?{SCRIPT}"
 DECLARED = {
     (".js", ".jsx", ".ts", ".tsx", ".vue"): (
         r"""(?:<Route\b[^>]*?\bpath=\{?|\bpath: *|\b(?:app|router)\.get\( *)["'](/[^"']*)["']"""
@@ -54,6 +55,7 @@ NOT_A_PAGE = re.compile(r"/(api|admin|static|__\w+|tests?|up|healthz?|404|500)(\
 
 
 LIMITS = {"maximumChangedFiles": 6, "maximumChangedLines": 400}
+WIDTH = 100
 NO_SOURCE = "src/**"
 # Where an application's pages are joined together, which helps with any change.
 CONTEXT = (
@@ -72,6 +74,7 @@ def draft_contract(project: Project, stack: Stack, protection: Protection) -> st
     protected = protection.patterns
     mutable = _mutable_paths(project.files, protected, static=static) or [NO_SOURCE]
     areas = [kind for kind in protection.kinds if kind != ProtectedArea.BUILD]
+    variable = stack.database.variable
     contract = {
         "schemaVersion": 1,
         "targetId": slugify(name)[:50].strip("-_") or "application",
@@ -82,14 +85,34 @@ def draft_contract(project: Project, stack: Stack, protection: Protection) -> st
         "mutablePaths": mutable,
         "protectedPaths": protected,
         "contextPaths": _context(project, PathRules(mutable, protected)),
+        **({"languages": stack.languages} if stack.languages else {}),
+        **({"database": {"engine": "postgresql", "variable": variable}} if variable else {}),
         "setupCommands": stack.setup,
         "validationCommands": stack.validation,
         **({"preview": {"command": stack.preview}} if stack.preview else {}),
         "limits": LIMITS,
     }
-    text = json.dumps(contract, indent=2, ensure_ascii=False) + "\n"
+    text = f"{_laid_out(contract, indent='')}\n"
     parse_contract(text)
     return text
+
+
+def _laid_out(value: object, indent: str, lead: int = 0) -> str:
+    """JSON that a reviewer takes in at a glance: on one line where it fits, else on filled ones."""
+    flat, inner = json.dumps(value, ensure_ascii=False), f"{indent}  "
+    if isinstance(value, dict) and len(value) > 1 and len(indent) + lead + len(flat) >= WIDTH:
+        lines = [f'"{key}": {_laid_out(each, inner, len(key) + 4)},' for key, each in value.items()]
+    elif isinstance(value, list) and len(indent) + lead + len(flat) >= WIDTH:
+        lines = []
+        for each in (f"{json.dumps(each, ensure_ascii=False)}," for each in value):
+            if lines and " " not in each and len(f"{inner}{lines[-1]} {each}") <= WIDTH:
+                lines[-1] += f" {each}"
+            else:
+                lines.append(each)
+    else:
+        return flat
+    body = "".join(f"\n{inner}{line}" for line in lines).removesuffix(",")
+    return f"{flat[0]}{body}\n{indent}{flat[-1]}"
 
 
 def _introduction(project: Project) -> tuple[str, str]:
@@ -150,6 +173,9 @@ def _routes(project: Project, framework: str) -> list[str]:
         found = [re.sub(r"(^|/)index$", "", "".join(hit.groups(""))) for hit in hits]
     elif framework == "Django":
         found = [route for root in _django_roots(project) for route in _django(project, root)]
+    elif framework == "React Router":
+        hits = (re.fullmatch(FLAT_ROUTE, path) for path in project.files)
+        found = [_flat_route(hit[1]) for hit in hits if hit]
     elif framework == "Rails":
         found = list(_rails(project.text("config/routes.rb")))
     else:
@@ -164,6 +190,12 @@ def _tidy(route: str) -> str:
     route = PARAMETER.sub(lambda found: ":" + "".join(found.groups("")), route)
     names = (name for name in route.split("/") if name and not re.fullmatch(r"\(.*\)|@.*", name))
     return "/" + "/".join(names)
+
+
+def _flat_route(name: str) -> str:
+    """`_shop.notes_.$id` is /notes/:id."""
+    names = (part.rstrip("_") for part in name.split(".") if not part.startswith("_"))
+    return "/".join(names).replace("$", ":")
 
 
 def _declared(project: Project) -> Iterator[str]:

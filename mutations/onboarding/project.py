@@ -90,7 +90,7 @@ class Project:
 
     def document(self, name: str) -> dict[str, Any]:
         """A JSON or TOML file. One that is broken is refused, since a draft would mislead."""
-        parse = tomllib.loads if name.endswith(".toml") else json.loads
+        parse = tomllib.loads if name.endswith((".toml", "Pipfile")) else json.loads
         try:
             found = parse(text) if (text := self.text(name)).strip() else {}
         except (ValueError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""Preparing a repository: its contract, its copy of the runner and its workflows.
+"""Preparing a repository: its contract and, for GitHub Actions, a runner and workflows.
 
 Darwin's files are kept up to date, but one that a person has edited is never replaced.
 """
@@ -32,7 +32,7 @@ RECORD = ".darwin/installed.json"
 FileStatus = Literal["added", "updated", "up to date", "kept"]
 
 
-MAKES_A_DATABASE = re.compile(r"migrat|alembic|seed|\bdb\b|database", re.IGNORECASE)
+MAKES_A_DATABASE = re.compile(r"migrat|alembic|drizzle|seed|\bdb\b|database", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,12 @@ class Preparation:
         contract = self.contract
         exposed = ", ".join(kind for kind, cover in self.coverage.items() if cover.open)
         wide = ", ".join(one for one in self.protection.widened if one in contract.protected_paths)
+        parts = self.project.matching("*/package.json", "*/pyproject.toml", "*/manage.py")
+        folders = ", ".join(dict.fromkeys(path.partition("/")[0] for path in parts))
         checks = {
+            f"If the application is in one of {folders}, run this on that folder instead.": (
+                self.framework or not folders
+            ),
             f"A change may touch {exposed}. Add the open paths to protectedPaths.": not exposed,
             f"Exact paths would be too many, so these lock ordinary files too: {wide}.": not wide,
             "mutablePaths covers no file. List the application's source folders.": any(
@@ -98,7 +103,7 @@ class Preparation:
         return [warning for warning, settled in checks.items() if not settled]
 
 
-def prepare_repository(path: Path) -> Preparation:
+def prepare_repository(path: Path, *, actions: bool | None = None) -> Preparation:
     """A contract that is already there is checked, and never rewritten."""
     try:
         project = Project.at(path)
@@ -109,7 +114,8 @@ def prepare_repository(path: Path) -> Preparation:
         protection = Protection(find_sensitive(project.files, project.text), project.files)
         draft = "" if exists else draft_contract(project, stack, protection)
         contract = parse_contract(draft or _read_contract(project.top / contract_path))
-        files = _install(project.top, stack.tools)
+        wanted = _may_use_actions(project) if actions is None else actions
+        files = _install(project.top, stack.tools) if wanted else {}
         if draft:
             _write(project.top, contract_path, draft)
     except OSError as error:
@@ -118,6 +124,17 @@ def prepare_repository(path: Path) -> Preparation:
     return Preparation(
         project, stack.framework, contract, {contract_path: status, **files}, protection
     )
+
+
+def _may_use_actions(project: Project) -> bool:
+    """One that already has the runner has asked for it, and keeps it up to date."""
+    if any((project.top / path).exists() for path in (RECORD, RUNNER)):
+        return True
+    # Without any credential, which would have the address refused.
+    origin = re.sub(r"(?<=//)[^/]*@", "", project.origin)
+    with suppress(Refusal):
+        return is_remote(origin) and parse_remote(origin).kind == "github"
+    return False
 
 
 def _read_contract(file: Path) -> bytes:

@@ -4,7 +4,10 @@ import re
 import shlex
 from dataclasses import dataclass, field
 
+from mutations.onboarding import databases
+from mutations.onboarding.databases import Database
 from mutations.onboarding.project import Project, table
+from mutations.onboarding.versions import version_of
 
 
 @dataclass
@@ -12,9 +15,19 @@ class Stack:
     framework: str = ""
     setup: list[str] = field(default_factory=list)
     validation: list[str] = field(default_factory=list)
-    preview: str = ""
+    server: str = ""
+    database: Database = field(default_factory=Database)
+    build: str = ""
+    """The check that builds its scripts and styles."""
+    serves_build: bool = False
+    language: str = ""
+    languages: dict[str, str] = field(default_factory=dict)
     tools: list[str] = field(default_factory=list)
     """Keys of `workflows.TOOLS`."""
+
+    @property
+    def preview(self) -> str:
+        return self.server and " && ".join([*self.database.steps, self.server])
 
 
 # By lock file: the program, its arguments to install exactly that, and what Actions needs for it.
@@ -47,7 +60,6 @@ NODE_CHECKS = (
 )
 NEVER_ENDS = re.compile(r"no test specified|--watch(?!\w*[= ]false)|cypress|playwright|^ng test$")
 RUNSERVER = 'runserver --noreload "$HOST:$PORT"'
-DATABASE_SERVERS = re.compile("postg|pgsql|mysql|mariadb|trilogy|oracle|mssql|sqlsrv|mongo")
 STATIC_SERVER = 'python3 -m http.server "$PORT" --bind "$HOST"'
 
 
@@ -56,11 +68,21 @@ def stack_of(project: Project) -> Stack:
     found = [stack for detect in (_ruby, _python, _php, _node) if (stack := detect(project))]
     if not any(stack.framework for stack in found):
         found.append(_site(project))
+    main = next((stack for stack in found if stack.framework), Stack())
+    # Where another program serves what is built, its tests and its preview both need that.
+    builds = [
+        each.build for each in found if each.build and (each is not main or each.serves_build)
+    ]
+    versions = {
+        each.language: version_of(project, each.language) for each in found if each.language
+    }
     whole = Stack(
-        framework=next((stack.framework for stack in found if stack.framework), ""),
-        setup=[command for stack in found for command in stack.setup],
-        validation=[command for stack in found for command in stack.validation],
-        preview=next((stack.preview for stack in found if stack.framework), ""),
+        framework=main.framework,
+        setup=[*dict.fromkeys(command for stack in found for command in stack.setup), *builds],
+        validation=[line for stack in found for line in stack.validation if line not in builds],
+        server=main.server,
+        database=main.database if main.server else Database(),
+        languages={language: version for language, version in versions.items() if version},
         tools=[tool for stack in found for tool in stack.tools],
     )
     whole.validation = whole.validation or _make_targets(project)
@@ -80,20 +102,27 @@ def _node(project: Project) -> Stack | None:
     else:
         manager, install, tools, way = "npm", "install --no-package-lock", [], ""
     stack = Stack(setup=[f"cd {way} && " * bool(way) + f"{manager} {install}"], tools=tools)
+    stack.language = "" if manager == "bun" else "node"
 
     scripts = table(package, "scripts")
     usable = {name for name, line in scripts.items() if not NEVER_ENDS.search(str(line))}
     for names in (*NODE_CHECKS, ("build",)):
         stack.validation += [f"{manager} run {name}" for name in names if name in usable][:1]
 
-    needs = table(package, "dependencies") | table(package, "devDependencies")
+    stack.build = f"{manager} run build" if "build" in usable else ""
+
+    needs = {*table(package, "dependencies"), *table(package, "devDependencies")}
+    run = {"npm": "npx --no --", "pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun x"}[manager]
     if known := next((NODE_FRAMEWORKS[name] for name in NODE_FRAMEWORKS if name in needs), None):
         stack.framework, server = known
-        run = {"npm": "npx --no --", "pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun x"}
-        if server:
-            stack.preview = f"{run[manager]} {server}"
+        stack.database = databases.for_node(project, manager, run, needs)
+        stack.setup += databases.copy_of_example(project, stack.database)
+        if server and not project.has("remix.config.js"):  # Remix from before Vite
+            stack.server = f"{run} {server}"
         elif "start" in scripts:
-            stack.preview = f"{manager} run start"
+            stack.server, stack.serves_build = f"{manager} run start", True
+    if "prisma" in needs:
+        stack.setup.append(f"{run} prisma generate")
     return stack
 
 
@@ -102,27 +131,52 @@ def _python(project: Project) -> Stack | None:
     manage = next((path for path in project.named("/manage.py") if path.count("/") < 2), None)
     if not (lists or manage or project.has("pyproject.toml", "Pipfile")):
         return None
-    needs = set(re.findall(r"[a-z]\w*", _dependencies(project, lists).lower()))
+    declared = _dependencies(project, lists).lower()
+    needs = set(re.findall(r"[a-z]\w*", f"{declared} {declared.replace('-', '_')}"))
     stack, run = _python_environment(project, lists)
+    stack.language = "" if "uv" in stack.tools else "python"  # uv reads the version for itself
     if "ruff" in needs:
         stack.validation.append(f"{run}ruff check")
     if manage and ("django" in needs or "django" in project.text(manage)):
-        django = f"{run}python {shlex.quote(manage)}"
-        stack.framework = "Django"
-        stack.validation.append(f"{django} check")
-        settings = project.matching("**/*settings.py", "**/settings/*.py")
-        stack.preview = _with_database(
-            project, settings, f"{django} migrate --noinput", f"{django} {RUNSERVER}"
-        )
-        if "pytest" not in needs:
-            stack.validation.append(f"{django} test --noinput")
+        _add_django(stack, project, f"{run}python {shlex.quote(manage)}", needs)
     elif framework := next((name for name in ("Flask", "FastAPI") if name.lower() in needs), ""):
         stack.framework = framework
-        if framework == "Flask" and project.has("app.py", "wsgi.py", "app/__init__.py"):
-            stack.preview = f"{run}flask run {ON_HOST_AND_PORT}"
+        flask = _flask(project, run) if framework == "Flask" else ""
+        if flask:
+            stack.server = f"{flask} run {ON_HOST_AND_PORT}"
+        elif app := _python_application(project, "FastAPI|create_app|get_application"):
+            stack.server = f"{run}uvicorn {app} {ON_HOST_AND_PORT}"
+        stack.database = databases.for_sqlalchemy(project, run, needs, flask)
+    if needs & {"dotenv", "environ", "environs", "decouple", "pydantic_settings"}:
+        stack.setup[:0] = databases.copy_of_example(project, stack.database)
     if "pytest" in needs:
         stack.validation.append(f"{run}python -m pytest")
+    elif stack.framework != "Django" and project.has("tests.py"):
+        stack.validation.append(f"{run}python -m unittest tests")
     return stack
+
+
+def _add_django(stack: Stack, project: Project, django: str, needs: set[str]) -> None:
+    stack.framework = "Django"
+    stack.validation.append(f"{django} check")
+    stack.server = f"{django} {RUNSERVER}"
+    stack.database = databases.for_django(project, django, needs)
+    settings = map(project.text, project.matching("**/*settings.py", "**/settings/*.py"))
+    if any("ManifestStaticFilesStorage" in text for text in settings):
+        stack.setup.append(f"{django} collectstatic --noinput")
+    if "pytest" not in needs:
+        stack.validation.append(f"{django} test --noinput")
+
+
+def _flask(project: Project, run: str) -> str:
+    """Its command, told where the application is."""
+    packages = (path.partition("/")[0] for path in project.matching("*/__init__.py"))
+    factories = (
+        name for name in packages if "def create_app" in project.text(f"{name}/__init__.py")
+    )
+    if app := _python_application(project, "Flask|create_app") or next(factories, ""):
+        return f"{run}flask --app {shlex.quote(app)}"
+    return f"{run}flask" if project.has("app.py", "wsgi.py", "app/__init__.py") else ""
 
 
 def _dependencies(project: Project, lists: list[str]) -> str:
@@ -162,50 +216,51 @@ def _ruby(project: Project) -> Stack | None:
     stack = Stack(
         setup=["bundle config set --global path ~/gems && bundle install"],
         tools=["ruby-version" if pinned else "ruby"],
+        language="ruby",
     )
     if project.has("config/routes.rb"):
         stack.framework = "Rails"
         stack.validation = ["bundle exec rspec" if project.has("spec") else "bin/rails test"]
-        server = 'bin/rails server --binding "$HOST" --port "$PORT"'
-        stack.preview = _with_database(
-            project, ["config/database.yml"], "bin/rails db:prepare", server
-        )
+        stack.server = 'bin/rails server --binding "$HOST" --port "$PORT"'
+        stack.database = databases.for_rails(project)
     elif re.search("jekyll|github-pages", gems):
         stack.framework, stack.validation = "Jekyll", ["bundle exec jekyll build"]
-        stack.preview = f"bundle exec jekyll serve {ON_HOST_AND_PORT}"
+        stack.server = f"bundle exec jekyll serve {ON_HOST_AND_PORT}"
     return stack
 
 
 def _php(project: Project) -> Stack | None:
     if not project.has("composer.json"):
         return None
-    stack = Stack(setup=["composer install --no-interaction"])
+    stack = Stack(setup=["composer install --no-interaction"], language="php")
     if project.has("artisan"):
         stack.framework, stack.validation = "Laravel", ["php artisan test"]
-        server = f"php artisan serve {ON_HOST_AND_PORT}"
-        stack.preview = _with_database(
-            project, [".env.example"], "php artisan migrate --force", server
-        )
+        # A server that reloads would drop the variables that choose its database.
+        stack.server = f"php artisan serve --no-reload {ON_HOST_AND_PORT}"
+        stack.database = databases.for_laravel(project)
         if project.has(".env.example"):
             stack.setup.append("cp .env.example .env && php artisan key:generate")
     return stack
 
 
-def _with_database(project: Project, settings: list[str], migrate: str, server: str) -> str:
-    """Only SQLite is made first. Any other database that the settings name may be a real one."""
-    texts = map(project.text, [*settings, *project.matching(".env")])
-    named = re.sub(r"(?m)^[ \t]*#.*", "", "\n".join(texts)).lower()
-    is_own = "sqlite" in named and not DATABASE_SERVERS.search(named)
-    return f"{migrate} && {server}" if is_own else server
+def _python_application(project: Project, made_by: str) -> str:
+    """As `module:name`, from the shallowest file that makes one at its top level."""
+    for path in project.named(".py")[:500]:
+        if "test" not in path and re.fullmatch(r"[\w/]+\.py", path):
+            found = re.search(rf"(?m)^(\w+)(?:: *\w+)? *= *(?:{made_by})\(", project.text(path))
+            if found:
+                module = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+                return f"{module}:{found[1]}"
+    return ""
 
 
 def _site(project: Project) -> Stack:
     if project.has("hugo.toml", "hugo.yaml"):
         server = 'hugo server --bind "$HOST" --port "$PORT"'
-        return Stack("Hugo", validation=["hugo"], preview=server, tools=["hugo"])
+        return Stack("Hugo", validation=["hugo"], server=server, tools=["hugo"])
     for folder in (".", "public", "site", "www", "docs", "src"):
         if project.has(f"{folder}/index.html"):
-            return Stack("a static site", preview=f"{STATIC_SERVER} --directory {folder}")
+            return Stack("a static site", server=f"{STATIC_SERVER} --directory {folder}")
     return Stack()
 
 

@@ -164,7 +164,9 @@ class Answer:
 def pages_to_ask(routes: Sequence[str]) -> list[str]:
     """The first page alone may need no database. Routes with a parameter name no one page."""
     plain = (route for route in routes if re.fullmatch(r"/[\w/.@-]*", route, re.ASCII))
-    return list(dict.fromkeys(["/", *plain]))[:MAX_PAGES]
+    return list(dict.fromkeys(["/", *sorted(plain, key=lambda route: route.count("/"))]))[
+        :MAX_PAGES
+    ]
 
 
 def judge_preview(pages: Sequence[Answer], assets: Sequence[Answer], log: str) -> Step:

@@ -121,7 +121,7 @@ def actions(target, tmp_path, settings):
     with GitHubWithActions.running(tmp_path / "github") as github, IngestHost() as host:
         settings.DARWIN_INGEST_URL = host.url
         clone = make_repository(tmp_path / "shop", validationCommands=["sh check.sh", "env"])
-        prepare_repository(clone.path)
+        prepare_repository(clone.path, actions=True)
         clone.commit({}, "Prepare for Darwin")
         github.connect(clone, target, runs_on="actions", implementer_command=AGENT)
         let_commands_run(target)

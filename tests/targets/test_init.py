@@ -66,6 +66,7 @@ STATIC = {
 def project(tmp_path):
     clone = Clone(tmp_path)
     clone.git("init", "--initial-branch=trunk")
+    clone.git("remote", "add", "origin", "git@github.com:acme/shop.git")
     return clone
 
 
@@ -133,24 +134,153 @@ def test_a_contract_is_drafted_from_what_the_repository_holds(
 
 
 SQLITE = "# or postgresql\nENGINE = 'django.db.backends.sqlite3'"
-LARAVEL = {"composer.json": "{}", "artisan": "", "database/migrations/1_users.php": ""}
+LARAVEL = {"composer.json": "{}", "artisan": "", "database/seeders/DatabaseSeeder.php": ""}
+POSTGRES = "DATABASES = {'default': {'ENGINE': 'django.db.backends.postgresql'}}"
+FROM_URL = "DATABASES = {'default': env.db(\n    default='postgres://localhost/blog')}"
+MIGRATE = "uv run python manage.py migrate --noinput"
+FIXTURE = '[{"model": "posts.post"}]'
+FLASK = {
+    "requirements.txt": "Flask\nFlask-Migrate",
+    "app.py": "app = Flask(__name__)",
+    "migrations/env.py": "current_app.config.get('SQLALCHEMY_DATABASE_URI')",
+}
+ALEMBIC = {"requirements.txt": "fastapi\npsycopg", "main.py": "app = FastAPI()", "seed.py": ""}
+READS = "URI = os.environ.get('DATABASE_URL')"
+KNEX = {"package.json": package({"start": "node ."}, "express"), "migrations/1_users.js": ""}
+
+
+def prisma(provider, url='env("DB_URL")'):
+    return {
+        "package.json": package({"db:seed": "tsx seed.ts"}, "next", "prisma"),
+        "prisma/schema.prisma": f'datasource db {{\n provider = "{provider}"\n url = {url}\n}}',
+        "prisma/migrations/1/migration.sql": "",
+    }
+
+
+PRISMA = "npx --no -- prisma migrate deploy && npm run db:seed"
 
 
 @pytest.mark.parametrize(
-    ("files", "first"),
+    ("files", "first", "postgres_at"),
     [
-        (DJANGO | {"site/settings.py": SQLITE}, "uv run python manage.py migrate --noinput"),
-        (RAILS | {"config/database.yml": "adapter: sqlite3"}, "bin/rails db:prepare"),
-        (LARAVEL | {".env.example": "DB_CONNECTION=sqlite"}, "php artisan migrate --force"),
-        (DJANGO | {"site/settings.py": "ENGINE = 'django.db.backends.postgresql'"}, ""),
-        (DJANGO | {"site/settings.py": SQLITE, ".env": "DATABASE_URL=mysql://db/shop"}, ""),
-        (RAILS | {"config/database.yml": "adapter: postgresql"}, ""),
+        (DJANGO | {"site/settings.py": SQLITE}, MIGRATE, None),
+        (DJANGO | {"site/settings.py": FROM_URL}, MIGRATE, "DATABASE_URL"),
+        (
+            DJANGO | {"site/settings.py": SQLITE, "posts/management/commands/seed_posts.py": ""},
+            f"{MIGRATE} && uv run python manage.py seed_posts",
+            None,
+        ),
+        (
+            DJANGO
+            | {"site/settings.py": SQLITE}
+            | dict.fromkeys(["posts/fixtures/a.json", "posts/tests/fixtures/b.json"], FIXTURE),
+            f"{MIGRATE} && uv run python manage.py loaddata ./posts/fixtures/a.json",
+            None,
+        ),
+        (
+            RAILS
+            | {"config/database.yml": "test:\n  adapter: sqlite3\nproduction:\n  adapter: pg"},
+            "bin/rails db:prepare",
+            None,
+        ),
+        (
+            RAILS | {"config/database.yml": "adapter: postgresql"},
+            "bin/rails db:migrate db:seed",
+            "DATABASE_URL",
+        ),
+        (
+            LARAVEL | {".env.example": "DB_CONNECTION=mysql"},
+            'export DB_CONNECTION=sqlite DB_DATABASE="$HOME/preview.db" DB_URL= DATABASE_URL= && '
+            'touch "$DB_DATABASE" && php artisan migrate --force --seed',
+            None,
+        ),
+        (
+            FLASK | {"config.py": f"{READS} or 'sqlite:///app.db'"},
+            'export DATABASE_URL="sqlite:///$HOME/preview.db" && '
+            "~/venv/bin/flask --app app:app db upgrade",
+            None,
+        ),
+        (
+            ALEMBIC | {"alembic.ini": "", "alembic/env.py": READS},
+            "~/venv/bin/alembic upgrade head && ~/venv/bin/python -m seed",
+            "DATABASE_URL",
+        ),
+        (prisma("sqlite"), f'export DB_URL="file:$HOME/preview.db" && {PRISMA}', None),
+        (prisma("postgresql"), PRISMA, "DB_URL"),
     ],
 )
-def test_a_preview_makes_its_database_unless_that_may_be_a_real_one(project, files, first):
+def test_a_preview_migrates_and_seeds_a_throwaway_database(project, files, first, postgres_at):
     contract, printed = drafted(project, files)
     assert contract.preview.command.rpartition(" && ")[0] == first
-    assert ("The preview makes no database" in printed) == (not first)
+    assert (contract.database and contract.database.variable) == postgres_at
+    assert "The preview makes no database" not in printed
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        DJANGO | {"site/settings.py": POSTGRES},
+        DJANGO | {"site/settings.py": SQLITE, ".env": "DATABASE_URL=mysql://db/shop"},
+        DJANGO | {"site/settings/dev.py": POSTGRES, "site/settings/live.py": FROM_URL},
+        DJANGO | {"site/settings.py": f"{POSTGRES}\nif not DEBUG:\n    {FROM_URL}"},
+        DJANGO | {"site/settings.py": f"load_dotenv(override=True)\n{FROM_URL}"},
+        FLASK | {"config.py": f"class Dev:\n URI = 'postgresql://db/dev'\nclass Live:\n {READS}"},
+        RAILS | {"config/database.yml": "development:\n  url: postgres://db/shop"},
+        prisma("postgresql", '"postgresql://db/shop"'),
+        prisma("mysql") | {".env.example": "DB_URL=mysql://localhost/shop"},
+        KNEX | {"knexfile.js": "dev: {client: 'pg', database: 'a'}, live: process.env.DB_URL"},
+    ],
+)
+def test_a_database_that_may_be_a_real_one_is_never_migrated(project, files):
+    contract, printed = drafted(project, files)
+    assert (" && " in contract.preview.command, contract.database) == (False, None)
+    assert not any(".env" in command for command in contract.setup_commands)
+    assert "The preview makes no database" in printed
+
+
+PIP, NPM = {"requirements.txt": ""}, {"package.json": '{"engines": {"node": ">=18 <23"}}'}
+
+
+@pytest.mark.parametrize(
+    ("files", "languages"),
+    [
+        (PIP | {".python-version": "# ours\n3.12.4\n", "runtime.txt": "python-3.9.1"}, "3.12"),
+        (PIP | {".python-version": "my-venv", "runtime.txt": "python-3.9.1"}, "3.9"),
+        (PIP | {"pyproject.toml": '[project]\nrequires-python = ">=3.12"'}, ">=3.12"),
+        (PIP | {"Dockerfile": "FROM python:3.13-slim AS base"}, "3.13"),
+        (PIP | {"mise.toml": '[tools]\npython = ["3.10"]'}, "3.10"),
+        (NPM, ">=18 <23"),
+        (NPM | {".nvmrc": "v22.11.0"}, "22"),
+        (NPM | {".nvmrc": "lts/iron"}, "20"),
+        (NPM | {".nvmrc": "lts/*"}, ">=18 <23"),
+        (NPM | {".tool-versions": "python 3.8.1\nnodejs 21.1.0"}, "21"),
+        ({"Gemfile": 'ruby "~> 3.3.0"'}, "~> 3.3.0"),
+        ({"composer.json": '{"require": {"php": "^8.2"}}'}, "^8.2"),
+        (DJANGO | {".python-version": "3.13"}, ""),  # uv reads it, and fetches that Python
+    ],
+)
+def test_the_projects_own_language_version_is_asked_for(project, files, languages):
+    assert " ".join(drafted(project, files)[0].languages.values()) == languages
+
+
+@pytest.mark.parametrize(
+    ("origin", "flags", "has_runner"),
+    [
+        ("", [], False),
+        ("https://codeberg.org/acme/shop", [], False),
+        ("https://codeberg.org/acme/shop", ["--actions"], True),
+        ("git@github.com:acme/shop.git", [], True),
+        ("https://me:s3cret@github.com/acme/shop", [], True),
+        ("git@github.com:acme/shop.git", ["--no-actions"], False),
+    ],
+)
+def test_the_runner_is_written_only_on_github_or_when_asked(project, origin, flags, has_runner):
+    project.git("config", "remote.origin.url", origin)
+    project.commit(STATIC)
+    darwin("init", project.path, *flags)
+    others = [".darwin/", ".github/"] if has_runner else []
+    assert project.git("status", "--porcelain").split()[1::2] == [*others, "darwin.target.json"]
+    assert len((project.path / "darwin.target.json").read_text().splitlines()) < 20
 
 
 def test_a_script_that_cannot_pass_or_end_is_no_check_and_the_gap_is_pointed_out(project):
@@ -224,12 +354,11 @@ def test_nothing_is_written_outside_a_repository_or_through_a_link(tmp_path):
     Clone(tmp_path).git("init", "shop")
     (tmp_path / "shop/.github").symlink_to(elsewhere)
     with pytest.raises(CommandError, match="link_in_the_way"):
-        darwin("init", tmp_path / "shop")
+        darwin("init", tmp_path / "shop", "--actions")
     assert list(elsewhere.iterdir()) == []
 
 
 def test_a_token_in_the_remotes_address_is_not_printed(project):
-    project.git("remote", "add", "origin", "git@github.com:acme/shop.git")
     assert "--repo https://github.com/acme/shop --token-stdin " in darwin("init", project.path)
     project.git("remote", "set-url", "origin", "https://me:s3cret@github.com/acme/shop.git")
     assert "s3cret" not in darwin("init", project.path)

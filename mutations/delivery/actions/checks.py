@@ -16,7 +16,7 @@ from mutations.targets.models import CodingAgent, RunsOn, Target
 from mutations.targets.repository import Repository, as_refusal, current_base
 
 NO_BRANCH = "no such branch"  # git allows no spaces in a name
-RUN_INIT = "Run `darwin init` in the repository, then commit and push."
+RUN_INIT = "Run `darwin init --actions` in the repository, then commit and push."
 
 
 def check_setup(target: Target) -> Iterator[Diagnosis]:
@@ -128,7 +128,7 @@ def _check_workflows(repository: Repository, sha: str, names: Sequence[str]) -> 
         if text is None:
             return Diagnosis(part, "broken", f"The default branch has no {name}.", RUN_INIT)
         if problem := problem_with(text):
-            fix = "Undo that edit, or delete the file and run `darwin init`."
+            fix = "Undo that edit, or delete the file and run `darwin init --actions`."
             return Diagnosis(part, "broken", f"In {name}, {problem}.", fix)
     return Diagnosis(part, "ok", f"{' and '.join(names)} are on the default branch.")
 

@@ -1,4 +1,5 @@
 import shlex
+from argparse import BooleanOptionalAction
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -28,10 +29,15 @@ class Command(DarwinCommand):
             default=Path(),
             help="the repository, or the application's folder in a monorepo (default: here)",
         )
+        parser.add_argument(
+            "--actions",
+            action=BooleanOptionalAction,
+            help="write the runner and workflows for GitHub Actions (default: only on GitHub)",
+        )
         add_json_flag(parser)
 
     def handle(self, *, path: Path, **options: Any) -> None:
-        prepared = prepare_repository(path)
+        prepared = prepare_repository(path, actions=options["actions"])
         if options["json"]:
             self.print_json(
                 {
@@ -53,7 +59,15 @@ def _summary(prepared: Preparation) -> Iterator[str]:
     yield f"Found {prepared.framework or 'no known framework'} in {prepared.project.path}.\n"
     for path, status in prepared.files.items():
         yield f"  {status:<12}{path}{KEPT if status == 'kept' else ''}"
+    if len(prepared.files) > 1:
+        yield f"  {'':<12}Only GitHub Actions needs those after the first. See --no-actions."
     yield ""
+    if versions := [f"{name} {version}" for name, version in contract.languages.items()]:
+        yield f"  {'languages':<12}{', '.join(versions)}"
+    if contract.database:
+        yield f"  {'database':<12}a throwaway PostgreSQL, at ${contract.database.variable}"
+    yield f"  {'set-up':<12}{'; '.join(contract.setup_commands) or 'none'}"
+    yield f"  {'preview':<12}{contract.preview.command if contract.preview else 'none'}"
     yield f"  {'may change':<12}{', '.join(contract.mutable_paths)}"
     yield f"  {'checks':<12}{'; '.join(contract.validation_commands) or 'none'}"
     yield "\nWhat no change may touch, judged by names and code. Add whatever it misses.\n"
@@ -91,5 +105,6 @@ def _next_steps(prepared: Preparation) -> Iterator[str]:
     yield "\n2. Have production say which commit it runs."
     yield indent(tag_lines(prepared.framework), "   ")
     yield f"\n3. Commit all this, and push it to {contract.default_branch}."
-    yield "\n4. Add the target. Its Setup page then checks each part, and says how to mend it."
+    yield "\n4. Add the target, and test its setup, which says what to mend."
     yield f"       {shlex.join(add)} --production-url https://..."
+    yield f"       darwin target test {contract.target_id}"

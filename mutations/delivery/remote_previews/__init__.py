@@ -1,0 +1,1 @@
+"""Previews for a reviewer on another machine: on their own host names, behind a sign-in."""
