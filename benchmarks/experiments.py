@@ -116,12 +116,6 @@ def crowd(world: World, daily: int, days: int, rng: np.random.Generator) -> Expo
     )
 
 
-def first(exposed: Exposed, size: int) -> Exposed:
-    columns = {n: one[:size] for n, one in vars(exposed).items() if isinstance(one, np.ndarray)}
-    tasks = {name: (one[:size], other[:size]) for name, (one, other) in exposed.tasks.items()}
-    return replace(exposed, **columns, tasks=tasks)
-
-
 def planned(world: World, rng: np.random.Generator) -> tuple[Design, int]:
     """By Darwin's own plan, from a past without the change. Also the people exposed in a day."""
     past = crowd(replace(world, gain=0, drift=0), 5_000, DAYS, rng)
@@ -144,7 +138,7 @@ def final_look(world: World, design: Design, daily: int, rng: np.random.Generato
     days = DAYS + 4 if world.is_planned else 4 * DAYS
     exposed = crowd(world, daily, days, rng)
     for look in range(1, days * world.looks_a_day + 1):
-        found = Comparison(first(exposed, look * daily // world.looks_a_day), design)
+        found = Comparison(exposed.first(look * daily // world.looks_a_day), design)
         if found.verdict != "inconclusive" or found.progress == 1:
             break
     return found
@@ -173,7 +167,7 @@ def false_harm(runs: int, rng: np.random.Generator) -> float:
         draws = rng.random((4, daily * DAYS))
         tasks = {f"other-{n}": (draw < 0.3, draw < 0.2) for n, draw in enumerate(draws)}
         exposed = replace(exposed, tasks={"task": (exposed.is_settled, exposed.completed), **tasks})
-        looks = (Comparison(first(exposed, day * daily), design) for day in range(1, DAYS + 1))
+        looks = (Comparison(exposed.first(day * daily), design) for day in range(1, DAYS + 1))
         stopped += any(one.is_harmed for look in looks for one in look.guardrails())
     return stopped / runs
 
@@ -181,7 +175,7 @@ def false_harm(runs: int, rng: np.random.Generator) -> float:
 def plan_finds_it(exposed: Exposed, design: Design, daily: int, days: int) -> bool:
     """With a plan of as many people as reach the task in so many days."""
     design = replace(design, planned_people=int(exposed.is_settled[: days * daily].sum()) // 2)
-    looks = (Comparison(first(exposed, day * daily), design) for day in range(1, days + 1))
+    looks = (Comparison(exposed.first(day * daily), design) for day in range(1, days + 1))
     verdicts = (look.verdict for look in looks if look.verdict != "inconclusive")
     return next(verdicts, "") == "improved"
 

@@ -71,7 +71,7 @@ TARGET = [
     Workspace(
         "Genome",
         "helix",
-        [Page("Genome", "genome:timeline")],
+        [Page("Genome", "genome:timeline"), Page("Experiments", "experiments:list")],
         beneath=[Page("Compare versions", "genome:compare")],
     ),
     Workspace(

@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from darwin_site.core.search import Query, Result
 from mutations.delivery.models import Execution
+from mutations.experiments.models import Experiment
 from mutations.observations.models import EvidencePack
 from mutations.portfolio.models import Analysis, Manifest
 from mutations.targets.access import restrict
@@ -18,6 +19,9 @@ def find(query: Query) -> Iterator[Result]:
         yield Result("Target", target.name, target.get_absolute_url())
     yield from islice(_tasks(query), query.limit)
     yield from _changes(query)
+    experiments = restrict(Experiment.objects.select_related("target"), query.user)
+    for one in query.among(experiments.defer("result"), "key"):
+        yield Result("Experiment", one.key, one.get_absolute_url(), one.target.name)
     yield from _records(query)
 
 

@@ -1,6 +1,5 @@
-"""Plans and results, from a target's events. Each first brings the summary up to date."""
+"""Plans and results, from a target's events."""
 
-from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Literal, cast
 
@@ -9,12 +8,13 @@ from mutations.experiments.models import Experiment
 from mutations.experiments.rules import assignment, judging
 from mutations.experiments.rules.judging import Design
 from mutations.experiments.rules.results import Plan, Result
-from mutations.observations.queries import funnels, reports
+from mutations.observations.queries import reports
 from mutations.observations.queries.exposures import Exposures
-from mutations.observations.queries.selection import Selection
+from mutations.observations.queries.selection import SelectedRows, Selection
 from mutations.observations.rules.events import DAY_MS, date_of, to_ms
 from mutations.observations.rules.evidence import CLASS_OF_SOURCE
 from mutations.observations.rules.exposures import CHANGE, CONTROL
+from mutations.observations.rules.properties import to_amount
 from mutations.observations.store import summaries
 from mutations.targets.models import Target
 
@@ -62,27 +62,27 @@ def look(experiment: Experiment, now: datetime, source: str = "real_user") -> Re
 
 def compare(
     target: Target,
+    rows: SelectedRows,
     *,
     by: str,
     control: str,
     task: str,
-    now: datetime,
-    split: Mapping[str, float] | None = None,
+    split: str = "",
     measure: Measure = "completion",
-    source: str | None = None,
-    since: date | None = None,
-    until: date | None = None,
 ) -> Result:
     """An experiment that another tool assigned. `by` is a flag, or a property that is kept."""
-    source = funnels.selection_asked(target, source=source, since=since, until=until).source
-    exposures = _exposures(target, source, task, now)
+    source, since, until = rows.selection.source, rows.selection.since, rows.selection.until
+    intended = _weights(split) if split else {}
+    exposures = Exposures(target, rows, task)
     exposures.require_task()
     seen = exposures.to_flag_or_property(
-        by, _start_of(since) if since else 0, _start_of(until) + DAY_MS - 1 if until else to_ms(now)
+        by,
+        _start_of(since) if since else 0,
+        _start_of(until) + DAY_MS - 1 if until else rows.now_ms,
     )
     first = seen.named(control, by)
-    if split:
-        weights = {seen.named(name, by, or_absent=True): part for name, part in split.items()}
+    if intended:
+        weights = {seen.named(name, by, or_absent=True): part for name, part in intended.items()}
     else:
         # A flag with variants answers false to those who are not in its experiment.
         has_outsiders = first != CONTROL and len(seen.people) > 2
@@ -93,7 +93,7 @@ def compare(
         raise Refusal(
             "invalid_arms",
             f"An experiment has 2 to {MAX_ARMS} arms, and {by[:80]} has {len(weights)}: {seen}. "
-            "Name the arms with --split.",
+            "Name the arms in the split.",
         )
     variants = [first, *sorted(weights.keys() - {first})]
     design = Design(
@@ -109,6 +109,15 @@ def compare(
         [f"These values are no arm, and were passed over: {', '.join(others)}."] if others else []
     )
     return result.model_copy(update={"limitations": result.limitations + notes})
+
+
+def _weights(split: str) -> dict[str, float]:
+    parts = [part.rpartition("=") for part in split.split(",") if part.strip()]
+    weights = {name.strip(): to_amount(weight.strip(" %")) or 0 for name, _, weight in parts}
+    if "" in weights or len(weights) < max(2, len(parts)) or min(weights.values()) <= 0:
+        message = "In a split, give each arm once, with a weight above 0, as in A=50,B=50."
+        raise Refusal("invalid_split", message)
+    return weights
 
 
 def _exposures(target: Target, source: str, task: str, now: datetime) -> Exposures:

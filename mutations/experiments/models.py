@@ -8,6 +8,7 @@ from django.urls import reverse
 from darwin_site.records import Record
 from mutations.delivery.models import Execution
 from mutations.experiments.rules.assignment import CONTROL, EVEN, TREATMENT
+from mutations.experiments.rules.results import Result
 from mutations.targets.models import Target
 
 MAX_KEY = 40
@@ -107,6 +108,10 @@ class Experiment(Record):
     @property
     def share_history(self) -> list[tuple[datetime, int]]:
         return [(datetime.fromisoformat(since), share) for since, share in self.shares]
+
+    @property
+    def latest(self) -> Result | None:
+        return Result.model_validate(self.result) if self.result else None
 
     @property
     def is_running(self) -> bool:

@@ -8,7 +8,7 @@ from uuid import uuid4
 import pytest
 from django.core.management import CommandError
 
-from tests.support.site import darwin
+from tests.support.site import darwin, signed_in
 from tests.support.traffic import BUY, LAST_MONTH, WEEK
 
 MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
@@ -130,7 +130,7 @@ def test_a_window_opens_at_the_exposure_and_must_have_passed(export):
     assert "2 people were not counted yet" in result["limitations"][0]
 
 
-def test_a_broken_split_is_invalid_and_says_where(export):
+def test_a_broken_split_is_invalid_and_says_where(export, viewer):
     for variant, on_safari in (("control", 120), ("test", 10)):
         export.crowd(variant, 150, 75, **{"$browser": "Chrome"})
         export.crowd(variant, on_safari, 5, **{"$browser": "Safari"})
@@ -140,6 +140,9 @@ def test_a_broken_split_is_invalid_and_says_where(export):
     assert (result["verdict"], result["effect"]) == ("invalid", None)
     assert "270 in control, 160 in test" in result["limitations"][0]
     assert result["shortfalls"] == [{"name": "browser", "value": "Safari", "people": [120, 10]}]
+    asked = {"by": "one-page", "control": "control", "task": "buy", "measure": "completion"}
+    page = signed_in(viewer).get(f"/t/{export.traffic.target.slug}/experiments/compare/", asked)
+    assert "Where browser is Safari, the split is 120 to 10." in page.text
     assert export.compare("--split=control=63,test=37")["verdict"] == "improved"
 
 

@@ -124,6 +124,7 @@ def target_with_rows(slug, folder):
             "manifest": make_manifest(target, pack, title=f"Approved for {slug}"),
             "execution": execution,
             "released": released,
+            "experiment": target.experiments.create(key=f"flag-{slug}", task="buy", share=50),
             "trial": trial,
             "record": Memory.objects.get(execution=released).document,
             "upload": uploads.keep(CLI, target, "events.csv", 7, [b"a,b\n1,2"]),

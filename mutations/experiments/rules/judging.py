@@ -234,13 +234,12 @@ def judge(exposed: Exposed, design: Design, weekly_people: float | None = None) 
         return result.model_copy(
             update={"limitations": [fault, *result.limitations], "shortfalls": shortfalls}
         )
-    effect = leading.estimate.effect if leading.estimate else None
     found = {
         "verdict": leading.verdict,
-        "effect": effect,
+        "effect": leading.estimate.effect if leading.estimate else None,
         "interval": leading.interval,
         "is_final": is_done or leading.verdict != "inconclusive",
-        "per_week": effect * weekly_people if effect is not None and weekly_people else None,
+        "weekly_people": weekly_people,
         "variance_removed": leading.variance_removed,
         "looks": list(leading.looks()),
         "segments": list(leading.segments()),

@@ -9,6 +9,12 @@ Verdict = Literal["improved", "regressed", "inconclusive", "invalid"]
 Interval = tuple[float, float]
 
 TONES = {"improved": "good", "regressed": "bad", "inconclusive": "neutral", "invalid": "warn"}
+_EXPLANATIONS = {
+    "improved": "People did better with the change, by more than chance explains.",
+    "regressed": "People did worse with the change, by more than chance explains.",
+    "inconclusive": "Chance could explain the difference between the arms.",
+    "invalid": "The arms do not hold the people that they should, so no effect can be trusted.",
+}
 
 
 class Plan(BaseModel, frozen=True):
@@ -102,8 +108,8 @@ class Result(BaseModel, frozen=True):
     progress: float | None = None
     """The part of the plan that is done."""
     in_both_arms: int = 0
-    per_week: float | None = None
-    """The effect, if everybody who reaches the task had the change."""
+    weekly_people: float | None = None
+    """Who reach the task, in the experiment or not."""
     variance_removed: float = 0
     harm: str = ""
     """Why the change should be switched off at once."""
@@ -116,17 +122,32 @@ class Result(BaseModel, frozen=True):
     def tone(self) -> str:
         return TONES[self.verdict]
 
-    def in_words(self, amount: float) -> str:
-        """An effect, or an end of its interval."""
-        return f"{100 * amount:+.1f}" if self.measure == "completion" else f"{amount:+,.2f}"
+    @property
+    def explanation(self) -> str:
+        return _EXPLANATIONS[self.verdict]
+
+    @property
+    def unit(self) -> str:
+        return "points" if self.measure == "completion" else "value a person"
+
+    @property
+    def weekly(self) -> list[str]:
+        """The effect and its interval, if everybody who reaches the task had the change."""
+        if self.effect is None or not (self.interval and self.weekly_people):
+            return []
+        return [f"{one * self.weekly_people:+,.0f}" for one in (self.effect, *self.interval)]
 
     @property
     def summary(self) -> str:
         """As in "+5.2 points (95% interval +1.0 to +9.4)"."""
         if self.effect is None:
             return "No effect can be given"
-        unit = "points" if self.measure == "completion" else "a person"
+        effect = f"{in_words(self.effect, self.measure)} {self.unit}"
         if self.interval is None:
-            return f"{self.in_words(self.effect)} {unit}, from too few people to bound it"
-        low, high = map(self.in_words, self.interval)
-        return f"{self.in_words(self.effect)} {unit} (95% interval {low} to {high})"
+            return f"{effect}, from too few people to bound it"
+        low, high = (in_words(end, self.measure) for end in self.interval)
+        return f"{effect} (95% interval {low} to {high})"
+
+
+def in_words(effect: float, measure: str) -> str:
+    return f"{100 * effect:+z.1f}" if measure == "completion" else f"{effect:+z,.2f}"

@@ -5,7 +5,7 @@ Natively it has the `eventType` `EXPOSED`, and `properties` with its `flag` and 
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from darwin_site.lib.hashing import sha256
@@ -65,3 +65,9 @@ class Exposed:
     @property
     def has_reached(self) -> "Mask":
         return self.reached_ms >= 0
+
+    def first(self, size: int) -> "Exposed":
+        columns = {name: one[:size] for name, one in vars(self).items() if hasattr(one, "shape")}
+        tasks = {name: (one[:size], other[:size]) for name, (one, other) in self.tasks.items()}
+        properties = {name: one[:size] for name, one in self.properties.items()}
+        return replace(self, **columns, tasks=tasks, properties=properties)

@@ -12,7 +12,7 @@ from darwin_site.core.services import prepare
 from darwin_site.lib import addresses
 from intake import sample as intake_sample
 from learning import samples as learning_samples
-from mutations.demo import production, sample, tasks
+from mutations.demo import experiment, production, sample, tasks
 from mutations.observations.ingest.telemetry import snippet
 from vault.evaluation.services import install_samples
 
@@ -41,6 +41,7 @@ class Command(serve.Command):
             threading.Thread(target=site.serve_forever, name="sample", daemon=True).start()
             self.note("Loading its week of synthetic visits...")
             sample.load_history(target, now=timezone.now())
+            experiment.install(target, now=timezone.now())
             self.note("Loading the vault's sample documents...")
             install_samples()
             self.note("Training a student on synthetic traffic...")

@@ -1,4 +1,3 @@
-from argparse import ArgumentTypeError
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -12,7 +11,8 @@ from mutations.experiments import services
 from mutations.experiments.models import Experiment, Measure
 from mutations.experiments.rules.assignment import EVEN
 from mutations.observations.management.base import EventsCommand, add_period_arguments
-from mutations.observations.rules.properties import to_amount
+from mutations.observations.queries import funnels, reports
+from mutations.observations.store import summaries
 from mutations.targets.services import find_target
 
 ACTOR = System.COMMAND_LINE
@@ -51,7 +51,7 @@ class Command(EventsCommand):
         compare.add_argument("--control", metavar="VALUE", required=True)
         compare.add_argument("--task", required=True)
         compare.add_argument(
-            "--split", metavar="A=50,B=50", type=_split, help="the intended weights (default: even)"
+            "--split", metavar="A=50,B=50", default="", help="the intended weights (default: even)"
         )
         compare.add_argument("--measure", choices=Measure.values, default=Measure.COMPLETION.value)
         add_period_arguments(compare)
@@ -98,10 +98,13 @@ class Command(EventsCommand):
     def compare(self, name: str, **options: Any) -> None:
         from mutations.experiments import analysis  # NumPy is slow to load
 
-        asked = ("by", "control", "task", "split", "measure", "source", "since", "until")
-        result = analysis.compare(
-            self.ready_target(name), now=timezone.now(), **{key: options[key] for key in asked}
-        )
+        target, now = self.ready_target(name), timezone.now()
+        period = {key: options[key] for key in ("source", "since", "until")}
+        selection = funnels.selection_asked(target, **period)
+        definitions = summaries.definitions_of(target.study)
+        summary = summaries.current(target, selection.source, definitions, now=now)
+        asked = {key: options[key] for key in ("by", "control", "task", "split", "measure")}
+        result = analysis.compare(target, reports.rows_of(summary, selection, now), **asked)
         if options["json"]:
             self.print_json(result.model_dump(mode="json"))
             return
@@ -122,11 +125,3 @@ class Command(EventsCommand):
         named = ("key", "task", "measure", "state", "share")
         plan = {"people": experiment.planned_people, "days": experiment.planned_days}
         self.print_json({name: getattr(experiment, name) for name in named} | {"plan": plan})
-
-
-def _split(text: str) -> dict[str, float]:
-    parts = [part.rpartition("=") for part in text.split(",") if part.strip()]
-    weights = {name.strip(): to_amount(weight.strip(" %")) or 0 for name, _, weight in parts}
-    if "" in weights or len(weights) < max(2, len(parts)) or min(weights.values()) <= 0:
-        raise ArgumentTypeError("give each arm once, with a weight above 0, as in A=50,B=50")
-    return weights
