@@ -1,5 +1,6 @@
 """Addresses that people type."""
 
+import re
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
@@ -39,3 +40,11 @@ def validate_base_address(address: str) -> None:
     validate_address(address)
     if "?" in address or "#" in address:
         raise ValidationError("Leave the query out of the address.")
+
+
+def validate_model_address(address: str) -> None:
+    """Azure's version is the one query allowed, since any other might hold a key."""
+    base, mark, query = address.partition("?")
+    validate_base_address(base)
+    if mark and not re.fullmatch(r"api-version=[\w.-]+", query, re.ASCII):
+        raise ValidationError("Leave the query out of the address, apart from api-version.")

@@ -14,6 +14,8 @@ for name in list(os.environ):
     if name.startswith(("DARWIN_", "HARNESS_", "KV_", "MCP_")) or name in (
         "EMAIL_URL",
         "OPENAI_API_KEY",
+        "ANTHROPIC_API_KEY",
+        "GEMINI_API_KEY",
     ):
         del os.environ[name]
 os.environ["DARWIN_HOME"] = tempfile.mkdtemp(prefix="darwin-test-")

@@ -44,6 +44,11 @@ REPLIES = {
         "choices": [{"message": {"content": "{}", "refusal": None}, "finish_reason": "stop"}],
         "usage": {"prompt_tokens": 9, "completion_tokens": 2},
     },
+    Provider.ANTHROPIC: {
+        "content": [{"type": "text", "text": "{}"}],
+        "stop_reason": "end_turn",
+        "usage": {"input_tokens": 9, "cache_read_input_tokens": 4, "output_tokens": 2},
+    },
     Provider.OLLAMA: {"message": {"content": "{}"}, "done_reason": "stop", "eval_count": 2},
 }
 ERROR = {"error": {"message": "Slow down.", "type": "requests", "code": "rate_limit_exceeded"}}
@@ -78,7 +83,9 @@ def _offers() -> None:
 
 def _reply(provider: Provider, body: bytes) -> None:
     prices = {"input_price": Decimal(1), "output_price": Decimal(2)}
-    calls._text(ModelCall(), PROTOCOLS[provider](ModelProfile(provider=provider, **prices)), body)
+    calls._text(
+        ModelCall(), PROTOCOLS[provider](ModelProfile(provider=provider, **prices)), body, "a-key"
+    )
 
 
 def _error(body: bytes) -> None:

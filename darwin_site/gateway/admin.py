@@ -35,7 +35,15 @@ class ModelProfileAdmin(AuditedAdmin[ModelProfile]):
         ),
         (
             "Cost",
-            {"fields": ["input_price", "cached_input_price", "output_price", "keeps_prompt_cache"]},
+            {
+                "fields": [
+                    "input_price",
+                    "cached_input_price",
+                    "cache_write_price",
+                    "output_price",
+                    "keeps_prompt_cache",
+                ]
+            },
         ),
     ]
 
@@ -74,7 +82,8 @@ class ModelProfileAdmin(AuditedAdmin[ModelProfile]):
     def key(self, profile: ModelProfile) -> str:
         if profile.encrypted_api_key:
             return "Its own"
-        return "OPENAI_API_KEY" if profile.is_at_openai and environment_key() else "None"
+        service = profile.service
+        return service.variable if service and environment_key(service) else "None"
 
     @admin.display(ordering="call_count")
     def calls(self, profile: Any) -> int:

@@ -2,7 +2,7 @@
 
     answer, call = ask(actor, default_profile(), question, read=Answer.model_validate)
 
-Call it outside any transaction. It sends once; on `TurnedAway` the caller may send again.
+Call it outside any transaction. A model is asked once; on `TurnedAway` the caller may ask again.
 """
 
 import hashlib
@@ -10,7 +10,6 @@ import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from decimal import Decimal
 from typing import Any, TypeVar
 
 from django.utils import timezone
@@ -18,7 +17,7 @@ from pydantic import ValidationError
 
 from darwin_site.access.actors import Actor, person
 from darwin_site.errors import Refusal
-from darwin_site.gateway import ollama, rules
+from darwin_site.gateway import dialects, hosts, ollama, rules
 from darwin_site.gateway.models import ModelCall, ModelProfile, Provider, key_for
 from darwin_site.gateway.protocols import PROTOCOLS, Protocol
 from darwin_site.gateway.rules import Question, Rejection
@@ -26,6 +25,8 @@ from darwin_site.lib import outbound
 from darwin_site.lib.files import strict_json
 
 T = TypeVar("T")
+
+MAX_ADAPTATIONS = 3
 
 
 def default_profile() -> ModelProfile:
@@ -58,7 +59,7 @@ def ask(
         )
     key = key_for(profile)
     protocol = PROTOCOLS[profile.provider](profile)
-    body = json.dumps(protocol.request(question), ensure_ascii=False).encode()
+    body = _body(protocol, question)
     call = ModelCall.objects.create(
         profile=profile,
         provider=profile.provider,
@@ -70,9 +71,8 @@ def ask(
     )
     try:
         on_call(call)
-        is_local = question.local is not None and question.local.loopback_only
-        reply = _exchange(call, protocol, body, key, is_local=is_local)
-        on_text(text := _text(call, protocol, reply))
+        reply = _exchange(call, protocol, question, body, key)
+        on_text(text := _text(call, protocol, reply, key))
         value = _accept(text, question, read)
     except Refusal as refusal:
         call.outcome = refusal.code
@@ -84,19 +84,23 @@ def ask(
     return value, call
 
 
+def _body(protocol: Protocol, question: Question) -> bytes:
+    return json.dumps(protocol.request(question), ensure_ascii=False).encode()
+
+
 def _exchange(
-    call: ModelCall, protocol: Protocol, body: bytes, key: str, *, is_local: bool
+    call: ModelCall, protocol: Protocol, question: Question, body: bytes, key: str
 ) -> bytes:
     profile = protocol.profile
-    headers = {"Content-Type": "application/json"}
-    if key:
-        headers["Authorization"] = f"Bearer {key}"
 
     def send(method: str, path: str, content: bytes | None = None) -> outbound.HttpReply:
-        url = profile.address.rstrip("/") + path
-        seconds = profile.timeout_seconds
         return outbound.send(
-            method, url, seconds=seconds, headers=headers, content=content, loopback_only=is_local
+            method,
+            hosts.endpoint(profile.address, path),
+            seconds=profile.timeout_seconds,
+            headers={"Content-Type": "application/json", **protocol.headers(key)},
+            content=content,
+            loopback_only=question.local is not None and question.local.loopback_only,
         )
 
     started = time.monotonic()
@@ -105,6 +109,15 @@ def _exchange(
             listed = ollama.read_models(_successful(send("GET", "/api/tags"), key))
             ollama.refuse_forwarded(profile.model, listed)
         reply = send("POST", protocol.path, body)
+        # A request that was refused for its form cost nothing, so it can be put another way.
+        refused = {body}
+        while reply.status in (400, 422) and len(refused) <= MAX_ADAPTATIONS:
+            protocol.adapt(reply.body.decode(errors="replace").lower())
+            if (body := _body(protocol, question)) in refused:
+                break
+            refused.add(body)
+            call.request_hash, call.request_bytes = hashlib.sha256(body).hexdigest(), len(body)
+            reply = send("POST", protocol.path, body)
     finally:
         call.latency_ms = round(1_000 * (time.monotonic() - started))
     call.http_status, call.reply_bytes = reply.status, len(reply.body)
@@ -115,23 +128,27 @@ def _exchange(
 def _successful(reply: outbound.HttpReply, key: str) -> bytes:
     if reply.status == 200:
         return reply.body
-    error = None
-    with suppress(ValueError, AttributeError):
-        # A server may quote the key that it refuses, and this message is stored and shown.
-        body = reply.body.replace(key.encode(), b"[key]") if key else reply.body
-        error = strict_json.parse(body).get("error")
+    error = {}
+    with suppress(ValueError):
+        error = rules.error_in(_without_key(reply.body, key))
     wait = rules.read_retry_after(reply.headers.get("Retry-After", ""), timezone.now())
     raise rules.refusal_for_status(reply.status, error, wait)
 
 
-def _text(call: ModelCall, protocol: Protocol, body: bytes) -> str:
+def _without_key(body: bytes, key: str) -> Any:
+    """A server may quote the key that it refuses, and its message is stored and shown."""
+    return strict_json.parse(body.replace(key.encode(), b"[key]") if key else body)
+
+
+def _text(call: ModelCall, protocol: Protocol, body: bytes, key: str) -> str:
     try:
         reply = strict_json.parse(body)
-        usage = protocol.usage(reply)
-        call.input_tokens, call.output_tokens = usage.input_tokens, usage.output_tokens
-        call.cached_tokens = usage.cached_tokens
-        call.cost = _cost(call, protocol.profile)
-        return protocol.text(reply)
+        _record_usage(call, protocol, reply)
+        if _late_error(reply):
+            error = _late_error(_without_key(body, key))
+            status = error.get("code")
+            raise rules.refusal_for_status(status if isinstance(status, int) else 200, error, None)
+        return protocol.json_in(protocol.text(reply))
     except (ValueError, LookupError, TypeError, AttributeError):
         raise Refusal(
             "unexpected_reply",
@@ -140,19 +157,27 @@ def _text(call: ModelCall, protocol: Protocol, body: bytes) -> str:
         ) from None
 
 
-def _cost(call: ModelCall, profile: ModelProfile) -> Decimal | None:
-    if profile.input_price is None or profile.output_price is None:
-        return None
-    if call.input_tokens is None or call.output_tokens is None:
-        return None
-    cached = min(call.cached_tokens or 0, call.input_tokens)
-    cached_price = profile.cached_input_price
-    millionths: Decimal = (
-        (call.input_tokens - cached) * profile.input_price
-        + cached * (profile.input_price if cached_price is None else cached_price)
-        + call.output_tokens * profile.output_price
-    )
-    return millionths / Decimal(1_000_000)
+def _late_error(reply: Any) -> dict[str, Any]:
+    """OpenRouter has already said 200 by the time that the model behind it fails."""
+    if "status" in reply:  # the Responses API, which has a way of its own
+        return {}
+    places = [reply, *(reply.get("choices") or ())]
+    return next((rules.error_in(place) for place in places if place.get("error")), {})
+
+
+def _record_usage(call: ModelCall, protocol: Protocol, reply: Any) -> None:
+    usage = protocol.usage(reply)
+    call.input_tokens, call.output_tokens = usage.input_tokens, usage.output_tokens
+    call.cached_tokens, call.cache_write_tokens = usage.cached_tokens, usage.cache_write_tokens
+    if usage.cost is not None:
+        call.cost = usage.cost
+    elif usage.input_tokens is not None and usage.output_tokens is not None:
+        call.cost = protocol.profile.cost(
+            usage.input_tokens,
+            usage.output_tokens,
+            cached=usage.cached_tokens or 0,
+            stored=usage.cache_write_tokens or 0,
+        )
 
 
 def _accept(text: str, question: Question, read: Callable[[Any], T]) -> T:
@@ -160,6 +185,7 @@ def _accept(text: str, question: Question, read: Callable[[Any], T]) -> T:
         document = strict_json.parse(text)
     except ValueError as error:
         raise _rejected(Rejection("malformed_reply", "", str(error))) from None
+    dialects.restore_spelling(document, question.schema)
     try:
         # The reader goes first: it can give a more exact cause than "not in the enum".
         value = read(document)

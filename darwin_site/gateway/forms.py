@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 
 from darwin_site.core.concurrency import MergeMixin
-from darwin_site.gateway.models import ModelProfile, is_usable_key
+from darwin_site.gateway.models import MAX_KEY_LENGTH, ModelProfile, is_usable_key
 from darwin_site.lib.encryption import encrypt
 
 
@@ -16,7 +16,7 @@ class ProfileForm(MergeMixin, forms.ModelForm[ModelProfile]):
     api_key = forms.CharField(
         label="New API key",
         required=False,
-        max_length=1_000,
+        max_length=MAX_KEY_LENGTH,
         widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
         help_text="It is stored encrypted and never shown. Leave this empty to keep the key.",
     )

@@ -7,15 +7,19 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from darwin_site.errors import Refusal
+from darwin_site.gateway import hosts
 from darwin_site.lib.encryption import decrypt
 from darwin_site.records import Record
-from darwin_site.validators import validate_base_address
+from darwin_site.validators import validate_model_address
 
-OPENAI_ADDRESS = "https://api.openai.com/v1"
+MAX_KEY_LENGTH = 1_000
+CACHE_WRITE_RATE = Decimal("1.25")
+"""Of the input price, at OpenAI and at Anthropic alike."""
 
 
 class Provider(models.TextChoices):
     OPENAI = "openai", "OpenAI Responses"
+    ANTHROPIC = "anthropic", "Anthropic Messages"
     OLLAMA = "ollama", "Ollama"
     CHAT = "chat", "OpenAI-compatible chat"
 
@@ -47,8 +51,8 @@ class ModelProfile(Record):
     provider = models.CharField(max_length=10, choices=Provider)
     address = models.CharField(
         max_length=300,
-        validators=[validate_base_address],
-        help_text=f"Such as {OPENAI_ADDRESS}, or http://127.0.0.1:11434 for Ollama.",
+        validators=[validate_model_address],
+        help_text=f"Such as {hosts.OPENAI.address}, or http://127.0.0.1:11434 for Ollama.",
     )
     model = models.CharField(max_length=100, help_text="The name that the provider knows it by.")
     is_default = models.BooleanField(
@@ -71,18 +75,22 @@ class ModelProfile(Record):
         "time limit", default=600, validators=_between(1, 7_200), help_text="Seconds for one call."
     )
     keeps_prompt_cache = models.BooleanField(
-        "ask for 24-hour prompt caching",
+        "ask for prompt caching",
         default=True,
-        help_text="OpenAI Responses only. Turn it off if the model refuses the option.",
+        help_text="The provider keeps the start of a request for the next one. Some charge a "
+        "quarter more to write it, so turn this off if you seldom analyse twice in a row.",
     )
     guides_replies = models.BooleanField(
         "guide its replies",
-        default=True,
-        help_text="Ollama only. Darwin fixes a reply's references and lengths, so that a small "
-        "model can pass the checks. Turn it off to let a strong one arrange its own.",
+        null=True,
+        blank=True,
+        choices=[(None, "Only in Ollama"), (True, "Yes"), (False, "No")],
+        help_text="For Ollama, llama.cpp and vLLM. Darwin fixes a reply's references and lengths, "
+        "so that a small model can pass the checks. A strong one does better with its own.",
     )
     input_price = _price("US dollars for a million tokens.")
     cached_input_price = _price("Leave it empty if cached tokens cost the same.")
+    cache_write_price = _price("Leave it empty for 1.25 times the input price.")
     output_price = _price("Without both prices, no cost is recorded.")
 
     objects = ModelProfileQuerySet.as_manager()
@@ -104,12 +112,14 @@ class ModelProfile(Record):
         return self.name
 
     @property
-    def is_at_openai(self) -> bool:
-        return self.address.rstrip("/") == OPENAI_ADDRESS
+    def service(self) -> hosts.Service | None:
+        return hosts.service_at(self.address)
 
     @property
     def is_guided(self) -> bool:
-        return self.provider == Provider.OLLAMA and self.guides_replies
+        if self.provider == Provider.OLLAMA:
+            return self.guides_replies is not False
+        return self.provider == Provider.CHAT and bool(self.guides_replies)
 
     @property
     def has_prices(self) -> bool:
@@ -119,6 +129,26 @@ class ModelProfile(Record):
     def input_tokens(self) -> int:
         """The room that is left for a request."""
         return self.context_tokens - self.max_output_tokens
+
+    def cost(self, sent: int, written: int, *, cached: int = 0, stored: int = 0) -> Decimal | None:
+        """In dollars. Of the tokens sent, `cached` came from the cache and `stored` went to it."""
+        if self.input_price is None or self.output_price is None:
+            return None
+        cached = min(cached, sent)
+        stored = min(stored, sent - cached)
+        reading, storing = self.cached_input_price, self.cache_write_price
+        millionths: Decimal = (
+            (sent - cached - stored) * self.input_price
+            + cached * (self.input_price if reading is None else reading)
+            + stored * (self.input_price * CACHE_WRITE_RATE if storing is None else storing)
+            + written * self.output_price
+        )
+        return millionths / Decimal(1_000_000)
+
+    def dearest_cost(self, sent: int) -> Decimal:
+        """With the longest reply, and whatever the cache does. Without prices, nothing."""
+        ways: list[dict[str, int]] = [{}, {"cached": sent}, {"stored": sent}]
+        return max(self.cost(sent, self.max_output_tokens, **way) or Decimal(0) for way in ways)
 
 
 class ModelCall(Record):
@@ -144,6 +174,9 @@ class ModelCall(Record):
     reply_bytes = models.PositiveIntegerField(null=True)
     input_tokens = models.PositiveIntegerField(null=True)
     cached_tokens = models.PositiveIntegerField(null=True, help_text="Part of the input tokens.")
+    cache_write_tokens = models.PositiveIntegerField(
+        null=True, help_text="Part of the input tokens."
+    )
     output_tokens = models.PositiveIntegerField(null=True)
     latency_ms = models.PositiveIntegerField("latency (ms)", null=True)
     cost = models.DecimalField("cost (US$)", max_digits=18, decimal_places=6, null=True)
@@ -156,8 +189,8 @@ class ModelCall(Record):
         return f"{self.purpose} by {self.model}"
 
 
-def environment_key() -> str:
-    return os.environ.get("OPENAI_API_KEY", "").strip()
+def environment_key(service: hosts.Service) -> str:
+    return os.environ.get(service.variable, "").strip()
 
 
 def is_usable_key(key: str) -> bool:
@@ -165,14 +198,14 @@ def is_usable_key(key: str) -> bool:
 
 
 def key_for(profile: ModelProfile) -> str:
-    """The profile's own key. Failing that, the environment's, which goes nowhere but to OpenAI."""
+    """The profile's own key. Failing that, the environment's, which goes only to its provider."""
     if profile.encrypted_api_key:
         return decrypt(profile.encrypted_api_key)
-    if not profile.is_at_openai:
+    if not (service := profile.service):
         return ""
-    if not (key := environment_key()) or not is_usable_key(key):
+    if not (key := environment_key(service)) or not is_usable_key(key):
         raise Refusal(
             "no_api_key",
-            f"The profile {profile} has no usable API key. Give it one, or set OPENAI_API_KEY.",
+            f"The profile {profile} has no usable API key. Give it one, or set {service.variable}.",
         )
     return key

@@ -14,10 +14,21 @@ from darwin_site.lib import outbound
 DEFAULT_PORT = 11434
 
 
+class _Build(BaseModel):
+    format: str = ""
+
+
 class Listed(BaseModel):
     name: str
     size: int = 0
     remote_host: str = ""
+    details: _Build = _Build()
+
+    @property
+    def is_mlx(self) -> bool:
+        """Ollama's MLX engine ignores a schema, or in later versions may never end its reply."""
+        tag = _full_name(self.name).rpartition(":")[2]
+        return self.details.format == "safetensors" or "mlx" in tag.split("-")
 
     @property
     def is_forwarded(self) -> bool:

@@ -1,12 +1,10 @@
-"""A question for a model, its schema as each provider can take it, and how the call can fail.
-
-A reply is always checked against the original schema.
-"""
+"""A question for a model, and how the call can fail."""
 
 import json
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -15,6 +13,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from darwin_site.errors import Refusal
+from darwin_site.lib.files import strict_json
 from darwin_site.lib.wording import quoted
 
 _FINAL = {
@@ -25,8 +24,9 @@ _FINAL = {
 
 Schema = dict[str, Any]
 
-OLLAMA_MAX_LENGTH = 2_000
-GRAMMAR_ESCAPE = re.compile(r"\\(\\|x[0-9a-f]{2})")
+# Anthropic and Gemini say these with a 400.
+_NO_CREDIT = re.compile("credit balance is too low|reached your specified .*usage limits")
+_BAD_KEY = re.compile("API key not valid|API key expired|pass a valid API key")
 
 # Prose takes about four bytes a token. JSON that is full of ids takes far fewer.
 BYTES_PER_TOKEN = 2.5
@@ -54,8 +54,12 @@ class Question:
     schema: Schema
     cache_key: str = ""
     """Shared by questions that begin alike, so that the provider can reuse that part."""
+    breakpoints: tuple[int, ...] = ()
+    """Up to three lengths of `text` at which a start that they may share ends."""
+    shared_schema: Schema | None = None
+    """A wider schema that they all have, for providers that cache it as part of the prompt."""
     grammar: Schema | None = None
-    """For Ollama: a narrower schema to write by. The reply is still judged by `schema`."""
+    """For a guided model: a narrower schema to write by. The reply is still judged by `schema`."""
     local: Local | None = None
 
     @property
@@ -63,7 +67,7 @@ class Question:
         """A cautious estimate, since each model counts in its own way."""
         if self.grammar:
             return estimate_tokens(self.instructions + self.text)
-        schema = json.dumps(for_strict_mode(self.schema), separators=(",", ":"))
+        schema = json.dumps(self.schema, separators=(",", ":"))
         return estimate_tokens(self.instructions + self.text + schema)
 
 
@@ -81,40 +85,6 @@ def closed_object(**properties: Schema) -> Schema:
     }
 
 
-def for_strict_mode(schema: Schema) -> Schema:
-    """OpenAI wants every property required, no others allowed, and a `$ref` by itself."""
-
-    def rewrite(node: Schema) -> Schema:
-        if "$ref" in node:
-            return {"$ref": node["$ref"]}
-        if "properties" in node:
-            node |= {"required": list(node["properties"]), "additionalProperties": False}
-        if "oneOf" in node:
-            node["anyOf"] = node.pop("oneOf")
-        if "maxLength" in node:
-            limit = f"At most {node['maxLength']} characters."
-            node["description"] = f"{node.get('description', '')} {limit}".lstrip()
-        return _without(node, "default", "discriminator", "maxLength", "minLength", "title")
-
-    return _rewritten(schema, rewrite)
-
-
-def for_ollama(schema: Schema) -> Schema:
-    """Ollama compiles a schema to a grammar, and a few keywords crash its runner."""
-
-    def rewrite(node: Schema) -> Schema:
-        if node.get("maxLength", 0) > OLLAMA_MAX_LENGTH:
-            del node["maxLength"]
-        if "\\" in GRAMMAR_ESCAPE.sub("", node.get("pattern", "")):
-            del node["pattern"]
-        if node.get("items") is False:
-            del node["items"]
-            node["maxItems"] = len(node.get("prefixItems", []))
-        return node
-
-    return _rewritten(schema, rewrite)
-
-
 def validate_reply(document: Any, schema: Schema) -> None:
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
@@ -122,25 +92,6 @@ def validate_reply(document: Any, schema: Schema) -> None:
     if error := best_match(Draft202012Validator(schema).iter_errors(document)):
         rule = f"{error.validator} {quoted(error.validator_value)}"
         raise Rejection("invalid_reply", path_of(error.absolute_path), f"it breaks the rule {rule}")
-
-
-def _rewritten(node: Schema, rewrite: Callable[[Schema], Schema]) -> Schema:
-    """Visits schemas only, so that a property called "title" is not taken for the keyword."""
-    if isinstance(node, bool):
-        return node
-    copy = dict(node)
-    for keyword, inner in node.items():
-        if keyword in ("properties", "$defs"):
-            copy[keyword] = {name: _rewritten(one, rewrite) for name, one in inner.items()}
-        elif keyword in ("anyOf", "oneOf", "allOf", "prefixItems"):
-            copy[keyword] = [_rewritten(one, rewrite) for one in inner]
-        elif keyword in ("items", "additionalProperties"):
-            copy[keyword] = _rewritten(inner, rewrite)
-    return rewrite(copy)
-
-
-def _without(node: Schema, *keywords: str) -> Schema:
-    return {keyword: value for keyword, value in node.items() if keyword not in keywords}
 
 
 class TurnedAway(Refusal):
@@ -170,13 +121,38 @@ def path_of(keys: Iterable[str | int]) -> str:
     return path.lstrip(".")
 
 
-def refusal_for_status(status: int, error: Any, retry_after: timedelta | None) -> Refusal:
-    """`error` is the reply's member of that name: an object, or a sentence from Ollama."""
-    details = error if isinstance(error, dict) else {"message": error}
-    said = quoted(details.get("message") or "").rstrip(".")
+def error_in(reply: Any) -> dict[str, Any]:
+    """A failure's details, wherever in its reply a provider puts them."""
+    if isinstance(reply, list) and reply:  # Gemini
+        reply = reply[0]
+    if not isinstance(reply, dict):
+        return {}
+    error = reply.get("error") or reply  # vLLM has no wrapper, and Ollama gives only a sentence
+    return error if isinstance(error, dict) else {"message": error}
+
+
+def _reason(error: dict[str, Any]) -> str:
+    """OpenRouter says only "Provider returned error", and encloses that provider's own reply."""
+    said = quoted(error.get("message") or error.get("detail") or "").rstrip(".")
+    metadata = error.get("metadata")
+    if not isinstance(metadata, dict) or not (raw := metadata.get("raw")):
+        return said
+    with suppress(ValueError):
+        raw = strict_json.parse(raw) if isinstance(raw, str) else raw
+    upstream = quoted(error_in(raw).get("message") or raw).rstrip(".")
+    return f"{said}. {quoted(metadata.get('provider_name') or 'Its provider')} said: {upstream}"
+
+
+def refusal_for_status(
+    status: int, error: dict[str, Any], retry_after: timedelta | None
+) -> Refusal:
+    said = _reason(error)
     cause = f"The model's server answered {status}{f': {said}' if said else ''}."
-    if "insufficient_quota" in (details.get("code"), details.get("type")) or status == 402:
+    is_spent = "insufficient_quota" in (error.get("code"), error.get("type"))
+    if is_spent or status == 402 or _NO_CREDIT.search(said):
         return Refusal("quota_exhausted", f"{cause} Add credit, or use another profile.")
+    if status == 400 and _BAD_KEY.search(said):
+        status = 401
     if status == 429:
         return TurnedAway("rate_limited", cause, retry_after)
     if status == 408 or status >= 500:

@@ -1,17 +1,27 @@
-"""Choosing the default model, and finding those that this machine can already reach."""
+"""Adding a model, choosing the default, and finding those that this machine can reach."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
+
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 
 from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.core.concurrency import CODE, lock_name
 from darwin_site.errors import Refusal
-from darwin_site.gateway import ollama
-from darwin_site.gateway.models import OPENAI_ADDRESS, ModelProfile, Provider, environment_key
+from darwin_site.gateway import hosts, ollama
+from darwin_site.gateway.models import (
+    MAX_KEY_LENGTH,
+    ModelProfile,
+    Provider,
+    environment_key,
+    is_usable_key,
+)
+from darwin_site.lib.encryption import encrypt
 
-OPENAI_MODEL = "gpt-5.6-sol"
+HOSTED_LIMITS = {"context_tokens": 200_000, "max_output_tokens": 32_000}
 MAX_OLLAMA_OFFERS = 3
 # A larger window would take more memory than most laptops have to spare.
 OLLAMA_CONTEXT_TOKENS = 32_768
@@ -20,23 +30,55 @@ LOOK_SECONDS = 2
 
 
 def available_models() -> list[ModelProfile]:
-    """Unsaved profiles. Nothing is sent to OpenAI to find out."""
-    offers = []
-    if environment_key():
-        offers.append(
-            ModelProfile(
-                name=f"{OPENAI_MODEL} at OpenAI",
-                provider=Provider.OPENAI,
-                address=OPENAI_ADDRESS,
-                model=OPENAI_MODEL,
-                context_tokens=200_000,
-                max_output_tokens=32_000,
-            )
+    """Unsaved profiles. Nothing is sent to a provider to find out."""
+    offers = [
+        ModelProfile(
+            name=f"{service.model} at {service.name}",
+            provider=service.provider,
+            address=service.address,
+            model=service.model,
+            **HOSTED_LIMITS,
         )
+        for service in hosts.SERVICES
+        if environment_key(service)
+    ]
     if address := ollama.local_address():
         with suppress(Refusal):
             offers.extend(_largest_in_ollama(address))
     return offers
+
+
+def add_profile(
+    actor: Actor, name: str, *, key: str = "", as_default: bool = False, **fields: Any
+) -> ModelProfile:
+    """It becomes the default if asked to, or if there is none."""
+    require(actor, Role.ADMIN, "add a model")
+    if not is_usable_key(key) or len(key) > MAX_KEY_LENGTH:
+        raise Refusal(
+            "invalid_key",
+            f"A key has at most {MAX_KEY_LENGTH:,} characters, with no spaces or accents.",
+        )
+    profile = ModelProfile(name=name, encrypted_api_key=key and encrypt(key), **fields)
+    if "context_tokens" in fields and "max_output_tokens" not in fields:
+        profile.max_output_tokens = min(
+            profile.max_output_tokens, _reply_room(fields["context_tokens"])
+        )
+    with audit.atomic():
+        lock_name(ModelProfile._meta.label)
+        _require_valid(profile)
+        profile.save()
+        audit.record(actor, "modelprofile.added", profile)
+        if as_default or not ModelProfile.objects.default():
+            make_default(actor, profile)
+    return profile
+
+
+def find_profile(name: str) -> ModelProfile:
+    if profile := ModelProfile.objects.filter(name=name).first():
+        return profile
+    known = ", ".join(ModelProfile.objects.values_list("name", flat=True))
+    fix = f"There are: {known}." if known else "Add one with `darwin model add`."
+    raise Refusal("unknown_profile", f"No model profile is called {name}. {fix}")
 
 
 def use_model(actor: Actor, name: str) -> ModelProfile:
@@ -67,10 +109,23 @@ def make_default(actor: Actor, profile: ModelProfile) -> None:
         audit.record(actor, "modelprofile.made_default", profile)
 
 
+def _require_valid(profile: ModelProfile) -> None:
+    try:
+        profile.full_clean()
+    except ValidationError as error:
+        field, problems = next(iter(error.message_dict.items()))
+        place = "" if field == NON_FIELD_ERRORS else f"{field}: "
+        raise Refusal("invalid_profile", f"{place}{problems[0]}") from None
+
+
+def _reply_room(window: int) -> int:
+    return max(window // 4, min(window // 2, SHORT_REPLY_TOKENS))
+
+
 def _largest_in_ollama(address: str) -> Iterator[ModelProfile]:
     listed = ollama.list_models(address, seconds=LOOK_SECONDS)
     named = (one for one in listed if 0 < len(one.name) <= 100 and one.name.isprintable())
-    local = [one for one in named if not one.is_forwarded]
+    local = [one for one in named if not (one.is_forwarded or one.is_mlx)]
     for model in sorted(local, key=lambda one: -one.size)[:MAX_OLLAMA_OFFERS]:
         details = ollama.describe(address, model.name, seconds=LOOK_SECONDS)
         window = min(details.context_tokens or OLLAMA_CONTEXT_TOKENS, OLLAMA_CONTEXT_TOKENS)
@@ -81,6 +136,6 @@ def _largest_in_ollama(address: str) -> Iterator[ModelProfile]:
                 address=address,
                 model=model.name,
                 context_tokens=window,
-                max_output_tokens=max(window // 4, min(window // 2, SHORT_REPLY_TOKENS)),
+                max_output_tokens=_reply_room(window),
                 timeout_seconds=1_800,
             )

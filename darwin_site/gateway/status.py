@@ -5,7 +5,7 @@ from django.db.models import Count, Sum
 
 from darwin_site.core.reports import Diagnosis, Metric
 from darwin_site.errors import Refusal
-from darwin_site.gateway import services
+from darwin_site.gateway import hosts, services
 from darwin_site.gateway.models import ModelCall, ModelProfile, key_for
 
 
@@ -22,7 +22,8 @@ def health_checks() -> Iterator[Diagnosis]:
         fix = "An admin can take one up under Admin, Models."
         yield Diagnosis("Model", "missing", f"none is chosen, but Darwin found {found}", fix)
     else:
-        fix = "Set OPENAI_API_KEY, start Ollama, or add a profile under Admin, Models."
+        keys = " or ".join(service.variable for service in hosts.SERVICES)
+        fix = f"Set {keys}, start Ollama, or add a profile under Admin, Models."
         yield Diagnosis(
             "Model", "missing", "there is no model; people can still write mutations", fix
         )

@@ -22,6 +22,7 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 MAX_REPLY_BYTES = 5_000_000
 CONNECT_SECONDS = 10
+KEEP_ALIVE_SECONDS = 60
 
 
 class Unreachable(Refusal):
@@ -144,6 +145,7 @@ class _Watch:
             if self._is_direct and not self._leads_somewhere_permitted(opened):
                 opened.close()
                 raise _not_permitted(self._host, loopback_only=self._loopback_only)
+            _keep_alive(opened)
             self._socket = opened.dup()  # TLS takes the first one over
             self._timer.start()
             if self._is_cut:  # while it was connecting
@@ -171,6 +173,15 @@ class _Watch:
         if self._socket:
             with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)
+
+
+def _keep_alive(opened: socket.socket) -> None:
+    """A NAT forgets a connection that is silent for minutes, as it is while a model thinks."""
+    with suppress(OSError):
+        opened.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):  # the second is macOS's
+            if hasattr(socket, name):
+                opened.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), KEEP_ALIVE_SECONDS)
 
 
 @cache

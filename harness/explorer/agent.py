@@ -145,7 +145,7 @@ class Explorer:
             return ask_model(self.actor, self.profile, question, self.meter)
 
         if self.lessons:
-            dearest = _dearest_call(self.profile, question)
+            dearest = self.profile.dearest_cost(question.tokens)
             decision = self.lessons.decide(seen.url, moves, ask, dearest)
         else:
             decision = ask()
@@ -196,16 +196,9 @@ class Explorer:
         return replace(moves, inputs=unused, filled=self._filled, may_finish=may_finish)
 
 
-def _dearest_call(profile: ModelProfile, question: Question) -> Decimal:
-    return Decimal(
-        question.tokens * (profile.input_price or 0)
-        + profile.max_output_tokens * (profile.output_price or 0)
-    ) / Decimal(1_000_000)
-
-
 def ask_model(actor: Actor, profile: ModelProfile, question: Question, meter: Meter) -> Decision:
     """A call whose cost stays unknown is charged at the most that it could have cost."""
-    dearest = _dearest_call(profile, question)
+    dearest = profile.dearest_cost(question.tokens)
     meter.reserve_call(dearest)
     hurried = copy.copy(profile)
     hurried.timeout_seconds = max(1, min(profile.timeout_seconds, math.ceil(meter.seconds_left)))

@@ -37,7 +37,7 @@ IGNORED = {
     *("temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"),
     *("max_tokens", "max_completion_tokens", "reasoning_effort", "verbosity"),
     *("user", "safety_identifier", "store", "service_tier", "parallel_tool_calls"),
-    *("prompt_cache_key", "prompt_cache_retention"),
+    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
 }
 """They tune a model, which is the business of the teacher's profile."""
 

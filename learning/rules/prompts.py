@@ -62,7 +62,9 @@ def question_for(
         for example, output in examples:
             reply = {outputs.WRAPPER: output} if outputs.is_wrapped(schema) else output
             parts.append(f"Input: {json.dumps(example.text)}\nReply: {as_text(reply)}")
-    return Question(purpose, "\n\n".join(filter(None, parts)), request.text, reply_schema)
+    told = "\n\n".join(filter(None, parts))
+    cache_key = "" if examples else sha256(told)
+    return Question(purpose, told, request.text, reply_schema, cache_key=cache_key)
 
 
 def output_in(reply: Any, schema: Schema) -> Any:

@@ -17,9 +17,10 @@ from django.utils import timezone
 
 from darwin_site.access.actors import Actor
 from darwin_site.errors import Refusal
+from darwin_site.gateway import dialects
 from darwin_site.gateway.calls import ask
 from darwin_site.gateway.models import ModelCall, ModelProfile
-from darwin_site.gateway.rules import Question, TurnedAway, for_strict_mode
+from darwin_site.gateway.rules import Question, TurnedAway
 from learning.models import NANODOLLAR, Day, Lane, Task
 from learning.queries import spending
 from learning.rules.masking import mask
@@ -104,13 +105,9 @@ def ask_teacher(actor: Actor, lane: Lane, request: MaskedRequest, today: date) -
 
 def most_it_could_cost(profile: ModelProfile, question: Question) -> Decimal:
     """No token is shorter than a byte, and no reply is longer than the profile allows."""
-    if profile.input_price is None or profile.output_price is None:
-        return Decimal(0)
-    sent = question.instructions + question.text + json.dumps(for_strict_mode(question.schema))
-    price = max(profile.input_price, profile.cached_input_price or Decimal(0))
-    tokens = len(sent.encode()) + FRAMING_TOKENS
-    millionths: Decimal = tokens * price + profile.max_output_tokens * profile.output_price
-    return millionths / 1_000_000
+    schema = dialects.PLAIN.translate(question.schema).schema  # the wordiest form
+    sent = question.instructions + question.text + json.dumps(schema)
+    return profile.dearest_cost(len(sent.encode()) + FRAMING_TOKENS)
 
 
 def _require_room(

@@ -2,27 +2,24 @@ import hashlib
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
+from urllib.parse import urlsplit
 
 import pytest
 
-from darwin_site.access.actors import System
 from darwin_site.errors import Refusal
-from darwin_site.gateway.calls import ask
-from darwin_site.gateway.models import OPENAI_ADDRESS, ModelCall, ModelProfile, key_for
+from darwin_site.gateway import hosts
+from darwin_site.gateway.models import ModelCall, ModelProfile, key_for
 from darwin_site.gateway.rules import TurnedAway
-from darwin_site.gateway.tasks import TRIAL, TrialReply
 from darwin_site.lib import outbound
 from darwin_site.lib.encryption import encrypt
+from tests.gateway.conftest import QUESTION, call
 from tests.support.model_server import Answer, Status
 from tests.support.programs import free_port
 from tests.support.refusals import refused
 
 pytestmark = pytest.mark.django_db
-every_provider = pytest.mark.parametrize("provider", ["openai", "chat", "ollama"])
-
-
-def call(profile, question=TRIAL, read=TrialReply.model_validate):
-    return ask(System.DARWIN, profile, question, read=read)
+PROVIDERS = ["openai", "chat", "anthropic", "ollama"]
+every_provider = pytest.mark.parametrize("provider", PROVIDERS)
 
 
 @every_provider
@@ -34,7 +31,7 @@ def test_a_call_gives_a_checked_value_and_records_no_text(server, provider):
     assert row.request_hash == hashlib.sha256(sent.raw).hexdigest()
     assert (row.request_bytes, row.cost) == (len(sent.raw), None)
     stored = repr(ModelCall.objects.values().get())
-    assert TRIAL.text not in stored
+    assert QUESTION.text not in stored
     assert "colour" not in stored
 
 
@@ -57,7 +54,7 @@ def test_a_rejected_reply_is_still_costed_with_cached_tokens_at_their_price(serv
 
 
 def test_openai_is_asked_to_store_nothing_and_to_keep_the_prompt_cache(server):
-    profile, question = server.add_profile(), replace(TRIAL, cache_key="shared")
+    profile, question = server.add_profile(), replace(QUESTION, cache_key="shared")
     call(profile, question)
     profile.keeps_prompt_cache = False
     call(profile, question)
@@ -76,9 +73,9 @@ def test_the_schema_is_checked_here_whatever_the_reader_lets_through(server):
 @pytest.mark.parametrize(
     ("provider", "step", "code"),
     [
-        *[(p, Answer("{}", cut_off=True), "reply_cut_off") for p in ("openai", "chat", "ollama")],
-        *[(p, Answer("No.", declined=True), "model_declined") for p in ("openai", "chat")],
-        *[(p, Status(200, [1]), "unexpected_reply") for p in ("openai", "chat", "ollama")],
+        *[(p, Answer("{}", cut_off=True), "reply_cut_off") for p in PROVIDERS],
+        *[(p, Answer("No.", declined=True), "model_declined") for p in PROVIDERS[:3]],
+        *[(p, Status(200, [1]), "unexpected_reply") for p in PROVIDERS],
         ("openai", Status(200, {"status": "failed"}), "reply_unfinished"),
         ("openai", Status(200, b"<html>"), "unexpected_reply"),
         ("openai", '{"colour": "red", "colour": "blue"}', "malformed_reply"),
@@ -120,7 +117,7 @@ def test_a_server_that_is_down_is_named_and_the_call_recorded(server):
 
 def test_a_question_too_large_for_the_window_is_not_sent(server):
     with refused("context_too_small", "context window"):
-        call(server.add_profile(), replace(TRIAL, text="word " * 100_000))
+        call(server.add_profile(), replace(QUESTION, text="word " * 100_000))
     assert not server.requests
 
 
@@ -139,12 +136,15 @@ def test_a_profiles_key_is_sent_and_never_quoted_back(server):
     assert server.requests[0].headers["Authorization"] == "Bearer typed-key"
 
 
-def test_the_environments_key_is_for_openais_own_address_alone(server, monkeypatch):
-    with refused("no_api_key", "OPENAI_API_KEY"):
-        key_for(ModelProfile(address=OPENAI_ADDRESS))
-    monkeypatch.setenv("OPENAI_API_KEY", "from-environment")
-    assert key_for(ModelProfile(address=f"{OPENAI_ADDRESS}/")) == "from-environment"
-    for address in ("http://api.openai.com/v1", "https://api.openai.com.example/v1"):
+@pytest.mark.parametrize("service", hosts.SERVICES, ids=lambda service: service.name)
+def test_a_key_in_the_environment_goes_to_its_own_provider_alone(server, monkeypatch, service):
+    with refused("no_api_key", service.variable):
+        key_for(ModelProfile(address=service.address))
+    for one in hosts.SERVICES:
+        monkeypatch.setenv(one.variable, f"key-for-{one.name}")
+    assert key_for(ModelProfile(address=f"{service.address}/")) == f"key-for-{service.name}"
+    host = urlsplit(service.address).netloc
+    for address in (f"http://{host}/v1", f"https://{host}.example/v1", f"https://a.example/{host}"):
         assert key_for(ModelProfile(address=address)) == ""
-    call(server.add_profile())
-    assert "Authorization" not in server.requests[0].headers
+    call(server.add_profile(service.provider))
+    assert "key-for" not in str(server.requests[0].headers)

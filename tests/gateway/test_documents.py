@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
-from darwin_site.gateway import rules
+from darwin_site.gateway import dialects
 from darwin_site.gateway.rules import read_retry_after
 from darwin_site.lib.files import strict_json
 
@@ -59,7 +59,7 @@ class Outer(BaseModel):
 
 def test_strict_mode_requires_everything_and_leaves_the_original_alone():
     original = Outer.model_json_schema()
-    strict = rules.for_strict_mode(original)
+    strict = dialects.OPENAI.translate(original).schema
     inner = strict["$defs"]["Inner"]
     assert (inner["required"], inner["additionalProperties"]) == (["title", "default"], False)
     assert inner["properties"]["title"] == {
@@ -71,11 +71,11 @@ def test_strict_mode_requires_everything_and_leaves_the_original_alone():
 
 
 def test_ollama_is_spared_the_keywords_that_crash_it():
-    fields = rules.for_ollama(Outer.model_json_schema())["$defs"]["Inner"]["properties"]
+    fields = dialects.for_ollama(Outer.model_json_schema())["$defs"]["Inner"]["properties"]
     assert "maxLength" not in fields["title"]
     assert fields["default"] == {"type": "string", "title": "Default", "maxLength": 9}
     pair = {"prefixItems": [{"const": 1}]}
-    assert rules.for_ollama(pair | {"items": False}) == pair | {"maxItems": 1}
+    assert dialects.for_ollama(pair | {"items": False}) == pair | {"maxItems": 1}
 
 
 @pytest.mark.parametrize(

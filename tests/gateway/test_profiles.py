@@ -2,11 +2,12 @@ import pytest
 from django.urls import reverse
 
 from darwin_site.audit.models import Entry
-from darwin_site.gateway import ollama, services
-from darwin_site.gateway.models import OPENAI_ADDRESS, ModelProfile, key_for
+from darwin_site.gateway import hosts, ollama, services
+from darwin_site.gateway.models import ModelProfile, key_for
 from darwin_site.gateway.status import health_checks
 from darwin_site.jobs.models import Job
 from darwin_site.lib.encryption import decrypt, encrypt
+from tests.gateway.conftest import TRIAL_REPLY
 from tests.support.programs import free_port
 from tests.support.refusals import refused
 from tests.support.site import audited, run_jobs, signed_in
@@ -68,6 +69,7 @@ def test_a_secret_needs_the_key_that_encrypted_it(settings):
     [
         ({"address": "models.example"}, "starts with http"),
         ({"address": "https://me:secret@models.example"}, "Leave the user name"),
+        ({"address": "https://models.example?key=secret"}, "Leave the query out"),
         ({"max_output_tokens": 8_000}, "less than the context window"),
         ({"api_key": "two\nlines"}, "Paste it again"),
     ],
@@ -90,7 +92,7 @@ def test_an_admin_tries_a_profile_and_sees_that_it_passed_or_the_cause(admin, op
     url = reverse("gateway:try", args=[server.add_profile().public_id])
     assert signed_in(operator).post(url).status_code == 403
 
-    server.script = [{"colour": "red"}, "Red, I think."]
+    server.script = [TRIAL_REPLY, "Red, I think."]
     client = signed_in(admin)
     pages = []
     for _ in range(2):
@@ -105,17 +107,20 @@ def test_an_admin_tries_a_profile_and_sees_that_it_passed_or_the_cause(admin, op
 
 
 def test_only_local_models_that_can_write_are_offered(server, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "from-environment")
+    for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"):
+        monkeypatch.setenv(variable, "from-environment")
     server.models = [
         {"name": "small:latest", "size": 1},
         {"name": "large:latest", "size": 9},
         {"name": "embedder:latest", "size": 5},
         {"name": "huge:cloud"},
+        {"name": "apple:12b-mlx", "size": 30},
+        {"name": "copy:latest", "size": 30, "details": {"format": "safetensors"}},
         *({"name": name, "size": 20} for name in ("", "a\0b")),
         {"name": "alias:latest", "remote_host": "https://models.example"},
     ]
     assert [(offer.model, offer.address) for offer in services.available_models()] == [
-        (services.OPENAI_MODEL, OPENAI_ADDRESS),
+        *((service.model, service.address) for service in hosts.SERVICES),
         ("large:latest", server.url),
         ("small:latest", server.url),
     ]

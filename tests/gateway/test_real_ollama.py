@@ -4,7 +4,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from darwin_site.access.actors import System
-from darwin_site.gateway import services
+from darwin_site.gateway import services, trial
 from darwin_site.gateway.calls import ask
 from darwin_site.gateway.rules import Question
 from tests.support.ollama import MODEL, running_ollama
@@ -35,6 +35,8 @@ def test_a_real_ollama_is_noticed_and_answers_within_the_schema(monkeypatch):
         assert (call.outcome, call.http_status) == ("ok", 200)
         assert 0 < call.input_tokens <= QUESTION.tokens
         assert call.output_tokens > 0
+
+        assert trial.run(System.DARWIN, profile).outcome == "ok"
 
         profile.max_output_tokens = 3
         with refused("reply_cut_off"):

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
+from darwin_site.gateway.dialects import for_ollama
 from darwin_site.gateway.models import ModelCall
-from darwin_site.gateway.rules import for_ollama
 from darwin_site.jobs import engine
 from darwin_site.jobs.models import Job
 from darwin_site.lib import outbound

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from darwin_site.gateway.rules import for_ollama
+from darwin_site.gateway.dialects import for_ollama
 from harness.rules.contract import CONTROL_RULES
 from intake.rules.prompts import proposal_grammar
 from intake.rules.proposals import Invalid, read_edited, read_proposal

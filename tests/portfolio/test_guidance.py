@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from darwin_site.access.actors import System
-from darwin_site.gateway import rules, services
+from darwin_site.gateway import dialects, rules, services
 from darwin_site.gateway.calls import ask
 from darwin_site.gateway.rules import Question
 from mutations.portfolio.rules.checks import Facts, check_portfolio
@@ -80,7 +80,7 @@ def test_whatever_the_grammar_allows_has_sound_references(data, application, tok
     )
     facts = facts_of(signals, application)
     guidance = guide(facts, reply_tokens=tokens)
-    grammar = rules.for_ollama(guidance.schema)
+    grammar = dialects.for_ollama(guidance.schema)
     reply = drawn(grammar, grammar, random.Random(seed))
 
     rules.validate_reply(reply, guidance.schema)
@@ -117,7 +117,7 @@ def test_no_change_is_asked_for_on_a_protected_page():
     ],
 )
 def test_a_sentence_cannot_be_blank_or_hold_what_json_escapes(text):
-    grammar = rules.for_ollama(guide(facts_of(evidence().signals), reply_tokens=2_048).schema)
+    grammar = dialects.for_ollama(guide(facts_of(evidence().signals), reply_tokens=2_048).schema)
     pattern = grammar["$defs"]["Sentence"]["pattern"]
     assert re.search(pattern, "Edit the file app.js, so that it saves.")
     assert not re.search(pattern, text)

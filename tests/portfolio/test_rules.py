@@ -144,7 +144,7 @@ def test_evidence_is_no_stronger_than_its_best_signal_or_the_packs_quality(data,
 def test_source_text_cannot_leave_its_data_tag():
     text = full().question.text
     assert data_in(text, "source")["files"]["src/0.js"].startswith(HOSTILE)
-    assert text.count("</data>") == 7
+    assert text.count("</data>") == 8
     assert full().left_out == []
 
 
@@ -162,7 +162,7 @@ def test_a_model_is_told_a_tasks_steps_and_window():
 def test_new_evidence_leaves_the_start_of_the_request_and_its_cache_key_alone():
     other = assemble(replace(material(), evidence_hash="d" * 64), room=ROOMY).question
     assert other.cache_key == full().question.cache_key
-    assert other.text.split("\n")[:2] == full().question.text.split("\n")[:2]
+    assert other.text[: other.breakpoints[-1]] == full().question.text[: other.breakpoints[-1]]
     assert other.text != full().question.text
 
 

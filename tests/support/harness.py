@@ -152,10 +152,9 @@ def choosing(move):
     """A scripted model's step. `control` is part of a name among those that the schema offers."""
 
     def reply(asked):
-        schema = asked.body.get("format") or asked.body["text"]["format"]["schema"]
         offered = [
             choice
-            for branch in schema["properties"]["action"]["anyOf"]
+            for branch in asked.schema["properties"]["action"]["anyOf"]
             if branch["properties"]["kind"]["enum"] == [move["kind"]]
             for choice in branch["properties"]["control"]["enum"]
         ]

@@ -1,4 +1,4 @@
-"""A scripted model on loopback. It speaks OpenAI Responses, OpenAI-compatible chat and Ollama.
+"""A scripted model on loopback. It speaks all four protocols, and refuses what their services do.
 
     with model_server(valid_portfolio) as server:
         server.add_profile()                     # in this process
@@ -6,6 +6,9 @@
 
 A script's steps answer the requests in turn, and its last step answers all that follow. A step is
 a JSON value, raw text, an `Answer`, a `Status`, or a function from an `Asked` to one of those.
+
+`service` chooses whose rules hold on the chat protocol. A request that breaks them is answered as
+that service would, and fails the test unless the test takes it out of `refused`.
 """
 
 import json
@@ -16,9 +19,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from darwin_site.gateway.models import ModelProfile
+from tests.support import model_rules as rules
 
 MODEL = "scripted:latest"
 INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 1_000, 400, 200
+MARKS = {"cache_control", "prompt_cache_breakpoint"}
 
 
 @dataclass
@@ -49,7 +54,25 @@ class Asked:
 
     @property
     def text(self):
-        return (self.body.get("input") or self.body["messages"])[-1]["content"]
+        content = (self.body.get("input") or self.body["messages"])[-1]["content"]
+        return content if isinstance(content, str) else "".join(one["text"] for one in content)
+
+    @property
+    def schema(self):
+        body = self.body
+        named = body.get("response_format", {}).get("json_schema")
+        named = named or (body.get("text") or body.get("output_config") or {}).get("format")
+        return named["schema"] if named else body.get("format")
+
+    @property
+    def blocks(self):
+        """The prompt in the order that it is cached, and whether each piece ends in a mark."""
+        body = self.body
+        yield json.dumps(self.schema), False
+        messages = body.get("input") or body["messages"]
+        for content in [body.get("system", []), *(message["content"] for message in messages)]:
+            for block in [{"text": content}] if isinstance(content, str) else content:
+                yield block["text"], bool(block.keys() & MARKS)
 
     def data(self, name):
         return data_in(self.text, name)
@@ -61,12 +84,18 @@ class ModelServer:
         self.requests = []
         self.models = [{"name": MODEL, "size": 1}]
         self.faults = []
+        self.refused = []
         self.url = ""
+        self.service = "openai"
+        self.deployed = ""  # the model behind whatever name a request gives
+        self.cache = None  # as a set, prompts are really counted and cached
 
     def add_profile(self, provider="openai", **fields):
-        address = self.url if provider == "ollama" else f"{self.url}/v1"
+        address = self.url if provider in ("ollama", "anthropic") else f"{self.url}/v1"
         usual = {"name": "Scripted", "model": MODEL, "is_default": True, "context_tokens": 100_000}
-        return ModelProfile.objects.create(provider=provider, address=address, **usual | fields)
+        return ModelProfile.objects.create(
+            provider=provider, **usual | {"address": address} | fields
+        )
 
     def reply_to(self, asked):
         if asked.path == "/api/tags":
@@ -75,8 +104,15 @@ class ModelServer:
             can = "embedding" if "embed" in asked.body["model"] else "completion"
             info = {"general.architecture": "llama", "llama.context_length": 131_072}
             return Status(200, {"capabilities": [can], "model_info": info})
-        if asked.path not in PROTOCOLS:
+        path = asked.path.partition("?")[0]
+        if (ending := next(filter(path.endswith, PROTOCOLS), None)) is None:
             return Status(404)
+        check, answer = PROTOCOLS[ending]
+        try:
+            check(self, asked)
+        except rules.Refused as refusal:
+            self.refused.append(str(refusal))
+            return self.error(400, str(refusal), ending)
         self.requests.append(asked)
         step = self.script.pop(0) if len(self.script) > 1 else self.script[0]
         step = step(asked) if callable(step) else step
@@ -84,7 +120,44 @@ class ModelServer:
             return step
         if not isinstance(step, Answer):
             step = Answer(step if isinstance(step, str) else json.dumps(step))
-        return Status(200, PROTOCOLS[asked.path](asked.body, step))
+        return Status(200, answer(asked.body, step, *self._count(asked)))
+
+    def error(self, status, message, ending="/chat/completions"):
+        """In the service's own envelope."""
+        error = {"message": message, "type": "invalid_request_error"}
+        if ending == "/v1/messages":
+            return Status(status, {"type": "error", "error": error})
+        enclosed = {"raw": json.dumps({"error": error}), "provider_name": "Upstream"}
+        envelopes = {
+            "gemini": [
+                {"error": {"code": status, "message": message, "status": "INVALID_ARGUMENT"}}
+            ],
+            "openrouter": {
+                "error": {
+                    "code": status,
+                    "message": "Provider returned error",
+                    "metadata": enclosed,
+                }
+            },
+            "vllm": {"object": "error", "message": message, "code": status},
+        }
+        return Status(status, envelopes.get(self.service, {"error": error}))
+
+    def _count(self, asked):
+        """Tokens in all, read from the cache and written to it. A token is four letters here."""
+        if self.cache is None:
+            return INPUT_TOKENS, CACHED_TOKENS, 0
+        prompt, marked = "", []
+        for text, is_marked in asked.blocks:
+            prompt += text
+            marked += [prompt] * is_marked
+        is_explicit = asked.body.get("prompt_cache_options", {}).get("mode") == "explicit"
+        if rules.has_breakpoints(self.deployed or asked.body["model"]) and not is_explicit:
+            marked.append(prompt)
+        sizes = {start: len(start) // 4 for start in marked if len(start) // 4 >= 1_024}
+        read = max((size for start, size in sizes.items() if start in self.cache), default=0)
+        self.cache.update(sizes)
+        return len(prompt) // 4, read, max(sizes.values(), default=0) - read
 
 
 @contextmanager
@@ -121,6 +194,7 @@ def model_server(*script):
         finally:
             http.shutdown()
     assert not server.faults
+    assert not server.refused, server.refused
 
 
 def data_in(text, name):
@@ -178,12 +252,54 @@ def valid_portfolio(asked):
     }
 
 
-def _responses(request, answer):
-    from openai.types.responses import Response, ResponseFormatTextJSONSchemaConfig
+def _check_responses(server, asked):
     from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
 
-    _check_request(request, ResponseCreateParamsNonStreaming)
-    _check_strict(ResponseFormatTextJSONSchemaConfig(**request["text"]["format"]).schema_)
+    rules.check_parameters(asked.body, ResponseCreateParamsNonStreaming)
+    rules.check_openai_options(asked.body, server.deployed or asked.body["model"])
+    rules.check_openai_schema(asked.body["text"]["format"])
+
+
+def _check_chat(server, asked):
+    from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
+
+    request, model = asked.body, server.deployed or asked.body["model"]
+    if server.service == "openrouter":
+        request.pop("provider", None)
+        for message in request["messages"]:
+            for block in message["content"] if isinstance(message["content"], list) else ():
+                block.pop("cache_control", None)
+    elif server.service == "azure":
+        rules.require(asked.headers["api-key"], "Access denied due to missing subscription key.")
+    rules.check_parameters(request, CompletionCreateParamsNonStreaming)
+    rules.check_openai_options(request, model)
+    if asked.schema is None:
+        return
+    if "claude" in model:
+        rules.check_anthropic_schema(asked.schema)
+    elif server.service == "gemini" or "gemini" in model:
+        rules.check_gemini_schema(asked.schema)
+    elif server.service == "vllm":
+        rules.check_vllm_schema(asked.schema)
+    else:
+        rules.check_openai_schema(request["response_format"]["json_schema"])
+
+
+def _check_messages(server, asked):
+    from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
+
+    rules.require(asked.headers["anthropic-version"], "anthropic-version: header is required")
+    rules.check_parameters(asked.body, MessageCreateParamsNonStreaming)
+    blocks = list(asked.blocks)
+    rules.require(all(text.strip() for text, _ in blocks), "text content blocks must be non-empty")
+    rules.require(sum(mark for _, mark in blocks) <= 4, "A maximum of 4 blocks with cache_control")
+    if asked.schema:
+        rules.check_anthropic_schema(asked.schema)
+
+
+def _responses(request, answer, sent, read, stored):
+    from openai.types.responses import Response
+
     part = {"type": "output_text", "text": answer.text, "annotations": []}
     message = {
         "type": "message",
@@ -204,23 +320,20 @@ def _responses(request, answer):
         "tool_choice": "auto",
         "tools": [],
         "usage": {
-            "input_tokens": INPUT_TOKENS,
-            "input_tokens_details": {"cached_tokens": CACHED_TOKENS, "cache_write_tokens": 0},
+            "input_tokens": sent,
+            "input_tokens_details": {"cached_tokens": read, "cache_write_tokens": stored},
             "output_tokens": OUTPUT_TOKENS,
             "output_tokens_details": {"reasoning_tokens": 0},
-            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+            "total_tokens": sent + OUTPUT_TOKENS,
         },
     }
     Response.model_validate(reply)
     return reply
 
 
-def _chat(request, answer):
+def _chat(request, answer, sent, read, stored):
     from openai.types.chat import ChatCompletion
-    from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
 
-    _check_request(request, CompletionCreateParamsNonStreaming)
-    _check_strict(request["response_format"]["json_schema"]["schema"])
     message = {"role": "assistant", "refusal" if answer.declined else "content": answer.text}
     reason = "length" if answer.cut_off else "stop"
     reply = {
@@ -230,49 +343,56 @@ def _chat(request, answer):
         "model": request["model"],
         "choices": [{"index": 0, "message": message, "finish_reason": reason}],
         "usage": {
-            "prompt_tokens": INPUT_TOKENS,
-            "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
+            "prompt_tokens": sent,
+            "prompt_tokens_details": {"cached_tokens": read, "cache_write_tokens": stored},
             "completion_tokens": OUTPUT_TOKENS,
-            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+            "total_tokens": sent + OUTPUT_TOKENS,
         },
     }
     ChatCompletion.model_validate(reply)
     return reply
 
 
-def _ollama(request, answer):
+def _messages(request, answer, sent, read, stored):
+    from anthropic.types import Message
+
+    reason = "refusal" if answer.declined else "max_tokens" if answer.cut_off else "end_turn"
+    reply = {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": request["model"],
+        "content": [
+            {"type": "thinking", "thinking": "", "signature": "signed"},
+            {"type": "text", "text": answer.text},
+        ],
+        "stop_reason": reason,
+        "usage": {
+            "input_tokens": sent - read - stored,
+            "cache_read_input_tokens": read,
+            "cache_creation_input_tokens": stored,
+            "output_tokens": OUTPUT_TOKENS,
+        },
+    }
+    Message.model_validate(reply)
+    return reply
+
+
+def _ollama(request, answer, sent, read, stored):
     assert request["stream"] is False
     return {
         "model": request["model"],
         "message": {"role": "assistant", "content": answer.text},
         "done": True,
         "done_reason": "length" if answer.cut_off else "stop",
-        "prompt_eval_count": INPUT_TOKENS,
+        "prompt_eval_count": sent,
         "eval_count": OUTPUT_TOKENS,
     }
 
 
-PROTOCOLS = {"/v1/responses": _responses, "/v1/chat/completions": _chat, "/api/chat": _ollama}
-_adapters = {}
-
-
-def _check_request(request, parameters):
-    from pydantic import TypeAdapter
-
-    if parameters not in _adapters:
-        _adapters[parameters] = TypeAdapter(parameters)
-    checked = _adapters[parameters].validate_python(request)
-    assert set(checked) == set(request), "the request has parameters that OpenAI does not know"
-    list(checked.get("messages", []))  # pydantic checks an Iterable only as it is read
-
-
-def _check_strict(node):
-    if isinstance(node, list):
-        for inner in node:
-            _check_strict(inner)
-    elif isinstance(node, dict):
-        if node.get("type") == "object":
-            assert node["additionalProperties"] is False
-            assert set(node["required"]) == set(node["properties"])
-        assert "$ref" not in node or len(node) == 1
-        _check_strict(list(node.values()))
+PROTOCOLS = {
+    "/responses": (_check_responses, _responses),
+    "/chat/completions": (_check_chat, _chat),
+    "/v1/messages": (_check_messages, _messages),
+    "/api/chat": (lambda server, asked: None, _ollama),
+}

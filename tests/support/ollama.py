@@ -1,5 +1,6 @@
 """A real Ollama on a port of its own, with a model small enough for any machine."""
 
+import json
 import os
 import signal
 import subprocess
@@ -53,6 +54,17 @@ def running_ollama():
                 server.wait(10)
             with suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGKILL)
+
+
+def weights():
+    """The model as a GGUF file, which is how Ollama keeps it."""
+    store = user_cache_path("darwin-tests") / "ollama"
+    if not (found := list(store.glob(f"manifests/*/*/{MODEL}/latest"))):
+        with running_ollama():
+            return weights()
+    layers = json.loads(found[0].read_text())["layers"]
+    digest = next(one["digest"] for one in layers if one["mediaType"].endswith(".model"))
+    return store / "blobs" / digest.replace(":", "-")
 
 
 def _listing(address):

@@ -1,7 +1,9 @@
 """What every `darwin` command shares: a ready database, one-line failures and clean JSON."""
 
 import json
+import sys
 from argparse import ArgumentTypeError
+from getpass import getpass
 from typing import Any, NoReturn
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
@@ -48,6 +50,16 @@ class DarwinCommand(BaseCommand):
     def note(self, text: str) -> None:
         """Progress and asides go to stderr, so that stdout can be piped."""
         self.stderr.write(text, style_func=str)
+
+
+def read_secret(what: str, longest: int) -> str:
+    """Never an argument, which the shell's history and the process list would show."""
+    is_typed = sys.stdin.isatty()
+    if secret := (
+        getpass(f"{what.title()}: ") if is_typed else sys.stdin.read(longest + 1)
+    ).strip():
+        return secret
+    raise Refusal(f"invalid_{what}", f"--{what}-stdin was given, but stdin held no {what}.")
 
 
 def add_json_flag(parser: CommandParser) -> None:

@@ -20,7 +20,8 @@ from mutations.observations.rules.quality import Quality
 from mutations.observations.rules.vitals import METRICS
 from mutations.portfolio.rules.checks import Facts
 from mutations.portfolio.rules.proposals import Source
-from mutations.portfolio.rules.reply_schema import guide, reply_schema
+from mutations.portfolio.rules.reply_schema import guide, reply_schema, shared_schema
+from mutations.runner.policy import matches
 from mutations.targets.rules.contract import TargetContract
 from mutations.targets.rules.locator import SourceLocation
 from mutations.targets.rules.study import StudyTask
@@ -54,6 +55,7 @@ A mutation has:
 - scores: whole numbers from 0 to 100 for userImpact, feasibility, validationClarity and
   evidenceStrength.
 
+Copy every id, target and task exactly as the data spells it.
 Keep each change within the project's paths and limits. Write plainly and briefly. A reply that
 breaks any of these rules is rejected whole."""
 
@@ -254,19 +256,13 @@ def assemble(material: Material, *, room: int, guided_reply: int | None = None) 
 def _request(
     material: Material, journeys: list[dict[str, Any]], counts: Counts, guided_reply: int | None
 ) -> AnalysisRequest:
-    evidence, contract, snapshot = material.evidence, material.contract, material.snapshot
+    evidence, contract = material.evidence, material.contract
     notes = material.notes[: counts["documents"]]
     citable = [note.source.id for note in notes]
     facts = Facts.of(evidence, contract.application, top=counts["signals"], documents=citable)
     left_out = _left_out(material, counts)
+    lasting, located = _source(material, counts)
     sections = {
-        "project": contract.model_dump(
-            mode="json", include={"name", "purpose", "mutable_paths", "protected_paths", "limits"}
-        ),
-        "source": {
-            "files": dict(snapshot.files[: counts["source files"]]),
-            "mutableFiles": snapshot.mutable_files[: counts["file names"]],
-        },
         "evidence": {
             "hash": material.evidence_hash,
             "class": evidence.evidence_class,
@@ -281,9 +277,8 @@ def _request(
         ],
         "signals": [_signal(signal, material) for signal in facts.signals.values()],
         "journeys": journeys[: counts["journeys"]],
-        "application": contract.application.model_dump(mode="json"),
     }
-    lines = [_data(name, value) for name, value in sections.items()]
+    lines = [lasting, located, *(_data(name, value) for name, value in sections.items())]
     if material.focus:
         lines.append(FOCUS)
     if notes:
@@ -306,10 +301,34 @@ def _request(
         instructions=system_prompt(is_guided=bool(guidance), has_documents=bool(notes)).text,
         text="\n".join(lines),
         schema=reply_schema(facts, is_guided=bool(guidance)),
-        cache_key=digest([context_version(contract), snapshot.source_hash]),
+        cache_key=digest([context_version(contract), sha256(lasting)]),
+        breakpoints=(len(lasting), len(f"{lasting}\n{located}")),
+        shared_schema=shared_schema(facts),
         grammar=guidance.schema if guidance else None,
     )
     return AnalysisRequest(question, facts, dict(counts), left_out, notes)
+
+
+def _source(material: Material, counts: Counts) -> tuple[str, str]:
+    """What every pack shares at one commit, then the files that this one's signals point to.
+
+    Both go by path, so that a provider's cache outlasts a change in the signals' order.
+    """
+    contract, snapshot = material.contract, material.snapshot
+    located = dict(sorted(snapshot.files[: counts["source files"]]))
+    asked_for = [path for path in located if any(matches(p, path) for p in contract.context_paths)]
+    lasting = {
+        "project": contract.model_dump(
+            mode="json", include={"name", "purpose", "mutable_paths", "protected_paths", "limits"}
+        ),
+        "application": contract.application.model_dump(mode="json"),
+        "context": {
+            "files": {path: located.pop(path) for path in asked_for},
+            "mutableFiles": snapshot.mutable_files[: counts["file names"]],
+        },
+    }
+    lines = (_data(name, value) for name, value in lasting.items())
+    return "\n".join(lines), _data("source", {"files": located})
 
 
 def _left_out(material: Material, counts: Counts) -> list[str]:

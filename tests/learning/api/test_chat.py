@@ -42,7 +42,12 @@ def error_of(call, *arguments, **options):
 def test_it_completes_streams_and_lists(client, teacher):
     messages = [{"role": "system", "content": "Be brief."}, *ASK["messages"]]
     raw = client.chat.completions.with_raw_response.create(
-        model="next_action", messages=messages, temperature=0, n=1, max_tokens=20
+        model="next_action",
+        messages=messages,
+        temperature=0,
+        n=1,
+        max_tokens=20,
+        prompt_cache_options={"mode": "explicit"},
     )
     reply = ChatCompletion.model_validate_json(raw.text)
     assert (reply.choices[0].message.content, reply.usage.total_tokens) == ("paid", 1_200)

@@ -1,15 +1,17 @@
 import os
-import sys
 from collections.abc import Iterator
-from getpass import getpass
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
 from darwin_site.access.actors import System
-from darwin_site.core.management.base import DarwinCommand, add_encoding_flag, add_json_flag
-from darwin_site.errors import Refusal
+from darwin_site.core.management.base import (
+    DarwinCommand,
+    add_encoding_flag,
+    add_json_flag,
+    read_secret,
+)
 from darwin_site.jobs import engine
 from darwin_site.lib.addresses import dashboard_url
 from darwin_site.lib.files.text import read_small_file
@@ -119,10 +121,6 @@ def _lines(step: dict[str, Any]) -> Iterator[str]:
 
 
 def _token(options: dict[str, Any]) -> str:
-    """Never an argument, which the shell's history and the process list would show."""
     if not options["token_stdin"]:
         return os.environ.get(TOKEN_VARIABLE, "") if is_remote(options["repo"]) else ""
-    limit = services.MAX_TOKEN_LENGTH + 1
-    if token := (getpass("Token: ") if sys.stdin.isatty() else sys.stdin.read(limit)).strip():
-        return token
-    raise Refusal("invalid_token", "--token-stdin was given, but stdin held no token.")
+    return read_secret("token", services.MAX_TOKEN_LENGTH)

@@ -1,0 +1,76 @@
+"""One small call in the form of an analysis: the same schema keywords, and the same options."""
+
+from darwin_site.access.actors import Actor
+from darwin_site.errors import Refusal
+from darwin_site.gateway.calls import ask
+from darwin_site.gateway.models import ModelCall, ModelProfile, Provider
+from darwin_site.gateway.protocols import PROTOCOLS
+from darwin_site.gateway.rules import Question, Schema, closed_object
+
+# Nothing here names a key or a value, so only a server that applies schemas passes.
+INSTRUCTIONS = "Answer in JSON, as briefly as you can."
+SHARED_TEXT, OWN_TEXT = "This is a trial.\n", "Choose."
+
+_COLOUR = {"$ref": "#/$defs/Colour"}
+_COLOURS = {"type": "string", "enum": ["red", "green", "blue"]}
+_SCORE = {"type": "integer", "minimum": 0, "maximum": 100}
+
+SCHEMA = closed_object(
+    colour=_COLOUR,
+    shades={"type": "array", "items": {"$ref": "#/$defs/Shade"}, "minItems": 2, "maxItems": 5},
+) | {
+    "$defs": {
+        "Colour": _COLOURS,
+        "Shade": closed_object(
+            name={"type": "string", "minLength": 1, "maxLength": 40},
+            mixes={"type": "array", "items": _COLOUR, "minItems": 1, "maxItems": 3},
+            base={"anyOf": [_COLOURS, {"type": "null"}]},
+            score=_SCORE,
+        ),
+    }
+}
+
+
+def _guided(colour: str) -> Schema:
+    pair = [{"$ref": "#/$defs/Shade"}] * 2
+    shades = {"type": "array", "prefixItems": pair, "minItems": 2, "items": False}
+    return closed_object(colour={"const": colour}, shades=shades)
+
+
+GRAMMAR: Schema = {
+    "anyOf": [_guided("red"), _guided("green")],
+    "$defs": {
+        "Colour": _COLOURS,
+        "Shade": closed_object(
+            name={"type": "string", "pattern": r'^[A-Z][^"\\\x00-\x1f]{2,9}$'},
+            mixes={"type": "array", "items": _COLOUR, "minItems": 1, "maxItems": 1},
+            base={"const": None},
+            score=_SCORE,
+        ),
+    },
+}
+
+
+def question_for(profile: ModelProfile) -> Question:
+    # The server is on trial and not the model, so a limit that it is only told of is not judged.
+    dialect = PROTOCOLS[profile.provider](profile).dialect
+    is_translated = profile.provider != Provider.OLLAMA
+    return Question(
+        "trial",
+        INSTRUCTIONS,
+        SHARED_TEXT + OWN_TEXT,
+        dialect.translate(SCHEMA).schema if is_translated else SCHEMA,
+        cache_key="trial",
+        breakpoints=(len(SHARED_TEXT),),
+        grammar=GRAMMAR if profile.is_guided else None,
+    )
+
+
+def run(actor: Actor, profile: ModelProfile) -> ModelCall:
+    try:
+        return ask(actor, profile, question_for(profile), read=lambda reply: reply)[1]
+    except Refusal as refusal:
+        if refusal.code not in ("malformed_reply", "invalid_reply"):
+            raise
+        cause = "The server does not hold this model to a JSON Schema. Choose another model."
+        raise Refusal(refusal.code, f"{refusal.message} {cause}") from None
