@@ -148,10 +148,10 @@ def pages() -> None:
     browser = Client(headers={"Host": "127.0.0.1"})
     browser.force_login(User.objects.get(username="operator"))
     for step, path in {
-        "Frictions, in a new process": "signals/",
-        "Frictions under a new filter (Safari)": "signals/?p.browser=Safari",
-        "Frictions under a new filter (mobile)": "signals/?viewport=mobile",
-        "Frictions under a filter seen before": "signals/?viewport=mobile",
+        "Frictions, in a new process": "frictions/",
+        "Frictions under a new filter (Safari)": "frictions/?p.browser=Safari",
+        "Frictions under a new filter (mobile)": "frictions/?viewport=mobile",
+        "Frictions under a filter seen before": "frictions/?viewport=mobile",
         "The overview": "",
         "A task's page": f"tasks/{FUNNEL['id']}/",
         "Journeys": "journeys/",

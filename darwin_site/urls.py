@@ -33,7 +33,7 @@ urlpatterns = [
     path("", include("mutations.observations.sources.urls")),
     path("", include("mutations.observations.labels.urls")),
     path("", include("mutations.observations.retention.urls")),
-    path("t/<slug:slug>/observations/frictions/", include("mutations.frictions.urls")),
+    path("t/<slug:slug>/observations/", include("mutations.frictions.urls")),
     path("t/<slug:slug>/mutations/", include("mutations.portfolio.urls")),
     path("t/<slug:slug>/mutations/fix/", include("mutations.delivery.fixes.urls")),
     path("", include("mutations.delivery.urls")),

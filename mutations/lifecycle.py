@@ -9,14 +9,18 @@ precedes, so both are stored or neither is. Slow work is only enqueued.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
 
 from darwin_site.access.actors import Actor
+from darwin_site.jobs.engine import JobRun
 from mutations.delivery.models import Execution
 from mutations.delivery.queries import changes_from
-from mutations.delivery.services import executions
+from mutations.delivery.services import executions, issues
 from mutations.delivery.states import ReleaseBlocker
 from mutations.demo import examples
 from mutations.experiments import flags
+from mutations.frictions import services as frictions
+from mutations.frictions.models import Friction
 from mutations.genome import tasks as measurement
 from mutations.genome.models import Outcome
 from mutations.guards import gate
@@ -24,6 +28,7 @@ from mutations.guards.services import trials
 from mutations.memory import services as memory
 from mutations.memory.queries import recall, rolled_back
 from mutations.notices import triggers
+from mutations.notices.models import Webhook
 from mutations.observations.models import EvidencePack
 from mutations.observations.retention.rules.redaction import Redaction
 from mutations.observations.rules.events import Event
@@ -33,6 +38,26 @@ from mutations.portfolio.rules.checks import RolledBackChange
 from mutations.portfolio.rules.prompt import Note
 from mutations.redaction import redact_changes, round_under_way
 from mutations.targets.models import Target
+
+# Working on a friction
+
+
+def open_issue(
+    run: JobRun, target: Target, title: str, body: str, *, marker: str, since: datetime
+) -> str:
+    """On the target's forge, unless one has had `marker` since then. Gives its address."""
+    return issues.open_issue(run, target, title, body, marker, since)
+
+
+def send_friction(webhook: Webhook, title: str, body: str, path: str) -> str:
+    """Gives the key of the job that delivers it."""
+    return triggers.friction_sent(webhook, title, body, path)
+
+
+def after_return(friction: Friction, title: str, figures: str) -> None:
+    """One that was fixed or dismissed has come back."""
+    triggers.friction_returned(friction, title, figures)
+
 
 # Proposing
 
@@ -67,6 +92,15 @@ def suggested_patch(manifest: Manifest) -> str:
 # Reviewing
 
 
+def after_start(execution: Execution) -> None:
+    """A change has been made from a manifest. A rollback is none."""
+    frictions.begin_fix(execution, execution.manifest.pack, _cited(execution), execution.created_at)
+
+
+def _cited(execution: Execution) -> set[str]:
+    return {citation.id for citation in execution.manifest.contents.citations}
+
+
 def after_failure(execution: Execution) -> None:
     """A round has failed, and `execution.problem` says why."""
     triggers.execution_failed(execution)
@@ -85,7 +119,12 @@ def after_host_preview(execution: Execution) -> None:
 
 def after_rejection(execution: Execution) -> None:
     """A reviewer has rejected it, or its pull request was closed on the forge."""
+    frictions.withdraw_fix(execution, "rejected")
     memory.remember(execution)
+
+
+def after_cancellation(execution: Execution) -> None:
+    frictions.withdraw_fix(execution, "cancelled")
 
 
 # Releasing
@@ -103,6 +142,11 @@ def after_revalidation(execution: Execution) -> None:
 
 def after_release(execution: Execution) -> None:
     """Production is verified to run a change, or its rollback."""
+    if execution.reverts:
+        frictions.withdraw_fix(execution.reverts, "rolled back")
+    elif deployment := execution.deployment:
+        pack = execution.manifest.pack
+        frictions.finish_fix(execution, pack, _cited(execution), deployment.verified_at)
     trials.try_production(execution)
     measurement.after_release(execution)
 
@@ -144,7 +188,8 @@ def forget_participants(target: Target, participants: Collection[str]) -> None:
 
 def redact(target: Target, redaction: Redaction) -> int:
     """Take a participant's names out of all that follows the evidence. Returns how much changed."""
-    return redact_changes(target, redaction) + memory.redact(target, redaction)
+    parts = frictions.redact, redact_changes, memory.redact
+    return sum(part(target, redaction) for part in parts)
 
 
 # Deleting a target

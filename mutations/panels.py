@@ -1,6 +1,6 @@
 """What one app of the loop shows on another's page. Templates `{% load panels %}`."""
 
-from typing import cast
+from typing import Any, cast
 
 from django import template
 from django.template import RequestContext
@@ -8,7 +8,9 @@ from django.template import RequestContext
 from darwin_site.access.http import SignedInRequest
 from mutations.delivery.fixes import views as fixes
 from mutations.delivery.models import Round
+from mutations.frictions.models import Friction
 from mutations.frictions.queries import Found
+from mutations.genome import queries as genome
 from mutations.guards import views as guards
 from mutations.memory import views as memory
 from mutations.notices import views as notices
@@ -37,3 +39,11 @@ def repeat_warnings(round_: Round) -> str:
 def fix_this(context: RequestContext, friction: Found) -> str:
     """The main button of a friction's page, for its `actions` block."""
     return fixes.fix_this(cast(SignedInRequest, context.request), friction)
+
+
+@register.inclusion_tag("genome/_answers.html")
+def answers(friction: Friction) -> dict[str, Any]:
+    """The changes that set out to fix it, newest first, each with its verdict."""
+    own = friction.history.values("change") if friction.pk else []
+    changes = genome.changes(friction.target).once_each().filter(pk__in=own)
+    return {"target": friction.target, "entries": list(map(genome.TimelineEntry.of, changes))}

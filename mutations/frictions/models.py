@@ -10,6 +10,7 @@ from mutations.observations.rules.evidence import Signal
 from mutations.targets.models import Target
 
 MAX_TEXT = 10_000
+MAX_COMMENTS = 500
 
 
 class State(models.TextChoices):
@@ -45,6 +46,9 @@ class Friction(Record):
         help_text="The one that its state follows.",
     )
     closed_at = models.DateTimeField(null=True, help_text="When it was fixed or dismissed.")
+    before_data = models.JSONField(
+        null=True, help_text="How common it was until `closed_at`, once that has been counted."
+    )
     returned_at = models.DateTimeField(null=True, help_text="Set while it is open by coming back.")
     issue_url = models.URLField(max_length=500, blank=True)
     issue_asked_at = models.DateTimeField(null=True, help_text="When it was first to be filed.")
@@ -67,6 +71,20 @@ class Friction(Record):
         query = {"class": self.evidence_class}
         return reverse("frictions:detail", args=[self.target.slug, self.key], query=query)
 
+    @property
+    def lasting_path(self) -> str:
+        """For links that leave Darwin. `key` changes if a name is erased from its route."""
+        return self.get_absolute_url().replace(self.key, self.public_id)
+
+    @property
+    def tone(self) -> str:
+        tones = {State.OPEN: "warn", State.BEING_FIXED: "info", State.FIXED: "good"}
+        return "bad" if self.returned_at else tones.get(State(self.state), "neutral")
+
+    @property
+    def state_label(self) -> str:
+        return "Came back" if self.returned_at else self.get_state_display()
+
     @cached_property
     def signals(self) -> tuple[Signal, ...]:
         return tuple(map(Signal.model_validate, self.signals_data))
@@ -77,6 +95,7 @@ class Happening(models.TextChoices):
     ASSIGNED = "assigned"
     BEING_FIXED = "being_fixed"
     FIXED = "fixed"
+    WITHDRAWN = "withdrawn"
     DISMISSED = "dismissed"
     REOPENED = "reopened"
     RETURNED = "returned"
@@ -94,11 +113,12 @@ class Entry(Record):
     )
     text = models.TextField(blank=True)
     change = models.ForeignKey(
-        "delivery.Execution", null=True, on_delete=models.SET_NULL, related_name="+"
+        "delivery.Execution", null=True, on_delete=models.SET_NULL, related_name="friction_entries"
     )
+    job_key = models.CharField(max_length=200, blank=True, help_text="Of the job that sends it.")
 
     class Meta:
-        ordering = ["created_at", "pk"]
+        ordering = ["pk"]
         verbose_name_plural = "entries"
 
     def __str__(self) -> str:

@@ -1,33 +1,35 @@
-"""Which signals are one problem.
+"""Which signals are one problem, and when a problem that was closed has come back.
 
 A signal's own fields say which problem it is about, so an id depends on no version, period or
 filter. A problem that another explains is then folded into that one, which keeps its id.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from darwin_site.lib.hashing import digest
-from mutations.observations.rules.catalogue import SEGMENT_GAP, is_costly
+from mutations.observations.rules.catalogue import (
+    OF_ONE_TASK,
+    SEGMENT_GAP,
+    UNANSWERED_CLICKS,
+    is_costly,
+    kin,
+)
 from mutations.observations.rules.evidence import Signal
 from mutations.observations.rules.faults import cases
-
-_UNANSWERED = "unanswered_click"
-_KIND_AT_A_CONTROL = {
-    **dict.fromkeys(
-        ("dead_click", "rage_click", "repeated_target", "false_affordance"), _UNANSWERED
-    ),
-    **dict.fromkeys(("hover_hesitation", "cursor_indecision"), "hesitation"),
-}
-_KIND_OF_A_ROUTE = dict.fromkeys(("navigation_loop", "browser_back_dependency"), "wrong_turn")
-_OF_ONE_TASK = frozenset({"task_abandonment", "excess_path_length", "search_dependency"})
-"""Any other problem is the same whatever the person was trying to do."""
+from mutations.observations.rules.prevalence import Prevalence
 
 _FAILURES = frozenset({"failed_request", "script_error", "error_click"})
 _IMPATIENCE = frozenset({"rage_click", "repeated_target"})
 _PROVOCATIONS = _FAILURES | {"slow_response", "disabled_click", "form_rejected"}
 """What makes people click again. Only a failure also explains a click that does nothing."""
+
+MIN_PEOPLE = 5
+STANDARD_ERRORS = 3.3
+"""One look would need 1.96. The rest pays for looking again and again."""
+RETURNS_AT = 0.5
+GROWS_BY = 1.5
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,8 @@ def friction_id(signal: Signal) -> str:
     if signal.rule == SEGMENT_GAP:
         key: list[str | None] = [signal.id]
     else:
-        task = signal.task if signal.rule in _OF_ONE_TASK else None
-        key = [_kind(signal), task, signal.route, signal.target]
+        task = signal.task if signal.rule in OF_ONE_TASK else None
+        key = [kin(signal)[0], task, signal.route, signal.target]
     return f"FR-{digest(key)[:12]}"
 
 
@@ -94,22 +96,17 @@ def group(signals: Sequence[Signal]) -> list[Problem]:
     ]
 
 
-def fewest_people(signals: Iterable[Signal]) -> int:
-    """How many met any of them, at the least."""
-    return max(signal.participants for signal in signals)
-
-
-def _kind(signal: Signal) -> str:
-    # Clicks on what has no name may be anywhere on the page.
-    kinds = _KIND_AT_A_CONTROL if signal.target else _KIND_OF_A_ROUTE
-    return kinds.get(signal.rule, signal.rule)
+def answered_by(cited: Collection[str], signals: Sequence[Signal]) -> list[Problem]:
+    """What a change sets out to fix. A symptom that it cites beside a cause is only its reason."""
+    named = [one for one in group(signals) if any(signal.id in cited for signal in one.signals)]
+    return [one for one in named if not one.lead.symptom] or named
 
 
 def _cause(signals: list[Signal], neighbours: dict[str, list[Signal]]) -> str | None:
     """The problem on the same route that accounts for most of this one."""
     if signals[0].rule == SEGMENT_GAP:
         share = _share_of_gap
-    elif _kind(signals[0]) == _UNANSWERED:
+    elif kin(signals[0]) == UNANSWERED_CLICKS:
         share = _share_of_clicks
     else:
         return None
@@ -143,3 +140,17 @@ def _share_of_gap(gaps: list[Signal], others: list[Signal]) -> float:
         if other.hits_most and other.hits_most.segment == gap.segment
     )
     return max(lost, default=0) / max(gap.lost_completions or 0, 1)
+
+
+def has_returned(before: Prevalence, after: Prevalence) -> bool:
+    """A fixed one is clearly more than half as common as it was."""
+    return _is_clearly_above(after, RETURNS_AT * before.excess)
+
+
+def has_grown(before: Prevalence, after: Prevalence) -> bool:
+    """A dismissed one is clearly half as common again as it can have been."""
+    return _is_clearly_above(after, GROWS_BY * before.interval(STANDARD_ERRORS)[1])
+
+
+def _is_clearly_above(seen: Prevalence, share: float) -> bool:
+    return seen.affected >= MIN_PEOPLE and seen.interval(STANDARD_ERRORS)[0] > max(0, share)

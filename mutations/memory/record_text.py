@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from darwin_site.lib.markdown import text as escaped
 from darwin_site.lib.wording import one_line
-from mutations.genome.rules.markdown import text as escaped
 from mutations.genome.rules.outcome import OutcomeDocument
 from mutations.portfolio.rules.manifest import ManifestDocument
 

@@ -13,10 +13,13 @@ class Kind(models.TextChoices):
     REVIEW = "review", "A review waits"
     FAILURE = "failure", "An execution fails"
     SILENCE = "silence", "Events stop"
+    RETURN = "return", "A friction comes back"
+    FRICTION = "friction", "A friction that somebody sent"
     TEST = "test", "A test"
 
 
-CHOSEN_KINDS = [(kind.value, kind.label) for kind in Kind if kind is not Kind.TEST]
+_SENT_BY_HAND = (Kind.FRICTION, Kind.TEST)
+CHOSEN_KINDS = [(kind.value, kind.label) for kind in Kind if kind not in _SENT_BY_HAND]
 
 
 class Subscription(Record):

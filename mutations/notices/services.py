@@ -63,11 +63,15 @@ def queue(notice: Notice, recipient: User | Webhook) -> Delivery:
     deliver.enqueue(
         System.DARWIN,
         on=notice.target,
-        key=f"notice:{delivery.public_id}",
+        key=delivery_key(delivery),
         title=f"Sending “{notice}”",
         delivery_id=delivery.public_id,
     )
     return delivery
+
+
+def delivery_key(delivery: Delivery) -> str:
+    return f"notice:{delivery.public_id}"
 
 
 def _key(kind: Kind, occasion: str) -> str:

@@ -5,11 +5,14 @@ from datetime import datetime, timedelta
 from django.urls import reverse
 from django.utils.timesince import timesince
 
+from darwin_site.lib.wording import one_line
+from darwin_site.records import new_public_id
 from mutations.delivery.models import Execution
+from mutations.frictions.models import Friction
 from mutations.genome.models import Outcome, OutcomeStatus
 from mutations.notices import rules
-from mutations.notices.models import Kind
-from mutations.notices.services import announce, reword
+from mutations.notices.models import Kind, Webhook
+from mutations.notices.services import announce, delivery_key, queue, reword
 from mutations.observations.queries.events import live_traffic
 from mutations.observations.rules.events import from_ms, to_ms
 from mutations.targets.models import Target
@@ -78,6 +81,31 @@ def execution_failed(execution: Execution) -> None:
         link_label="See what failed",
         path=execution.get_absolute_url(),
     )
+
+
+def friction_returned(friction: Friction, title: str, figures: str) -> None:
+    announce(
+        friction.target,
+        Kind.RETURN,
+        f"{friction.public_id}:{friction.returned_at}",
+        title=f"a friction has come back. {title}",
+        body=figures,
+        link_label="See the friction",
+        path=friction.lasting_path,
+    )
+
+
+def friction_sent(webhook: Webhook, title: str, body: str, path: str) -> str:
+    """To this one alone, whichever notices it has chosen. Gives the key of the job."""
+    notice = webhook.target.notices.create(
+        kind=Kind.FRICTION,
+        key=f"{Kind.FRICTION}:{new_public_id()}",
+        title=one_line(f"{webhook.target}: {title}", rules.MAX_TITLE),
+        body=one_line(body, rules.MAX_BODY),
+        link_label="See the friction",
+        path=path,
+    )
+    return delivery_key(queue(notice, webhook))
 
 
 def listen_for_silence(target: Target, now: datetime) -> None:

@@ -33,7 +33,6 @@ workspace = [
     path("live/", overview.live, name="live"),
     path("filters/", overview.filter_menu, name="filters"),
     path("snippet/", overview.snippet, name="snippet"),
-    path("signals/", signals.signal_list, name="signals"),
     path("signals.csv", signals.signal_export, name="signals_csv"),
     path("signals/<slug:signal_id>/", signals.signal_detail, name="signal"),
     path("vitals/", signals.vitals, name="vitals"),

@@ -7,6 +7,7 @@ document.addEventListener("click", async ({ target }) => {
   const button = target.closest("[data-copy]");
   if (!button) return;
   const source = document.getElementById(button.dataset.copy);
+  if (!navigator.clipboard) source.hidden = false;
   getSelection().selectAllChildren(source);
   // There is no clipboard on plain HTTP away from localhost; the selection still helps.
   if (navigator.clipboard) {

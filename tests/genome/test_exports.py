@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 
 from darwin_site.access.actors import System
 from darwin_site.lib.hashing import digest
+from darwin_site.lib.markdown import fenced, text
 from mutations.delivery.states import State
-from mutations.genome.rules.markdown import fenced, text
 from mutations.observations.retention.services import expiry
 from tests.support.events import stored_events
 from tests.support.site import signed_in

@@ -100,7 +100,7 @@ def save_first_field(user, target, control, text, route):
 
 
 def sentences(user, target):
-    return signed_in(user).get(f"/t/{target.slug}/observations/signals/").text
+    return signed_in(user).get(f"/t/{target.slug}/observations/frictions/").text
 
 
 @pytest.mark.parametrize("control", [BUTTON, "button-9kx3zq"], ids=["tracked", "imported"])

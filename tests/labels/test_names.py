@@ -103,7 +103,7 @@ def test_a_name_holds_on_its_route_says_what_everybody_saw_and_gives_way_to_a_la
     assert name(target) == "link to /users/ann/orders"
     assert (name(target, route="/home"), name(target, "pay")) == (None, None)
     send(target, dead_click(tag="a", to="/users/bob/orders"))
-    page = signed_in(operator).get("/t/shop/observations/signals/").text
+    page = signed_in(operator).get("/t/shop/observations/frictions/").text
     assert "People click “link to /users/:id/orders” on /cart" in page
 
     moved = dead_click(tag="a", to="/help")
@@ -169,7 +169,7 @@ def test_a_rejected_forms_page_tells_the_form_from_the_button_that_sent_it(targe
     visit.emit("data_submitted", "pay", formId="order")
     send(target, visit.emit("form_rejected", "pay", formId="order", fieldIds=["card"]))
     (signal,) = build_pack(ACTOR, target, now=timezone.now()).outline.signals
-    page = BeautifulSoup(signed_in(viewer).get(f"{HOME}signals/{signal.id}/").text, "lxml")
+    page = BeautifulSoup(signed_in(viewer).get(f"{HOME}frictions/{signal.id}/").text, "lxml")
     facts = {term.text: term.find_next("dd").text for term in page.select(".facts dt")}
     assert (facts["Form"], facts["Control"]) == ("order", "pay find it")
 
@@ -187,7 +187,7 @@ def test_a_tag_is_shown_only_to_those_who_may_see_its_file_and_reaches_model_and
     tasks.look()
     run_jobs()
     pack = build_pack(ACTOR, target, now=timezone.now())
-    pay, refund = (f"/t/shop/observations/signals/{one.id}/" for one in pack.outline.signals)
+    pay, refund = (f"/t/shop/observations/frictions/{one.id}/" for one in pack.outline.signals)
 
     page = signed_in(viewer).get(pay).text
     assert "People click “Pay now”" in page

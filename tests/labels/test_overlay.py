@@ -197,7 +197,7 @@ def test_a_react_applications_buttons_are_told_apart_and_labelled(team):
     expect(you.page.get_by_label(f"Label of {export} on /customers")).to_have_value(
         "Invite a customer"
     )
-    you.page.goto(team.workspace + "signals/")
+    you.page.goto(team.workspace + "frictions/")
     for label in ("Print all", "Save draft", "Archive an invoice"):
         you.sees(f"People click “{label}” on /invoices")
     you.follow(re.compile(f"{export}|as CSV"))
@@ -212,7 +212,7 @@ def test_the_overlay_names_a_route_that_it_cannot_open_and_tallies_a_shared_id(t
         dead_click(visitor, visitor.get_by_role("button").last)
         visitor.close()
         team.darwin.run("evidence", "build", "orders")
-        team.you.page.goto(team.workspace + "signals/")
+        team.you.page.goto(team.workspace + "frictions/")
         team.you.follow(re.compile("nothing happens"))
         tab = team.you.open_in_new_tab("See it on the site")
         expect(panel(tab)).to_contain_text("That friction is on /orders/:id")

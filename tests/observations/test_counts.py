@@ -272,7 +272,7 @@ def test_every_count_equals_the_list_behind_it(traffic, read):
         visit = shopper(name, AN_HOUR_AGO, buys=buys)
         traffic.post([*visit.events, visit.events[0] | {"viewport": "watch"}])
     signals = [s for s in traffic.evidence()["signals"] if s["task"] in ("buy", None)]
-    pages = ["", "tasks/", "tasks/buy/", *(f"signals/{signal['id']}/" for signal in signals[:4])]
+    pages = ["", "tasks/", "tasks/buy/", *(f"frictions/{signal['id']}/" for signal in signals[:4])]
 
     counts = {
         (link["href"], *figure)

@@ -57,7 +57,7 @@ def test_journeys_are_filtered_by_what_one_attempt_shows(two_days, read, query, 
 
 
 def test_a_filter_holds_across_pages(two_days, read):
-    for path in ("", "signals/", "tasks/", "tasks/buy/", "journeys/"):
+    for path in ("", "frictions/", "tasks/", "tasks/buy/", "journeys/"):
         page = read(f"{path}?viewport=desktop&until=2026-03-02")
         links = re.findall(rf'href="({HOME}(?:signals|tasks|journeys)[^"]*)"', page)
         assert links
@@ -81,7 +81,7 @@ def test_an_empty_filter_and_a_bad_one_each_say_so(two_days, viewer, read):
 def test_every_figure_of_a_task_and_a_signal_leads_to_as_many_attempts(load, read):
     load(simulated_events(participants=25))
     signal = table(read("signals.csv"))[0]
-    pages = read(f"tasks/{signal['task']}/") + read(f"signals/{signal['id']}/")
+    pages = read(f"tasks/{signal['task']}/") + read(f"frictions/{signal['id']}/")
     figures = set(
         re.findall(
             r'<a class="figure[^>]*href="([^"]*journeys/[^"]*)">(?:<[^>]*>)?(?:\d+ of )?(\d+)',

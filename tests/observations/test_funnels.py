@@ -237,7 +237,7 @@ def test_sessions_and_a_friction_break_down_too_and_the_rest_are_one_row(shop, l
         load((visit.signal("dead_click", "coupon") if n % 2 else visit).events)
     signals = csv.DictReader(read("signals.csv").splitlines())
     dead = next(row["id"] for row in signals if (row["rule"], row["task"]) == ("dead_click", "buy"))
-    for page in ("", f"signals/{dead}/"):
+    for page in ("", f"frictions/{dead}/"):
         table = soup(read(f"{page}?by=utm_campaign")).select_one(".breakdown")
         counts = [[int(count) for count in row[1:3]] for row in rows_of(table)[1:]]
         assert (len(counts), *map(sum, zip(*counts, strict=True))) == (9, 18, 6)

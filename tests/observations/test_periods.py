@@ -81,7 +81,7 @@ def test_the_workspace_shows_the_period_as_its_boundary(target, three_days, depl
     assert read("journeys.csv?version=a..c").count("a..c") == 3
     assert "3 verified in production" in read(build(target).get_absolute_url())
     assert "3 verified" not in read("?version=b")
-    for path in ("signals/", "tasks/", "tasks/buy/", "journeys/", "routes/", "live/?seen=0"):
+    for path in ("frictions/", "tasks/", "tasks/buy/", "journeys/", "routes/", "live/?seen=0"):
         read(path)
     deploy(3, "d")
     assert "4 verified in production" in read()

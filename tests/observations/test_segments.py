@@ -98,12 +98,12 @@ def test_a_step_that_safari_fails_is_found_once_and_first(shop, read, viewer):
     row = next(csv.DictReader(read("signals.csv").splitlines()))
     assert (row["segment"], row["step"], row["lost_value"]) == ("browser=Safari", "2", "1200.0")
 
-    page = read(f"signals/{gap['id']}/")
+    page = read(f"frictions/{gap['id']}/")
     links = re.findall(r'href="([^"]+)"><span class="muted">(\d+) of (\d+)', page)
     assert [link[1:] for link in links] == [("14", "40"), ("57", "60")]
     for address, _, attempts in links:
         assert f"{attempts} attempts in {attempts} sessions" in read(address)
-    trend = read(f"signals/{gap['id']}/?by=os")
+    trend = read(f"frictions/{gap['id']}/?by=os")
     links = re.findall(r'<td class="num"><a class="figure" href="([^"]+)">(\d+)<', trend)
     assert [attempts for _, attempts in links] == ["40", "14"] * 2
     for address, attempts in links:
@@ -162,7 +162,7 @@ def test_a_value_stays_text_and_goes_when_its_person_is_erased(shop, target, adm
     gap = shop(checkout({"plan": value}, {"plan": "free"}))[0]
     assert gap["segment"] == {"plan": value}
     browser = signed_in(admin)
-    page = browser.get(f"{HOME}signals/{gap['id']}/").text
+    page = browser.get(f"{HOME}frictions/{gap['id']}/").text
     assert "<b>" not in page
     assert f"People with plan “{value}”" in unescape(page)
 

@@ -266,10 +266,10 @@ def test_the_command_and_the_pages_say_what_went_wrong_and_rank_it_by_cost(
     [served] = get_pack(viewer, target.slug, target.packs.get().public_id).vitals
     assert (served.lcp.p75, served.lcp.cost.lost_completions) == (5_000, 18.5)
 
-    assert "POST /api/orders answers 500" in read("signals/")
-    assert "POST /api/orders gets no answer" in read(f"signals/{orders['id']}/")
-    assert orders["id"] in read(f"signals/{click['id']}/")
-    assert "they wait 3.4 s for the form to be answered" in read(f"signals/{slow['id']}/")
+    assert "POST /api/orders answers 500" in read("frictions/")
+    assert "POST /api/orders gets no answer" in read(f"frictions/{orders['id']}/")
+    assert orders["id"] in read(f"frictions/{click['id']}/")
+    assert "they wait 3.4 s for the form to be answered" in read(f"frictions/{slow['id']}/")
     assert read(f"journeys.csv?signal={left['id']}").count("J-") == 3
     assert "5.0 s" in read("vitals/")
     assert "5.0 s" not in read("vitals/?viewport=mobile")

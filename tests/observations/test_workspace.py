@@ -52,7 +52,7 @@ def test_every_link_leads_to_a_page_that_names_its_class(pack, read):
         for link in re.findall(
             rf'href="({HOME}(?!snippet|routes|data|controls)[^"]*/(?:\?[^"]*)?)"', page
         ):
-            kind = re.sub(rf"\?.*|EV-\w+|J-\w+|(?<=tasks/).+(?=/)|{pack.public_id}", "", link)
+            kind = re.sub(rf"\?.*|(EV|FR)-\w+|J-\w+|(?<=tasks/).+(?=/)|{pack.public_id}", "", link)
             if kind not in kinds:
                 kinds.add(kind)
                 queue.append(link)
@@ -153,7 +153,7 @@ def test_controls_go_by_their_labels_which_no_hash_covers(target, load, read):
     set_label(System.COMMAND_LINE, target, "button-1abcdef", "Pay now")
     signal = pack.evidence.signals[0]
     for path in (
-        *("", "signals/", f"signals/{signal.id}/", "signals.csv", "tasks/buy/"),
+        *("", "frictions/", f"frictions/{signal.id}/", "signals.csv", "tasks/buy/"),
         *(f"journeys/{signal.examples[0]}/", f"packs/{pack.public_id}/"),
     ):
         assert "Pay now" in read(path)
@@ -194,7 +194,7 @@ def test_one_target_does_not_show_the_records_of_another(pack, viewer):
 
 
 @pytest.mark.parametrize(
-    "path", ["", "signals/", "tasks/", "journeys/", "journeys/?outcome=success", "packs/"]
+    "path", ["", "frictions/", "tasks/", "journeys/", "journeys/?outcome=success", "packs/"]
 )
 def test_a_page_takes_a_fixed_number_of_queries_and_reads_no_history(
     target, load, read, monkeypatch, path

@@ -120,6 +120,7 @@ def target_with_rows(slug, folder):
             **harness,
             **_settings_rows(target),
             "pack": pack,
+            "comment": target.frictions.first().history.create(kind="commented", text=MARKUP),
             "analysis": execution.manifest.analysis,
             "manifest": make_manifest(target, pack, title=f"Approved for {slug}"),
             "execution": execution,

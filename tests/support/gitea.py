@@ -170,6 +170,12 @@ class Gitea(Hosting):
             for pull in self.call("GET", "/pulls?state=all&sort=oldest")
         ]
 
+    def issues(self):
+        return self.call("GET", "/issues?state=all&type=issues")
+
+    def close_issue(self, number):
+        self.call("PATCH", f"/issues/{number}", state="closed")
+
     def comments(self, number):
         return [comment["body"] for comment in self.call("GET", f"/issues/{number}/comments")]
 

@@ -1,8 +1,8 @@
 """What the GitHub and Gitea fixtures share: a repository on a forge, and a colleague's pushes.
 
 Both also have `pulls()`, `comments(n)`, `merges`, `merge(n)`, `close(n)`, `approve(n)`,
-`request_changes(n)`, `set_status(sha, name, state, url)` and `protect(checks=, approvals=,
-up_to_date=)`.
+`request_changes(n)`, `issues()`, `close_issue(n)`, `set_status(sha, name, state, url)` and
+`protect(checks=, approvals=, up_to_date=)`.
 """
 
 from darwin_site.access.actors import System

@@ -72,6 +72,11 @@ class Numbered(BaseModel):
     number: int
 
 
+class Issue(Numbered):
+    html_url: Link
+    body: str | None = None
+
+
 class Pull(Numbered):
     state: Literal["open", "closed"]
     html_url: Link

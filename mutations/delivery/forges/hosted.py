@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import TypeVar
 from urllib.parse import quote
@@ -23,6 +24,7 @@ from mutations.delivery.forges.client import (
     CommitStatus,
     Declined,
     ForgeClient,
+    Issue,
     Numbered,
     Pull,
     PullFile,
@@ -38,6 +40,8 @@ P = TypeVar("P", bound=Pull)
 MAX_TITLE_LENGTH = 250
 MAX_BODY_LENGTH = 60_000
 SETTLE_SECONDS = 3
+ISSUE_APPEARS_WITHIN_SECONDS = 60
+CLOCKS_DIFFER_BY = timedelta(days=1)
 NOT_READY = ("try again", "try the merge again", "in progress", "out of date")
 
 
@@ -136,6 +140,28 @@ class HostedForge(ABC):
                 if refusal.code != "push_refused":
                     raise
 
+    def open_issue(self, title: str, body: str, marker: str, since: datetime) -> str:
+        """Its address. One that has had `marker` since then is not opened again."""
+        mark, earliest = f"<!-- {marker} -->", (since - CLOCKS_DIFFER_BY).astimezone(UTC)
+        recent = {"state": "all", "since": f"{earliest:%Y-%m-%dT%H:%M:%SZ}"}
+        request = {
+            "title": one_line(title)[:MAX_TITLE_LENGTH],
+            "body": f"{body[:MAX_BODY_LENGTH]}\n\n{mark}",
+        }
+        try:
+            issues = self.api.pages("/issues", Issue, **recent)
+            if ours := [issue for issue in issues if mark in (issue.body or "")]:
+                return min(ours, key=lambda issue: issue.number).html_url
+            return self._create_issue(request)
+        except Declined as declined:
+            if declined.http_status not in (403, 404, 410):
+                raise
+            raise Refusal(
+                "issues_refused",
+                f"{declined.message.rstrip('.')}. Check that the repository has issues turned "
+                "on, and that the token may write them.",
+            ) from declined
+
     def statuses(self, commit: str) -> list[CommitStatus]:
         """The newest status of each name."""
         return self.api.pages(f"/commits/{segment(commit)}/status", CommitStatus, under="statuses")
@@ -155,6 +181,14 @@ class HostedForge(ABC):
 
     @abstractmethod
     def _merge(self, proposal: Proposal, title: str, body: str) -> str | None: ...
+
+    def _create_issue(self, request: dict[str, str]) -> str:
+        try:
+            return self.api.parse(self.api.write("POST", "/issues", request), Issue).html_url
+        except (Unreachable, TryLater) as setback:
+            # The forge may still be making it, and the next look must find it.
+            wait = max(ISSUE_APPEARS_WITHIN_SECONDS, getattr(setback, "seconds", 0))
+            raise TryLater(setback.code, setback.message, wait) from setback
 
     def _number(self, proposal: Proposal) -> int:
         if number := proposal.number or self._find(proposal):

@@ -46,9 +46,7 @@ def start_execution(
     with audit.atomic():
         # Two manifests of one bundle may be started at once, which no constraint sees.
         Analysis.objects.select_for_update(no_key=True).values("pk").get(pk=manifest.analysis_id)
-        execution = change_of(manifest) or manifest.executions.create(
-            target=manifest.target, started_by=person(actor)
-        )
+        execution = change_of(manifest) or _new_change(actor, manifest)
         execution.lock()
         if execution.state in (State.PREPARED, State.FAILED):
             fields = _take_up(actor, execution, manifest)
@@ -59,6 +57,14 @@ def start_execution(
             )
         elif not execution.rounds.filter(implementer=implementer, instruction=instruction).exists():
             raise Refusal("already_started", "This manifest already has an execution.")
+    return execution
+
+
+def _new_change(actor: Actor, manifest: Manifest) -> Execution:
+    from mutations import lifecycle
+
+    execution = manifest.executions.create(target=manifest.target, started_by=person(actor))
+    lifecycle.after_start(execution)
     return execution
 
 
@@ -238,6 +244,8 @@ def _drop(actor: Actor, execution: Execution, state: State, reason: str) -> None
             pull_requests.queue_close(actor, execution)
         if state is State.REJECTED:
             lifecycle.after_rejection(execution)
+        else:
+            lifecycle.after_cancellation(execution)
         audit.record(actor, f"execution.{state}", execution)
     elif execution.state != state:
         raise _wrong_state(execution, state)

@@ -1,6 +1,6 @@
 from django import template
 
-from mutations.genome.rules import markdown
+from darwin_site.lib import markdown
 
 register = template.Library()
 register.filter(markdown.text)

@@ -68,7 +68,7 @@ def _friction(signal: Signal, labels: Labels, scope: Scope) -> dict[str, Any]:
     page, control = signal.route, signal.target or ""
     name = labels.given(page, control) or labels.names.name(page, control, from_source=False)
     clicked = signal.control if route_of_control(signal) else None
-    path = reverse("observations:signal", args=[labels.target.slug, signal.id])
+    path = reverse("frictions:detail", args=[labels.target.slug, signal.id])
     return {
         "title": catalogue.RULES[signal.rule].title,
         "sentence": catalogue.behaviour(signal, name),

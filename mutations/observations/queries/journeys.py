@@ -29,6 +29,8 @@ class JourneyFilter:
     signal: str = ""
     without: str = ""
     """A signal that it must not show."""
+    like: str = ""
+    """A signal whose problem it shows, in any task and by any kindred rule."""
     reached: str = ""
     stopped: str = ""
     path: str = ""
@@ -100,6 +102,9 @@ class Journeys:
             signal = self._evidence.signal(text)
             shows = trends.shows(self._rows, signal) if signal else "false"
             return shows if name == "signal" else f"NOT {shows}"
+        if name == "like":
+            signal = self._evidence.signal(text)
+            return trends.shows_like(self._rows, signal) if signal else "false"
         value, stopped = engine.bind(text), "finished AND standing <> 'success'"
         if name == "stopped" and text == ELSEWHERE:
             listed = [f"{t.id} {step.route}" for t in self._evidence.tasks for step in t.funnel]

@@ -11,6 +11,7 @@ from mutations.observations.queries.lists import rows_counted_as
 from mutations.observations.queries.segments import SegmentPlace, at_place, in_segment, place_of
 from mutations.observations.queries.selection import SelectedRows
 from mutations.observations.queries.signals import STANDS
+from mutations.observations.rules.catalogue import OF_ONE_TASK, kin
 from mutations.observations.rules.events import date_of
 from mutations.observations.rules.evidence import Signal
 from mutations.observations.rules.properties import OTHERS, UNKNOWN
@@ -77,15 +78,25 @@ class Trend(NamedTuple):
 
 def shows(rows: SelectedRows, signal: Signal) -> str:
     """The condition that a row shows the signal."""
-    engine = rows.engine
     if signal.segment:
         return f"({_faces(rows, signal)} AND {in_segment(rows, signal.segment)})"
-    ids = rows_counted_as(rows.first_rows, signal.route, signal.target or "")
-    rule, route, controls = map(engine.bind, (signal.rule, signal.route, ids))
+    return f"(task = {rows.engine.bind(signal.task or '')} AND {_finds(rows, signal.rule, signal)})"
+
+
+def shows_like(rows: SelectedRows, signal: Signal) -> str:
+    """The condition that a row shows the same problem, in any task and by any kindred rule."""
+    if signal.rule in OF_ONE_TASK:
+        return shows(rows, signal)
+    return f"({' OR '.join(_finds(rows, rule, signal) for rule in kin(signal))})"
+
+
+def _finds(rows: SelectedRows, name: str, place: Signal) -> str:
+    ids = rows_counted_as(rows.first_rows, place.route, place.target or "")
+    rule, route, controls = map(rows.engine.bind, (name, place.route, ids))
     is_alone = len(ids) == 1  # and then the text of the findings answers, which is much quicker
     begins = has_finding(rule, route, *[f"{controls}[1]"] * is_alone)
     findings = f"[{finding_in('line')} FOR line IN {lines_of('finding_lines')}]"
-    return f"""(task = {engine.bind(signal.task or "")} AND CASE
+    return f"""(CASE
         WHEN NOT {begins} THEN false WHEN finished AND {is_alone} THEN true
         ELSE len([1 FOR finding IN {findings} IF finding.rule = {rule}
             AND finding.route = {route} AND finding.control IN {controls} AND {STANDS}]) > 0

@@ -157,6 +157,12 @@ RULES = {
 }
 SYMPTOMS = tuple(name for name, rule in RULES.items() if rule.symptom)
 OF_FINISHED_ATTEMPTS = ("task_abandonment", "excess_path_length")
+OF_ONE_TASK = (*OF_FINISHED_ATTEMPTS, "search_dependency", SEGMENT_GAP)
+"""Any other rule finds the same problem, whatever the person was trying to do."""
+
+UNANSWERED_CLICKS = ("dead_click", "rage_click", "repeated_target", "false_affordance")
+_KIN_AT_A_CONTROL = (UNANSWERED_CLICKS, ("hover_hesitation", "cursor_indecision"))
+_KIN_ON_A_ROUTE = (("navigation_loop", "browser_back_dependency"),)
 
 _WHO = {
     "browser": "on {}",
@@ -175,6 +181,13 @@ def signal_id(rule: str, task: str | None, route: str, target: str | None) -> st
 
 def gap_id(task: str, segment: Mapping[str, str]) -> str:
     return f"EV-{digest([SEGMENT_GAP, task, dict(segment)])[:12]}"
+
+
+def kin(signal: Signal) -> tuple[str, ...]:
+    """The rules that find the same problem in its place. A friction's id rests on the first."""
+    # Clicks on what has no name may be anywhere on the page.
+    sets = _KIN_AT_A_CONTROL if signal.target else _KIN_ON_A_ROUTE
+    return next((rules for rules in sets if signal.rule in rules), (signal.rule,))
 
 
 def sentence(signal: Signal, label: str | None = None) -> str:

@@ -34,8 +34,8 @@ def lost_completions(
     One person's attempts resemble each other, so the `people` who showed it are the sample.
     """
     usual, shown = comparison.others_rate, comparison.rate
-    usual_low, usual_high = _wilson(usual, comparison.others)
-    shown_low, shown_high = _wilson(shown, people)
+    usual_low, usual_high = wilson(usual, comparison.others)
+    shown_low, shown_high = wilson(shown, people)
     gap = usual - shown
     low = gap - hypot(usual - usual_low, shown_high - shown)
     high = gap + hypot(usual_high - usual, shown - shown_low)
@@ -61,7 +61,7 @@ def _rank(signal: Rankable) -> tuple[bool, bool, float, int, str]:
     return signal.symptom, signal.interval is None, -low, -signal.participants, signal.id
 
 
-def _wilson(rate: float, sample: int) -> tuple[float, float]:
-    centre = rate * sample + _Z**2 / 2
-    spread = _Z * sqrt(sample * rate * (1 - rate) + _Z**2 / 4)
-    return (centre - spread) / (sample + _Z**2), (centre + spread) / (sample + _Z**2)
+def wilson(rate: float, sample: int, z: float = _Z) -> tuple[float, float]:
+    centre = rate * sample + z**2 / 2
+    spread = z * sqrt(sample * rate * (1 - rate) + z**2 / 4)
+    return (centre - spread) / (sample + z**2), (centre + spread) / (sample + z**2)

@@ -45,7 +45,6 @@ register.filter("who", catalogue.who)
 register.filter("whole", catalogue.whole)
 register.filter("query", query_for)
 register.filter("share_of", charts.percent)
-register.filter("with_ranges", charts.ranges)
 register.filter("as_chart", charts.trend)
 register.filter("as_sparks", charts.sparks)
 register.filter("as_stages", charts.stages)
@@ -181,7 +180,8 @@ def link(context: template.Context, page: str, *arguments: str, **selection: Any
     given = {name: value for name, value in selection.items() if value not in ("", None)}
     among = {parameter_of(name): value for name, value in (context.get("among") or {}).items()}
     query = urlencode(parameters | among | given)
-    address = reverse(f"observations:{page}", args=[context["target"].slug, *arguments])
+    name = page if ":" in page else f"observations:{page}"
+    address = reverse(name, args=[context["target"].slug, *arguments])
     return f"{address}?{query}" if query else address
 
 

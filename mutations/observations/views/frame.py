@@ -77,7 +77,8 @@ def download(scope: Scope, name: str, rows: Iterable[Row]) -> StreamingHttpRespo
 
 def back_to(page: str, request: SignedInRequest, *arguments: str) -> HttpResponseBase:
     """Go to a page of the workspace, with the same filters."""
-    return redirect(reverse(f"observations:{page}", args=arguments, query=request.GET))
+    name = page if ":" in page else f"observations:{page}"
+    return redirect(reverse(name, args=arguments, query=request.GET))
 
 
 def missing(request: SignedInRequest, context: dict[str, Any], what: str) -> HttpResponse:

@@ -54,6 +54,7 @@ def journey_list(request: SignedInRequest, scope: Scope) -> HttpResponse:
         context |= {
             "signals": signals[:SIGNAL_CHOICES],
             "chosen": evidence.signal(selection.signal),
+            "like": evidence.signal(selection.like),
             "totals": _totals(evidence, selection),
             "page": page,
             "visits": list(page),

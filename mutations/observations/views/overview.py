@@ -15,7 +15,6 @@ from mutations.observations.queries import cohorts, events, trends
 from mutations.observations.queries.cohorts import PageCohort
 from mutations.observations.queries.deployments import arrivals
 from mutations.observations.queries.scope import Scope
-from mutations.observations.rules.catalogue import leading
 from mutations.observations.views.frame import load, rows_now, scoped, summarised
 from mutations.targets.access import get_target
 
@@ -26,7 +25,6 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         return snippet(request, slug)
     context = summarised(scope) | _news(scope, seen=scope.cohort.event_count)
     if evidence := context["evidence"]:
-        context["leading"] = leading(evidence.signals)
         context["trend"] = trends.of_sessions(context["rows"], scope.breakdown)
         context["needs_a_task"] = evidence.sessions and not evidence.tasks
         if scope.spans_versions:

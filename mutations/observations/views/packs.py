@@ -13,7 +13,6 @@ from mutations.observations import packs, tasks
 from mutations.observations.models import EvidencePack
 from mutations.observations.queries import journeys, reports, scope
 from mutations.observations.queries.selection import Selection
-from mutations.observations.rules.catalogue import leading
 from mutations.observations.rules.evidence import SOURCE_OF_CLASS, FiguresFile
 from mutations.observations.rules.quality import judge_quality
 from mutations.observations.store import figures
@@ -46,7 +45,6 @@ def pack_detail(request: SignedInRequest, slug: str, pack_id: str) -> HttpRespon
         "target": pack.target,
         "pack": pack,
         "evidence": pack.outline,
-        "leading": leading(pack.outline.signals),
         "quality": judge_quality(pack.outline, now),
         "has_grown": packs.has_grown(pack, now=now),
         "is_outdated": packs.is_outdated(pack, now=now),

@@ -4,7 +4,6 @@ from django.shortcuts import render
 from darwin_site.access.http import SignedInRequest
 from mutations.observations.queries import funnels, trends
 from mutations.observations.queries.scope import Scope
-from mutations.observations.rules.catalogue import leading
 from mutations.observations.views import exports
 from mutations.observations.views.frame import (
     back_to,
@@ -39,7 +38,6 @@ def task_detail(request: SignedInRequest, scope: Scope, task_id: str) -> HttpRes
     context |= {
         "task": task,
         "definition": definition,
-        "leading": leading([signal for signal in evidence.signals if signal.task == task_id]),
         "paths": paths,
         "on_paths": sum(path.attempts for path in paths),
         "trend": trends.of_task(rows, task_id, breakdown),

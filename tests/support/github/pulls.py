@@ -156,7 +156,7 @@ def create_pull(github, request):
         return _invalid(f"No commits between {into} and {branch}")
     if any(p["branch"] == branch and p["state"] == "open" for p in github.pulls()):
         return _invalid(f"A pull request already exists for acme:{branch}.")
-    number = len(github.pull_requests) + 1
+    number = len(github.pull_requests) + len(github.filed) + 1
     pull = Pull(number, branch, into, given["title"], given.get("body", ""), github.tip(branch))
     github.pull_requests[number] = pull
     return Answer(201, pull.in_full(github) | {"mergeable": None, "mergeable_state": "unknown"})

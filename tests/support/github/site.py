@@ -8,13 +8,13 @@ from http.server import ThreadingHTTPServer
 
 from django.core.cache import cache
 
-from tests.support.github import description, pulls, repository
+from tests.support.github import description, issues, pulls, repository  # noqa: F401
 from tests.support.github.server import Fault, Handler
 from tests.support.hosting import COLLEAGUE, Hosting
 from tests.support.repositories import Clone
 
 PERMISSIONS = {
-    **dict.fromkeys(["contents", "pull_requests", "actions", "workflows"], "write"),
+    **dict.fromkeys(["contents", "pull_requests", "issues", "actions", "workflows"], "write"),
     **dict.fromkeys(["administration", "checks", "statuses", "deployments", "secrets"], "read"),
 }
 
@@ -51,6 +51,7 @@ class GitHub(Hosting):
         self.pull_requests, self.protections = {}, {}
         self.statuses, self.check_runs = defaultdict(dict), defaultdict(dict)
         self.deployments, self.workflow_runs = [], []
+        self.filed, self.has_issues = [], True
         self.merges = 0
         self.knows_mergeability = True
 
@@ -94,6 +95,12 @@ class GitHub(Hosting):
     def pulls(self):
         with self.lock:
             return [pull.summary(self) for pull in self.pull_requests.values()]
+
+    def issues(self):
+        return self.filed
+
+    def close_issue(self, number):
+        next(one for one in self.filed if one["number"] == number)["state"] = "closed"
 
     def comments(self, number):
         return self.pull_requests[number].comments

@@ -32,7 +32,7 @@ from mutations.observations.store import removal, upkeep
 from mutations.targets.models import Target
 
 PAUSE = timedelta(seconds=15)
-COPYING_JOBS = r"^(observations|portfolio|genome)\."
+COPYING_JOBS = r"^(observations|frictions|portfolio|genome)\."
 """These read routes, and may store them minutes later."""
 
 _UNKNOWN = "?"
