@@ -17,6 +17,7 @@ STAGES: dict[Stage, str] = {
 }
 TONES = {"passed": "good", "warning": "warn", "failed": "bad", "skipped": "neutral"}
 MAX_PAGES = 12
+NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -155,10 +156,11 @@ class Answer:
     def is_broken(self) -> bool:
         return self.status >= 500 or not self.status
 
-    def __str__(self) -> str:
+    @property
+    def outcome(self) -> str:
         if self.leads_to:
-            return f"{self.path} redirects to {self.leads_to}"
-        return f"{self.path} " + (f"answered {self.status}" if self.status else "gave no answer")
+            return f"redirected to {self.leads_to}"
+        return f"answered {self.status}" if self.status else "gave no answer"
 
 
 def pages_to_ask(routes: Sequence[str]) -> list[str]:
@@ -192,4 +194,9 @@ def judge_preview(pages: Sequence[Answer], assets: Sequence[Answer], log: str) -
 
 
 def _listed(answers: Sequence[Answer]) -> str:
-    return f"{', '.join(map(str, answers))}."
+    sentences = []
+    for outcome in dict.fromkeys(answer.outcome for answer in answers):
+        paths = [answer.path for answer in answers if answer.outcome == outcome]
+        more = f" and {len(paths) - NAMED} more" if len(paths) > NAMED else ""
+        sentences.append(f"{', '.join(paths[:NAMED])}{more} {outcome}.")
+    return " ".join(sentences)

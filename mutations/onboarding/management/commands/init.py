@@ -104,7 +104,7 @@ def _next_steps(prepared: Preparation) -> Iterator[str]:
     yield from (f"   - {warning}" for warning in prepared.warnings)
     yield "\n2. Have production say which commit it runs."
     yield indent(tag_lines(prepared.framework), "   ")
-    yield f"\n3. Commit all this, and push it to {contract.default_branch}."
+    yield f"\n3. Commit all this, and get it onto {contract.default_branch}."
     yield "\n4. Add the target, and test its setup, which says what to mend."
     yield f"       {shlex.join(add)} --production-url https://..."
     yield f"       darwin target test {contract.target_id}"
