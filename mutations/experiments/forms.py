@@ -7,7 +7,7 @@ class ComparisonForm(forms.Form):
     by = forms.CharField(label="Flag or property", max_length=200)
     control = forms.CharField(label="The control's value", max_length=200)
     task = forms.CharField(max_length=80, widget=forms.TextInput({"list": "tasks"}))
-    measure = forms.ChoiceField(choices=Measure)
+    measure = forms.ChoiceField(choices=[(name, name.capitalize()) for name in Measure.values])
     split = forms.CharField(
         label="Intended split",
         required=False,

@@ -227,3 +227,11 @@ def test_a_mistake_is_named_with_what_would_do(export):
     ):
         with pytest.raises(CommandError, match=said):
             export.compare(*options, **named)
+
+
+def test_posthogs_property_for_a_flag_can_be_kept_in_place_of_its_events(export):
+    for variant in ("control", "test"):
+        export.shop(variant, LAST_MONTH, variant == "test", **{"$feature/layout": variant})
+    export.load("--keep=$feature/layout")
+    for by in ("$feature/layout", "layout"):
+        assert counts(export.compare(by=by)) == [("control", 1, 0), ("test", 1, 1)]

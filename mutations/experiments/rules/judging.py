@@ -18,6 +18,7 @@ from mutations.experiments.rules.results import (
     Segment,
     Shortfall,
     Verdict,
+    in_words,
 )
 from mutations.experiments.rules.statistics import LOOKS, Estimate, Floats
 from mutations.observations.rules.columns import Ints, Mask
@@ -218,7 +219,7 @@ def judge(exposed: Exposed, design: Design, weekly_people: float | None = None) 
         effect=None,
         interval=None,
         arms=arms,
-        limitations=[*_limitations(leading, each)],
+        limitations=[*_limitations(leading)],
         variant=design.variants[leading.arm],
         task=design.task,
         measure=design.measure,
@@ -236,6 +237,7 @@ def judge(exposed: Exposed, design: Design, weekly_people: float | None = None) 
         )
     found = {
         "verdict": leading.verdict,
+        "limitations": [*_other_arms(leading, each), *result.limitations],
         "effect": leading.estimate.effect if leading.estimate else None,
         "interval": leading.interval,
         "is_final": is_done or leading.verdict != "inconclusive",
@@ -354,7 +356,8 @@ def _shortfalls(exposed: Exposed, design: Design, among: Mask) -> list[Shortfall
         for code in np.argsort(-cells.sum(axis=1), kind="stable")[:MAX_LOOKS].tolist():
             own, others = cells[code], totals - cells[code]
             chance = statistics.split_chance(own, weights)
-            if chance < SPLIT_FAILS < statistics.split_chance(others, weights) and others.sum():
+            stands_out = min(statistics.split_chance(one, totals * 1.0) for one in (own, others))
+            if max(chance, stands_out) < SPLIT_FAILS < statistics.split_chance(others, weights):
                 found.append(
                     (chance, Shortfall(name=name, value=values[code], people=own.tolist()))
                 )
@@ -367,7 +370,7 @@ def _harm(guardrail: Guardrail) -> str:
     return f"With the change {with_} {what}, against {without} without it."
 
 
-def _limitations(leading: Comparison, each: Sequence[Comparison]) -> Iterator[str]:
+def _limitations(leading: Comparison) -> Iterator[str]:
     exposed, design, estimate = leading.exposed, leading.design, leading.estimate
     counted, everybody = int(exposed.is_settled.sum()), len(exposed.variant) + exposed.in_both_arms
     if design.evidence_class != "measured":
@@ -387,12 +390,19 @@ def _limitations(leading: Comparison, each: Sequence[Comparison]) -> Iterator[st
         yield "No success has a value."
     if design.measure == "value" and (exposed.value[exposed.is_settled] > leading.span).any():
         yield f"Nobody's value counts for more than {leading.span:,.2f}."
+    if counted >= 2 * statistics.FEWEST_PEOPLE and exposed.completed[exposed.is_settled].all():
+        yield "Everybody completed the task, as they would if only a success records the arm."
+
+
+def _other_arms(leading: Comparison, each: Sequence[Comparison]) -> Iterator[str]:
+    design = leading.design
     for other in each:
         if other is not leading and other.estimate:
-            name, effect = design.variants[other.arm], other.estimate.effect
+            name = design.variants[other.arm]
+            effect = in_words(other.estimate.effect, design.measure)
             yield (
                 f"The effect is that of {design.variants[leading.arm]}, which leads. "
-                f"That of {name} is {effect:+.3f} ({other.verdict})."
+                f"That of {name} is {effect} ({other.verdict})."
             )
 
 
