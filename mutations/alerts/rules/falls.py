@@ -1,0 +1,332 @@
+"""When a rate has clearly fallen, with which version, and when it has recovered.
+
+Rates are compared as angles, arcsin √rate. Chance then depends only on the number of people, and a
+site's own drift is one figure that adds to it. docs/reference/alerts.md gives the rule in words.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from mutations.observations.rules import rates
+from mutations.observations.rules.columns import Ints, Mask
+from mutations.observations.rules.events import DAY_MS
+from mutations.observations.rules.windows import HOUR_MS
+
+EVERY_MS = 120_000
+HISTORY_MS = 28 * DAY_MS
+NEWS_MS = 3 * DAY_MS
+"""A stretch of attempts that ended longer ago is not judged again."""
+FEWEST_PEOPLE = 20
+
+CLEAR = 4.0
+CLEAR_WITHOUT_A_VERSION = 4.75
+"""In standard errors. Any hour could be a beginning, so there are more ways to be unlucky."""
+_STRICTER = np.array([0, 1.0])
+"""For each baseline. The latest attempts alone may be those of an unusually good day."""
+RECOVERED = 3.0
+
+_LOOKS = np.geomspace(FEWEST_PEOPLE, 4_000, 36).round().astype(np.int64)
+"""After so many attempts a beginning is judged. By the last, drift outweighs chance."""
+_RECOVERY_LOOKS = (40, 80, 160, 320, 640, 1_280)
+_LATEST = 300
+_WEEK_MS = 7 * DAY_MS
+_USUAL_DRIFT, _LEAST_DRIFT = 0.04, 0.025
+"""Near a rate of a half, 0.04 is four points."""
+_WEIGHT_OF_USUAL_DRIFT = 6
+_BLOCK, _BLOCK_MS = 100, 4 * HOUR_MS
+_QUARTILE_OF_DIFFERENCES = 0.4506
+"""Between two draws from a standard normal distribution."""
+_AS_LIKELY, _FAR_LIKELIER = 3.0, 7.0
+"""Differences in log likelihood."""
+_SERVED_SHARE, _CANARY_SHARE = 0.2, 0.05
+_LEAST_PATIENCE_MS = 60_000
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """At one task, in the order in which they began. People and versions are numbers."""
+
+    row: Ints
+    """Lets the caller find what else it knows of an attempt."""
+    began_ms: Ints
+    last_ms: Ints
+    duration_ms: Ints
+    person: Ints
+    version: Ints
+    imported: Mask
+    finished: Mask
+    good: Mask
+    """It succeeded or, where a friction is watched, it did not meet that."""
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def __getitem__(self, which: Any) -> Self:
+        return type(self)(*(getattr(self, one.name)[which] for one in fields(self)))
+
+
+class Share(NamedTuple):
+    good: int
+    people: int
+
+    @classmethod
+    def of(cls, attempts: Attempts, good: Mask | None = None) -> Self:
+        """Each person has one vote, by their first attempt."""
+        _, firsts = np.unique(attempts.person, return_index=True)
+        return cls(int((attempts.good if good is None else good)[firsts].sum()), len(firsts))
+
+    @property
+    def rate(self) -> float:
+        return self.good / self.people if self.people else 0
+
+
+@dataclass(frozen=True)
+class Fall:
+    before: Attempts
+    after: Attempts
+    """Both are finished."""
+    version: int
+    """The likeliest to have brought it or, with no suspects, the one that was running."""
+    suspects: tuple[int, ...] = ()
+    """In order of arrival. They are several where each was too short-lived to be judged alone."""
+    previous: int | None = None
+    """What ran before the suspects."""
+
+    @property
+    def began_ms(self) -> int:
+        return int(self.after.began_ms.min())
+
+
+def standard_errors(before: Any, after: Any, drift_variance: Any) -> Any:
+    """How far `after` lies below `before`. Each is a `Share`, or a pair of arrays."""
+    (high, high_variance), (low, low_variance) = _angle(*before), _angle(*after)
+    return (high - low) / np.sqrt(high_variance + low_variance + drift_variance)
+
+
+def find_fall(attempts: Attempts, now_ms: int, since_ms: int = 0) -> Fall | None:
+    """The clearest fall that began after `since_ms`, among attempts that were not imported."""
+    if attempts.imported.all():
+        return None
+    by_time = _capped(_current(attempts))
+    by_time = by_time[_is_telling(by_time, now_ms)]
+    if len(by_time) < 2 * FEWEST_PEOPLE or by_time.imported.all():
+        return None
+    by_version = by_time[np.argsort(_arrivals(by_time), kind="stable")]
+    live = by_time[~by_time.imported]
+    drift = _drift(by_time)
+    # An import may count in another way, so only a new version is compared with one.
+    ways = (
+        (by_version, _version_starts(by_version, since_ms), CLEAR),
+        (live, _hour_starts(live, since_ms), CLEAR_WITHOUT_A_VERSION),
+    )
+    for ordered, starts, clear in ways:
+        for before, after in _clear_falls(ordered, starts, clear, drift, now_ms):
+            if fall := _located(by_time, before, after, since_ms):
+                return fall
+    return None
+
+
+def recovery(
+    attempts: Attempts, now_ms: int, usual: Share, fallen: Share, began_ms: int, version: int | None
+) -> Share | None:
+    """The latest people, once they are clearly above the fall and most of the way back."""
+    attempts = _capped(_current(attempts))
+    if not len(attempts):
+        return None
+    drift, arrivals = _drift(attempts[attempts.finished]), _arrivals(attempts)
+    is_old_enough = attempts.began_ms <= now_ms - _patience(attempts)
+    kept = (attempts.began_ms >= began_ms) & ~attempts.imported & is_old_enough
+    # While a canary still runs, the others' success says nothing of it. After a rollback it does.
+    affected = arrivals >= arrivals[attempts.version == version].min(initial=2**62)
+    if kept.any() and affected[kept][-_LATEST // 3 :].mean() >= _CANARY_SHARE:
+        kept &= affected
+    since = attempts[kept]
+    for size in _RECOVERY_LOOKS:
+        latest = since[-size:]
+        share = Share.of(latest, latest.good & latest.finished)
+        if (
+            share.people >= FEWEST_PEOPLE
+            and share.rate >= usual.rate - (usual.rate - fallen.rate) / 3
+            and standard_errors(share, fallen, drift**2) >= RECOVERED
+        ):
+            return Share.of(latest[latest.finished])
+    return None
+
+
+def _angle(good: Any, size: Any) -> tuple[Any, Any]:
+    """With its variance, by Anscombe's form, which also holds for few people and extreme rates."""
+    return np.arcsin(np.sqrt((good + 3 / 8) / (size + 3 / 4))), 1 / (4 * size + 2)
+
+
+def _arrivals(attempts: Attempts) -> Ints:
+    """For each attempt, the position of the first on its version."""
+    _, firsts, which = np.unique(attempts.version, return_index=True, return_inverse=True)
+    return firsts[which]
+
+
+def _current(attempts: Attempts) -> Attempts:
+    """Without old tabs: attempts on an earlier version, in an hour when a later one was served."""
+    size, arrivals = len(attempts), _arrivals(attempts)
+    _, hours, totals = np.unique(
+        attempts.began_ms // HOUR_MS, return_inverse=True, return_counts=True
+    )
+    pairs, counts = np.unique(hours * size + arrivals, return_counts=True)
+    served = pairs[counts >= _SERVED_SHARE * totals[pairs // size]]
+    newest = np.zeros(len(totals), np.int64)
+    np.maximum.at(newest, served // size, served % size)
+    return attempts[(arrivals >= newest[hours]) | (np.arange(size) < newest[hours])]
+
+
+def _capped(attempts: Attempts) -> Attempts:
+    """Of somebody with far more attempts than the others, only a few, evenly spread."""
+    _, who, counts = np.unique(attempts.person, return_inverse=True, return_counts=True)
+    most = rates.cap(dict(enumerate(np.bincount(counts).tolist())), rates.LOWEST_CAP)
+    kept = np.ones(len(attempts), bool)
+    for heavy in np.flatnonzero(counts > most):
+        own = np.flatnonzero(who == heavy)
+        kept[own] = False
+        kept[own[np.linspace(0, len(own) - 1, most).astype(int)]] = True
+    return attempts[kept]
+
+
+def _patience(attempts: Attempts) -> int:
+    """How long nearly every success takes."""
+    durations = attempts.duration_ms[attempts.good & attempts.finished]
+    return max(_LEAST_PATIENCE_MS, int(np.quantile(durations, 0.95)) if len(durations) else 0)
+
+
+def _is_telling(attempts: Attempts, now_ms: int) -> Mask:
+    """Successes end sooner than most failures, and later than some.
+
+    So an attempt counts only once it has had time to succeed. If it is unfinished then, and the
+    person is still at it, it gets the benefit of the doubt. If they are not, it waits.
+    """
+    limit = now_ms - _patience(attempts)
+    return (attempts.began_ms <= limit) & (attempts.finished | (attempts.last_ms > limit))
+
+
+def _drift(attempts: Attempts) -> float:
+    """How much the rate moves by itself, beyond chance.
+
+    It is read from the smaller differences between stretches, which a real change leaves alone.
+    """
+    hours = np.flatnonzero(np.diff(attempts.began_ms // _BLOCK_MS)) + 1
+    edges = [0]
+    for edge in (*hours.tolist(), len(attempts)):
+        if edge - edges[-1] >= _BLOCK:
+            edges.append(edge)
+    if (blocks := len(edges) - 1) < 3:
+        return _USUAL_DRIFT
+    goods = np.diff(np.append(0, np.cumsum(attempts.good))[edges])
+    angles, variances = _angle(goods, np.diff(edges))
+    differences = np.abs(np.subtract.outer(angles, angles))[np.triu_indices(blocks, 1)]
+    seen = (np.quantile(differences, 0.25) / _QUARTILE_OF_DIFFERENCES) ** 2 - variances.mean()
+    # Stretches of one day share its drift, so it is days that make the estimate good.
+    days = min(blocks - 1, np.ptp(attempts.began_ms) / DAY_MS)
+    variance = np.average([_USUAL_DRIFT**2, max(seen, 0)], weights=[_WEIGHT_OF_USUAL_DRIFT, days])
+    return max(_LEAST_DRIFT, float(np.sqrt(variance)))
+
+
+def _version_starts(by_version: Attempts, since_ms: int) -> Ints:
+    starts = np.flatnonzero(np.diff(by_version.version)) + 1
+    return starts[~by_version.imported[starts] & (by_version.began_ms[starts] >= since_ms)]
+
+
+def _hour_starts(by_time: Attempts, since_ms: int) -> Ints:
+    starts = np.flatnonzero(np.diff(by_time.began_ms // HOUR_MS)) + 1
+    return starts[by_time.began_ms[starts] >= since_ms]
+
+
+def _clear_falls(
+    ordered: Attempts, starts: Ints, clear: float, drift: float, now_ms: int
+) -> Iterator[tuple[Attempts, Attempts]]:
+    """What follows each start, beside the week before it and beside the very latest before it.
+
+    The second notices that a recent gain has been lost. All are judged at once by their attempts,
+    and the few that pass are judged again by their people, so that no one person makes a fall.
+    """
+    starts = starts[starts >= FEWEST_PEOPLE]
+    times, moments = np.sort(ordered.began_ms), ordered.began_ms[starts]
+    earlier = np.searchsorted(times, moments)
+    in_week = earlier - np.searchsorted(times, moments - _WEEK_MS)
+    lengths = np.minimum(starts, [np.maximum(in_week, _LATEST), np.full(len(starts), _LATEST)])
+    days = np.clip((moments - times[np.maximum(0, earlier - lengths)]) / DAY_MS, 1, 7)
+    drifts = drift**2 * (1 + 1 / days)
+
+    known = ordered.good & ordered.finished
+    hoped = ordered.good | ~ordered.finished | ordered.imported
+    knowns, hopes = np.append(0, np.cumsum(known)), np.append(0, np.cumsum(hoped))
+    ends = np.minimum(starts[:, None] + _LOOKS, len(ordered))
+    sizes = ends - starts[:, None]
+    scores = standard_errors(
+        ((knowns[starts] - knowns[starts - lengths])[..., None], lengths[..., None]),
+        (hopes[ends] - hopes[starts, None], sizes),
+        drifts[..., None],
+    )
+    scores *= (sizes >= FEWEST_PEOPLE) & (ordered.began_ms[ends - 1] >= now_ms - NEWS_MS)
+    best = scores.max(axis=2, initial=0) - _STRICTER[:, None]
+    for baseline, n in sorted(np.argwhere(best >= clear), key=lambda at: -best[tuple(at)]):
+        before = slice(starts[n] - lengths[baseline, n], starts[n])
+        after = slice(starts[n], ends[n, scores[baseline, n].argmax()])
+        shares = Share.of(ordered[before], known[before]), Share.of(ordered[after], hoped[after])
+        is_enough = min(share.people for share in shares) >= FEWEST_PEOPLE
+        score = standard_errors(*shares, drifts[baseline, n]) - _STRICTER[baseline]
+        if is_enough and score >= clear:
+            yield ordered[before], ordered[after]
+
+
+def _located(by_time: Attempts, before: Attempts, after: Attempts, since_ms: int) -> Fall | None:
+    """Where it most likely began: with one of the versions, or at a moment when none arrived."""
+    by_time = by_time[by_time.finished]
+    upto = by_time[by_time.began_ms <= after.began_ms.max()]
+    usual, fallen = (_rate(side[side.finished]) for side in (before, after))
+    odds = np.where(upto.good, np.log(fallen / usual), np.log((1 - fallen) / (1 - usual)))
+
+    def evidence_from(order: Ints) -> Any:
+        return np.cumsum(odds[order][::-1])[::-1]
+
+    in_time = np.where(
+        (upto.began_ms >= since_ms) & ~upto.imported, evidence_from(np.arange(len(upto))), -np.inf
+    )
+    order = np.argsort(_arrivals(upto), kind="stable")
+    by_version = upto[order]
+    starts = _version_starts(by_version, since_ms)
+    evidence = evidence_from(order)[starts]
+    if evidence.max(initial=-np.inf) <= in_time.max() - _FAR_LIKELIER:
+        start = int(in_time.argmax())
+        running = int(np.bincount(upto.version[start:][:FEWEST_PEOPLE]).argmax())
+        return _fall(Fall(_baseline(upto[:start], before), upto[start:], running))
+    start = starts[evidence.argmax()]
+    likely = starts[evidence >= evidence.max() - _AS_LIKELY]
+    suspects = by_version.version[starts[(starts >= likely[0]) & (starts <= likely[-1])]]
+    lead_up = upto[: order[likely[0]]].version[-FEWEST_PEOPLE:]
+    return _fall(
+        Fall(
+            _baseline(by_version[:start], before),
+            by_version[start:],
+            int(by_version.version[start]),
+            tuple(suspects.tolist()),
+            _newest(upto, lead_up),
+        )
+    )
+
+
+def _rate(attempts: Attempts) -> float:
+    """Never 0 or 1."""
+    return float((attempts.good.sum() + 0.5) / (len(attempts) + 1))
+
+
+def _baseline(earlier: Attempts, before: Attempts) -> Attempts:
+    return earlier[-len(before) :]
+
+
+def _newest(by_time: Attempts, versions: Ints) -> int:
+    return int(by_time.version[_arrivals(by_time)[np.isin(by_time.version, versions)].max()])
+
+
+def _fall(fall: Fall) -> Fall | None:
+    before, after = Share.of(fall.before), Share.of(fall.after)
+    return fall if after.people and before.rate > after.rate else None

@@ -1,0 +1,71 @@
+"""Recent attempts as columns, for rules that follow a rate from one attempt to the next."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from mutations.observations.queries.selection import SelectedRows
+from mutations.observations.queries.trends import shows
+from mutations.observations.rules import rates
+from mutations.observations.rules.attempts import IDLE_MS
+from mutations.observations.rules.events import DAY_MS
+from mutations.observations.rules.evidence import Signal
+from mutations.observations.rules.windows import HOUR_MS
+
+MAX_SIGNALS = 60
+IN_A_STRETCH = 300
+"""Of one version. Beyond so many, a rate's drift outweighs its chance."""
+
+
+def usual_delay(rows: SelectedRows, task: str) -> int:
+    """Within which most of a task's successes come. Whole hours, so that it seldom moves."""
+    [delay] = rows.engine.one(
+        f"SELECT quantile_disc(duration_ms, {rates.USUAL_DELAY}) FROM timed "
+        "WHERE task = ? AND outcome = 'success'",
+        task,
+    )
+    return -(-max(IDLE_MS, int(delay or 0)) // HOUR_MS) * HOUR_MS
+
+
+def first_of_each_day(
+    rows: SelectedRows, task: str, signals: Sequence[Signal], since_ms: int, within_ms: int | None
+) -> dict[str, Any]:
+    """Each person's first attempt on each day and version, in order. Empty if there is none.
+
+    Where there are many, people are drawn by lot, and the older the stretch, the longer it is.
+    With `within_ms` an attempt is decided at that age, and not when its window closes.
+    `met` has a bit for each of the `signals` that an attempt shows.
+    """
+    engine, now = rows.engine, rows.now_ms - (within_ms or 0)
+    succeeded, finished = "standing = 'success'", "finished"
+    if within_ms:
+        succeeded, finished = f"{succeeded} AND duration_ms <= {within_ms:d}", "true"
+    met = " + ".join(
+        f"(coalesce({shows(rows, one)}, false)::BIGINT << {n})"
+        for n, one in enumerate(signals[:MAX_SIGNALS])
+    )
+    stretch = f"""began_ms - began_ms % CASE
+        WHEN began_ms > {now - 2 * HOUR_MS:d} THEN {HOUR_MS // 12}
+        WHEN began_ms > {now - 2 * DAY_MS:d} THEN {HOUR_MS} ELSE {6 * HOUR_MS} END"""
+    batches = engine.batches(
+        f"""
+        SELECT began_ms, last_ms, duration_ms, person_key AS person, version, imported,
+            {finished} AS finished, {succeeded} AS succeeded, stage, last_route, {met or 0} AS met
+        FROM (
+            FROM timed WHERE task = {engine.bind(task)} AND standing <> 'unknown'
+                AND began_ms BETWEEN {since_ms:d} AND {now:d}
+            QUALIFY row_number() OVER (
+                PARTITION BY person_key, version, began_ms // {DAY_MS} ORDER BY began_ms, number
+            ) = 1
+        )
+        QUALIFY row_number() OVER (
+            PARTITION BY version, {stretch} ORDER BY hash(person_key, began_ms)
+        ) <= {IN_A_STRETCH}
+        ORDER BY began_ms, person_key, version
+        """
+    )
+    if not (found := [batch for batch in batches if len(batch)]):
+        return {}
+    table = pa.Table.from_batches(found)
+    return {name: table[name].to_numpy() for name in table.column_names}
