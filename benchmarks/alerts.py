@@ -13,6 +13,7 @@ import secrets
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.random import Generator
 
 from mutations.alerts.rules.falls import EVERY_MS, HISTORY_MS, Attempts, find_fall
 from mutations.observations.rules.attempts import IDLE_MS
@@ -39,7 +40,15 @@ class World:
         return replace(seen, finished=finished, good=seen.good & finished, last_ms=last_ms)
 
 
-def simulate(rng, days, traffic, drift, rate, falls_to=None, versions=True) -> World:
+def simulate(
+    rng: Generator,
+    days: int,
+    traffic: int,
+    drift: float,
+    rate: float,
+    falls_to: float | None = None,
+    versions: bool = True,
+) -> World:
     """With `falls_to`, a deployment on the first day after the lead-in brings that rate."""
     hours = rng.uniform(8, 19, (days, DEPLOYMENTS_A_DAY)) + 24 * np.arange(days)[:, None]
     deployed = np.sort(hours.ravel()) * HOUR_MS
@@ -70,19 +79,21 @@ def simulate(rng, days, traffic, drift, rate, falls_to=None, versions=True) -> W
     return World(Attempts(*columns)[order], known[order], int(deployed[culprit - 1]), culprit)
 
 
-def false_alerts(rng, traffic, drift, every_hours) -> int:
-    """In a month of ten tasks. Each check judges every stretch that ended in the last three days."""
+def false_alerts(rng: Generator, traffic: int, drift: float, every_hours: int) -> int:
+    """In a month of ten tasks. A check judges all of the last week, so few are needed."""
     raised = 0
     for rate in np.linspace(0.15, 0.9, TASKS):
-        world, since = simulate(rng, LEAD_IN + MONTH, traffic, drift, rate), 0
-        for now in range(LEAD_IN * DAY_MS, (LEAD_IN + MONTH) * DAY_MS, every_hours * HOUR_MS):
+        world, since = simulate(rng, LEAD_IN + MONTH, traffic, drift, rate), LEAD_IN * DAY_MS
+        for now in range((LEAD_IN + MONTH) * DAY_MS, since, -every_hours * HOUR_MS)[::-1]:
             if find_fall(world.seen_at(now), now, since):
                 raised, since = raised + 1, now
     return raised
 
 
-def detection(rng, traffic, drift, falls_to, versions) -> tuple[float, float, bool]:
-    """The finished attempts and the minutes until the alert, and whether it names the culprit."""
+def detection(
+    rng: Generator, traffic: int, drift: float, falls_to: float, versions: bool
+) -> tuple[float, float, bool]:
+    """The finished attempts and the minutes until the alert, and whether it names the commit."""
     days = LEAD_IN + 2 + 400 // traffic
     world = simulate(rng, days, traffic, drift, 0.6, falls_to, versions)
     ends = np.sort(world.known_ms[world.attempts.began_ms >= world.changed_ms])
@@ -91,7 +102,8 @@ def detection(rng, traffic, drift, falls_to, versions) -> tuple[float, float, bo
     for now in np.unique(ends[20:1_000:5] + (phase - ends[20:1_000:5]) % EVERY_MS).tolist():
         if fall := find_fall(world.seen_at(now), now, world.changed_ms - DAY_MS):
             minutes = (now - world.changed_ms) / 60_000
-            return np.searchsorted(ends, now, "right"), minutes, world.culprit in fall.suspects
+            is_named = bool(fall.suspects) and fall.previous < world.culprit <= max(fall.suspects)
+            return np.searchsorted(ends, now, "right"), minutes, is_named
     return np.inf, np.inf, False
 
 
@@ -102,13 +114,13 @@ def main() -> None:
     parser.add_argument("--traffic", type=int, nargs="+", default=[30, 300, 3_000])
     parser.add_argument("--drift", type=float, nargs="+", default=[0.1, 0.2])
     parser.add_argument("--falls-to", type=float, default=0.15)
-    parser.add_argument("--every-hours", type=int, default=11, help="between harmless checks")
+    parser.add_argument("--every-hours", type=int, default=23, help="between harmless checks")
     parser.add_argument("--no-versions", action="store_true", help="in the runs with a fall")
     parser.add_argument("--seed", type=int, default=secrets.randbits(32))
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
     print(f"Seed {options.seed}, {options.months} months, {options.runs} falls")
-    print("attempts/day  drift  false/month  within 100  median  minutes  culprit named")
+    print("attempts/day  drift  false/month  within 100  median  minutes   commit named")
     for traffic in options.traffic:
         for drift in options.drift:
             world = rng, traffic, drift

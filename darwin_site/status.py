@@ -16,6 +16,7 @@ from darwin_site.jobs import status as jobs
 from harness import status as harness
 from intake import status as intake
 from learning import status as learning
+from mutations.alerts import status as alerts
 from mutations.delivery import status as delivery
 from mutations.demo import status as demo
 from mutations.genome import status as genome
@@ -30,7 +31,7 @@ from vault.retrieval import status as retrieval
 
 HOME_ITEMS: list[Callable[[User], Iterable[HomeItem]]] = [
     audit.home_items,
-    partial(jobs.home_items, shown_elsewhere=["delivery.", "actions.", "harness."]),
+    partial(jobs.home_items, shown_elsewhere=["delivery.", "actions.", "harness.", "alerts."]),
     targets.home_items,
     observations.home_items,
     portfolio.home_items,
@@ -55,6 +56,7 @@ HEALTH_CHECKS: list[Callable[[], Iterable[Diagnosis]]] = [
     backups.health_checks,
     targets.health_checks,
     observations.health_checks,
+    alerts.health_checks,
     delivery.health_checks,
     status.health_checks,
     harness.health_checks,
@@ -69,6 +71,7 @@ METRICS: list[Callable[[], Iterable[Metric]]] = [
     gateway.metrics,
     backups.metrics,
     observations.metrics,
+    alerts.metrics,
 ]
 
 

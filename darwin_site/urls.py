@@ -41,6 +41,7 @@ urlpatterns = [
     path("t/<slug:slug>/guards/", include("mutations.guards.urls")),
     path("t/<slug:slug>/setup/test/", include("mutations.rehearsals.urls")),
     path("t/<slug:slug>/genome/", include("mutations.genome.urls")),
+    path("t/<slug:slug>/observations/alerts/", include("mutations.alerts.urls")),
     path("t/<slug:slug>/notices/", include("mutations.notices.urls")),
     path("t/<slug:slug>/memory/", include("mutations.memory.urls")),
     path("", include("mutations.demo.urls")),

@@ -13,6 +13,7 @@ from datetime import datetime
 
 from darwin_site.access.actors import Actor
 from darwin_site.jobs.engine import JobRun
+from mutations.alerts.models import Alert, Digest
 from mutations.delivery.models import Execution
 from mutations.delivery.queries import changes_from
 from mutations.delivery.services import executions, issues
@@ -57,6 +58,17 @@ def send_friction(webhook: Webhook, title: str, body: str, path: str) -> str:
 def after_return(friction: Friction, title: str, figures: str) -> None:
     """One that was fixed or dismissed has come back."""
     triggers.friction_returned(friction, title, figures)
+
+
+# Watching
+
+
+def after_alert(alert: Alert) -> None:
+    triggers.alert_raised(alert)
+
+
+def after_digest(digest: Digest) -> None:
+    triggers.digest_written(digest)
 
 
 # Proposing

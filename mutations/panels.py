@@ -6,6 +6,7 @@ from django import template
 from django.template import RequestContext
 
 from darwin_site.access.http import SignedInRequest
+from mutations.alerts import views as alerts
 from mutations.delivery.fixes import views as fixes
 from mutations.delivery.models import Round
 from mutations.frictions.models import Friction
@@ -23,6 +24,17 @@ register = template.Library()
 def regression_banner(context: RequestContext, target: Target | None = None) -> str:
     """Above every page of a target. With none, it stands for all of them."""
     return notices.regression_banner(cast(SignedInRequest, context.request), target)
+
+
+@register.simple_tag(takes_context=True)
+def home_alerts(context: RequestContext) -> str:
+    return alerts.home_alerts(cast(SignedInRequest, context.request))
+
+
+@register.simple_tag(takes_context=True)
+def home_targets(context: RequestContext) -> str:
+    """Each task's trend, and the costliest open frictions."""
+    return alerts.home_targets(cast(SignedInRequest, context.request))
 
 
 @register.simple_tag(takes_context=True)

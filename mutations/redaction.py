@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from harness.models import TaskContract
 from harness.rules.contract import Contract
+from mutations.alerts.models import Watch
 from mutations.delivery.actions.models import Dispatch
 from mutations.delivery.models import Round
 from mutations.delivery.states import WORKING
@@ -46,6 +47,7 @@ def redact_changes(target: Target, redaction: Redaction) -> int:
         return redact_rows(rows, redaction, *fields, rewrite=redaction.code)
 
     PairResult.objects.filter(evolved__target=target).delete()  # They can be worked out again.
+    Watch.objects.filter(target=target).delete()
     manifests = target.manifests.all()
     rounds = Round.objects.filter(execution__target=target)
     trials = Trial.objects.filter(execution__target=target)
@@ -62,6 +64,8 @@ def redact_changes(target: Target, redaction: Redaction) -> int:
         + code(trials, "problem", "output")
         + code(Comparison.objects.filter(trial__in=trials), "problem")
         + words(Override.objects.filter(trial__in=trials), "reason")
+        + words(target.alerts.all(), "finding_data")
+        + words(target.digests.all(), "week_data")
         + words(Notice.objects.filter(target=target), "title", "body")
         + redact_records(outcomes, redaction, OutcomeDocument, _OUTCOME_KEYS)
         + redact_records(drafts, redaction, Contract, {"value", "name"})

@@ -176,6 +176,10 @@ WORDINGS = {
     "notice.tested": "sent a test notice of the target {target} to {it}",
     "outcome.rolled_back": "marked {it} as rolled back",
     "outcome.stored": "stored {it}",
+    "alert.raised": "raised {it}",
+    "alert.acknowledged": "acknowledged {it}",
+    "alert.resolved": "resolved {it}, as the figures recovered",
+    "alert.lapsed": "let {it} lapse",
     "regression.kept": "kept {it} in spite of its regression",
     "webhook.added": "added {it} to the target {target}[, for {kinds:words}]",
     "webhook.removed": "removed a webhook from the target {target}",
@@ -325,6 +329,7 @@ def _change(path: str = "") -> Expression:
 NAMINGS = {
     PERSON: Naming("", F("username")),
     "access.apitoken": Naming("the API token", F("label")),
+    "alerts.alert": Naming("an alert about", F("task")),
     "delivery.execution": Naming("the change", _change()),
     "experiments.experiment": Naming("the experiment", F("key")),
     "frictions.friction": Naming("the friction", F("key")),

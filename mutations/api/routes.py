@@ -9,13 +9,14 @@ from ninja import Query, Router
 from pydantic import BaseModel
 
 from darwin_site.access.http import SignedInRequest
-from mutations.api import queries
+from mutations.api import alerts, queries
 
 Reader = Callable[..., BaseModel]
 
 ROUTES: dict[str, Reader] = {
     "/targets": queries.list_targets,
     "/targets/{target}/frictions": queries.list_frictions,
+    "/targets/{target}/alerts": alerts.list_alerts,
     "/targets/{target}/funnel": queries.get_funnel,
     "/targets/{target}/packs": queries.list_packs,
     "/targets/{target}/packs/{pack_id}": queries.get_pack,

@@ -30,6 +30,6 @@ class WebhookForm(forms.Form):
     kinds = forms.MultipleChoiceField(
         label="Post when",
         choices=CHOSEN_KINDS,
-        initial=[Kind.REGRESSION, Kind.VERDICT],
+        initial=[Kind.ALERT, Kind.REGRESSION, Kind.VERDICT, Kind.DIGEST],
         widget=forms.CheckboxSelectMultiple,
     )

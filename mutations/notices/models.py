@@ -8,6 +8,7 @@ from mutations.targets.models import Target
 
 
 class Kind(models.TextChoices):
+    ALERT = "alert", "A task falls, or a costly friction appears"
     REGRESSION = "regression", "A change regresses"
     VERDICT = "verdict", "A verdict arrives"
     REVIEW = "review", "A review waits"
@@ -15,6 +16,7 @@ class Kind(models.TextChoices):
     SILENCE = "silence", "Events stop"
     RETURN = "return", "A friction comes back"
     FRICTION = "friction", "A friction that somebody sent"
+    DIGEST = "digest", "The weekly digest is ready"
     TEST = "test", "A test"
 
 

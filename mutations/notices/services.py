@@ -28,8 +28,9 @@ TESTS_AN_HOUR = 10
 
 
 def default_kinds(user: User) -> list[str]:
-    """Until they choose, those who can roll a change back hear when one regresses."""
-    return [Kind.REGRESSION.value] if user.has_role(Role.REVIEWER) else []
+    """Until they choose, people hear of what their role can act on."""
+    roles = {Kind.ALERT: Role.OPERATOR, Kind.DIGEST: Role.OPERATOR, Kind.REGRESSION: Role.REVIEWER}
+    return [kind.value for kind, role in roles.items() if user.has_role(role)]
 
 
 @transaction.atomic

@@ -7,6 +7,7 @@ from django.utils.timesince import timesince
 
 from darwin_site.lib.wording import one_line
 from darwin_site.records import new_public_id
+from mutations.alerts.models import Alert, Digest
 from mutations.delivery.models import Execution
 from mutations.frictions.models import Friction
 from mutations.genome.models import Outcome, OutcomeStatus
@@ -14,8 +15,43 @@ from mutations.notices import rules
 from mutations.notices.models import Kind, Webhook
 from mutations.notices.services import announce, delivery_key, queue, reword
 from mutations.observations.queries.events import live_traffic
+from mutations.observations.queries.versions import Versions
 from mutations.observations.rules.events import from_ms, to_ms
 from mutations.targets.models import Target
+
+COMMITS_NAMED = 3
+
+
+def alert_raised(alert: Alert) -> None:
+    found, cause = alert.finding, "No new version explains it."
+    if found.suspects:
+        near = ", or a version close to it" * (len(found.suspects) > 1)
+        cause = f"It came with {Versions(alert.target).label(alert.app_version)}{near}."
+    named = [f"{one.sha[:7]} {one_line(one.subject, 50)}".strip() for one in found.commits]
+    more = " and others" * (len(named) > COMMITS_NAMED)
+    commits = f"Commits: {'; '.join(named[:COMMITS_NAMED])}{more}." if named else ""
+    friction = found.friction.sentence if found.friction else ""
+    announce(
+        alert.target,
+        Kind.ALERT,
+        alert.public_id,
+        title=str(alert),
+        body=" ".join([cause, alert.place, friction, commits, alert.figures]),
+        link_label="See the alert",
+        path=alert.get_absolute_url(),
+    )
+
+
+def digest_written(digest: Digest) -> None:
+    announce(
+        digest.target,
+        Kind.DIGEST,
+        digest.monday.isoformat(),
+        title=f"the week of {digest.monday:%-d %B}",
+        body=digest.week.summary,
+        link_label="Read the digest",
+        path=digest.get_absolute_url(),
+    )
 
 
 def outcome_stored(outcome: Outcome) -> None:

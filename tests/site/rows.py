@@ -26,6 +26,7 @@ from harness.services.credentials import set_secret
 from harness.skills.portable.redaction import Redactor
 from learning.models import Task
 from learning.stories.services import store_story
+from mutations.alerts.models import Watch
 from mutations.delivery.actions.models import CallbackSecret
 from mutations.delivery.services.previews import set_bypass
 from mutations.delivery.states import State
@@ -119,6 +120,7 @@ def target_with_rows(slug, folder):
         rows = {
             **harness,
             **_settings_rows(target),
+            **_watched_rows(target),
             "pack": pack,
             "comment": target.frictions.first().history.create(kind="commented", text=MARKUP),
             "analysis": execution.manifest.analysis,
@@ -205,6 +207,26 @@ def _settings_rows(target):
         "variable": target.variables.create(purpose="validation", name="A", encrypted_value=sealed),
         "webhook": Webhook.objects.create(target=target, label=MARKUP, encrypted_url=sealed),
         "allowance": Allowance.objects.create(target=target, document=notes),
+    }
+
+
+def _watched_rows(target):
+    now, friction = timezone.now(), {"id": "FR-0", "sentence": MARKUP}
+    rates = {"before": [60, 100], "after": [15, 100], "suspects": [MARKUP], "previous": MARKUP}
+    words = {"step": MARKUP, "friction": friction, "commits": [{"sha": "a", "subject": MARKUP}]}
+    task, today = target.study.tasks[0].id, now.date().isoformat()
+    outlook = {"evidence_class": "measured", "since": today, "until": today, "sessions": 1}
+    outlook |= {"tasks": [{"id": task, "now": [1, 2]}], "frictions": [friction]}
+    Watch.objects.create(target=target, checked_at=now, outlook_data=outlook)
+    return {
+        "alert": target.alerts.create(
+            kind="task_fall",
+            task=task,
+            friction_key="FR-0",
+            began_at=now,
+            finding_data=rates | words,
+        ),
+        "digest": target.digests.create(monday=today, week_data=outlook),
     }
 
 

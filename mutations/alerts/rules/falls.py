@@ -17,12 +17,12 @@ from mutations.observations.rules.windows import HOUR_MS
 
 EVERY_MS = 120_000
 HISTORY_MS = 28 * DAY_MS
-NEWS_MS = 3 * DAY_MS
+NEWS_MS = 7 * DAY_MS
 """A stretch of attempts that ended longer ago is not judged again."""
 FEWEST_PEOPLE = 20
 
-CLEAR = 4.0
-CLEAR_WITHOUT_A_VERSION = 4.75
+CLEAR = 4.5
+CLEAR_WITHOUT_A_VERSION = 5.25
 """In standard errors. Any hour could be a beginning, so there are more ways to be unlucky."""
 _STRICTER = np.array([0, 1.0])
 """For each baseline. The latest attempts alone may be those of an unusually good day."""
@@ -33,7 +33,7 @@ _LOOKS = np.geomspace(FEWEST_PEOPLE, 4_000, 36).round().astype(np.int64)
 _RECOVERY_LOOKS = (40, 80, 160, 320, 640, 1_280)
 _LATEST = 300
 _WEEK_MS = 7 * DAY_MS
-_USUAL_DRIFT, _LEAST_DRIFT = 0.04, 0.025
+_USUAL_DRIFT, _LEAST_DRIFT, _MORE_THAN_DRIFT = 0.04, 0.025, 0.3
 """Near a rate of a half, 0.04 is four points."""
 _WEIGHT_OF_USUAL_DRIFT = 6
 _BLOCK, _BLOCK_MS = 100, 4 * HOUR_MS
@@ -70,7 +70,7 @@ class Attempts:
 
 class Share(NamedTuple):
     good: int
-    people: int
+    size: int
 
     @classmethod
     def of(cls, attempts: Attempts, good: Mask | None = None) -> Self:
@@ -80,7 +80,7 @@ class Share(NamedTuple):
 
     @property
     def rate(self) -> float:
-        return self.good / self.people if self.people else 0
+        return self.good / self.size if self.size else 0
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ def recovery(
         latest = since[-size:]
         share = Share.of(latest, latest.good & latest.finished)
         if (
-            share.people >= FEWEST_PEOPLE
+            share.size >= FEWEST_PEOPLE
             and share.rate >= usual.rate - (usual.rate - fallen.rate) / 3
             and standard_errors(share, fallen, drift**2) >= RECOVERED
         ):
@@ -223,9 +223,12 @@ def _drift(attempts: Attempts) -> float:
     goods = np.diff(np.append(0, np.cumsum(attempts.good))[edges])
     angles, variances = _angle(goods, np.diff(edges))
     differences = np.abs(np.subtract.outer(angles, angles))[np.triu_indices(blocks, 1)]
+    if not len(differences := differences[differences < _MORE_THAN_DRIFT]):
+        return _USUAL_DRIFT
     seen = (np.quantile(differences, 0.25) / _QUARTILE_OF_DIFFERENCES) ** 2 - variances.mean()
-    # Stretches of one day share its drift, so it is days that make the estimate good.
-    days = min(blocks - 1, np.ptp(attempts.began_ms) / DAY_MS)
+    # Stretches of one day share its drift, and a small stretch shows mostly chance.
+    telling = (_USUAL_DRIFT**2 / (_USUAL_DRIFT**2 + variances.mean())) ** 2
+    days = min((blocks - 1) * telling, np.ptp(attempts.began_ms) / DAY_MS)
     variance = np.average([_USUAL_DRIFT**2, max(seen, 0)], weights=[_WEIGHT_OF_USUAL_DRIFT, days])
     return max(_LEAST_DRIFT, float(np.sqrt(variance)))
 
@@ -272,7 +275,7 @@ def _clear_falls(
         before = slice(starts[n] - lengths[baseline, n], starts[n])
         after = slice(starts[n], ends[n, scores[baseline, n].argmax()])
         shares = Share.of(ordered[before], known[before]), Share.of(ordered[after], hoped[after])
-        is_enough = min(share.people for share in shares) >= FEWEST_PEOPLE
+        is_enough = min(share.size for share in shares) >= FEWEST_PEOPLE
         score = standard_errors(*shares, drifts[baseline, n]) - _STRICTER[baseline]
         if is_enough and score >= clear:
             yield ordered[before], ordered[after]
@@ -280,7 +283,7 @@ def _clear_falls(
 
 def _located(by_time: Attempts, before: Attempts, after: Attempts, since_ms: int) -> Fall | None:
     """Where it most likely began: with one of the versions, or at a moment when none arrived."""
-    by_time = by_time[by_time.finished]
+    by_time, since_ms = by_time[by_time.finished], max(since_ms, int(before.began_ms.min()))
     upto = by_time[by_time.began_ms <= after.began_ms.max()]
     usual, fallen = (_rate(side[side.finished]) for side in (before, after))
     odds = np.where(upto.good, np.log(fallen / usual), np.log((1 - fallen) / (1 - usual)))
@@ -329,4 +332,4 @@ def _newest(by_time: Attempts, versions: Ints) -> int:
 
 def _fall(fall: Fall) -> Fall | None:
     before, after = Share.of(fall.before), Share.of(fall.after)
-    return fall if after.people and before.rate > after.rate else None
+    return fall if after.size and before.rate > after.rate else None
