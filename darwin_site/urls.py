@@ -4,13 +4,14 @@ The first match wins. The vault's `v1/` and `api/` refuse all else beneath them,
 """
 
 from django.contrib import admin
-from django.urls import include, path
+from django.urls import include, path, re_path
 
 from darwin_site.access import api as access_api
 from darwin_site.api import api
 from darwin_site.core.api import urls_of
 from darwin_site.core.views import home
 from darwin_site.search import search
+from darwin_site.mcp.views import mcp
 from learning.api import routes as learning_api
 from mutations.api import routes as loop_api
 
@@ -54,5 +55,6 @@ urlpatterns = [
     path("vault/", include("vault.answers.urls")),
     path("vault/evaluations/", include("vault.evaluation.urls")),
     path("", include("vault.api.urls")),
+    re_path("^mcp/?$", mcp, name="mcp"),
     path("api/", urls_of(api, API_ROUTERS)),
 ]

@@ -40,6 +40,7 @@ from darwin_site.core.concurrency import editing, lock, require_as_shown, saving
 from darwin_site.errors import Refusal
 from darwin_site.lib.addresses import dashboard_url
 from darwin_site.lib.responses import page_of
+from darwin_site.mcp import clients
 
 SSO_ATTEMPT_LIFE = timedelta(minutes=10)
 SSO_LOGIN_LIFE = timedelta(hours=12)  # groups are read only at sign-in
@@ -107,7 +108,14 @@ def account(request: SignedInRequest) -> HttpResponse:
             secret = services.create_token(request.user, request.user, **form.cleaned_data)
             form = TokenForm()
     live = request.user.tokens.live(timezone.now())
-    context = {"form": form, "secret": secret, "tokens": live, "provider": settings.DARWIN_OIDC}
+    context = {
+        "form": form,
+        "secret": secret,
+        "tokens": live,
+        "provider": settings.DARWIN_OIDC,
+        "mcp_address": (address := dashboard_url(reverse("mcp"))),
+        "clients": clients.setups(address, secret),
+    }
     return render(request, "access/account.html", context)
 
 

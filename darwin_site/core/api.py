@@ -24,10 +24,10 @@ def urls_of(api: NinjaAPI, routers: list[Router]) -> Urls:
     for router in routers:
         api.add_router("", router)
     api.add_exception_handler(Refusal, _refused)
-    api.add_exception_handler(AuthenticationError, _unknown_caller)
+    api.add_exception_handler(AuthenticationError, unknown_caller)
     api.add_exception_handler(ValidationError, _invalid)
     api.add_exception_handler(HttpError, _unreadable)
-    api.add_exception_handler(RequestDataTooBig, _too_large)
+    api.add_exception_handler(RequestDataTooBig, too_large)
     api.add_exception_handler(Http404, _missing)
     patterns, app_name, namespace = api.urls
     nothing = csrf_exempt(_missing)
@@ -39,45 +39,51 @@ def urls_of(api: NinjaAPI, routers: list[Router]) -> Urls:
     return patterns, app_name, namespace
 
 
-def _error(status: int, code: str, message: str) -> HttpResponse:
+def error(status: int, code: str, message: str) -> HttpResponse:
     return JsonResponse(Refusal(code, message).as_json(), status=status)
 
 
 def _refused(request: HttpRequest, refusal: Any) -> HttpResponse:
     record_refusal(request, refusal)
-    return _error(refusal.status, refusal.code, refusal.message)
+    return error(refusal.status, refusal.code, refusal.message)
 
 
-def _unknown_caller(request: HttpRequest, error: Any) -> HttpResponse:
+def unknown_caller(request: HttpRequest, cause: Any = None) -> HttpResponse:
     message = "Send `Authorization: Bearer TOKEN`. Make a token on your account page."
-    response = _error(401, "unauthenticated", message)
+    response = error(401, "unauthenticated", message)
     response["WWW-Authenticate"] = "Bearer"
     return response
 
 
-def _invalid(request: HttpRequest, error: Any) -> HttpResponse:
-    problem = error.errors[0]
+def _invalid(request: HttpRequest, cause: Any) -> HttpResponse:
+    problem = cause.errors[0]
     place, *path = problem["loc"]
     field = ".".join(map(str, path[1:] if place == "body" else path))[:200] or place
     message = f"{field}: {problem['msg'].removeprefix('Value error, ')}"
     return _refused(request, Refusal("invalid_request", message))
 
 
-def _unreadable(request: HttpRequest, error: Any) -> HttpResponse:
-    if isinstance(error.__cause__, Refusal):  # django-ninja wraps whatever the parser raises
-        return _refused(request, error.__cause__)
-    return _error(error.status_code, "invalid_request", str(error))
+def _unreadable(request: HttpRequest, cause: Any) -> HttpResponse:
+    if isinstance(cause.__cause__, Refusal):  # django-ninja wraps whatever the parser raises
+        return _refused(request, cause.__cause__)
+    return error(cause.status_code, "invalid_request", str(cause))
 
 
-def _too_large(request: HttpRequest, error: Any) -> HttpResponse:
+def too_large(request: HttpRequest, cause: Any = None) -> HttpResponse:
     message = f"The body is over the limit of {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes."
-    return _error(413, "body_too_large", message)
+    return error(413, "body_too_large", message)
 
 
-def _missing(request: HttpRequest, error: Any = None) -> HttpResponse:
+def wrong_method(allowed: str) -> HttpResponse:
+    response = error(405, "method_not_allowed", f"This address takes {allowed}.")
+    response["Allow"] = allowed
+    return response
+
+
+def _missing(request: HttpRequest, cause: Any = None) -> HttpResponse:
     top = request.path.split("/")[1]
     message = f"There is nothing at this address. /{top}/openapi.json lists the routes."
-    return _error(404, "not_found", message)
+    return error(404, "not_found", message)
 
 
 def _naming_its_methods(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
@@ -87,9 +93,7 @@ def _naming_its_methods(view: Callable[..., HttpResponse]) -> Callable[..., Http
     def checked(request: HttpRequest, **path: str) -> HttpResponse:
         response = view(request, **path)
         if response.status_code == 405:
-            allowed = ", ".join(sorted(response["Allow"].split(", ")))
-            response = _error(405, "method_not_allowed", f"This address takes {allowed}.")
-            response["Allow"] = allowed
+            return wrong_method(", ".join(sorted(response["Allow"].split(", "))))
         return response
 
     return checked

@@ -48,13 +48,16 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     return render(request, "refused.html", {"message": message}, status=403)
 
 
+def own_origins(request: HttpRequest) -> list[str]:
+    return [f"{request.scheme}://{request.get_host()}", *settings.CSRF_TRUSTED_ORIGINS]
+
+
 def is_from_our_page(request: HttpRequest) -> bool:
     """A browser sets `Origin`, so no other site can have its own form offered for sending."""
     view = request.resolver_match.func if request.resolver_match else None
-    ours = [f"{request.scheme}://{request.get_host()}", *settings.CSRF_TRUSTED_ORIGINS]
     return (
         request.method == "POST"
-        and request.headers.get("Origin") in ours
+        and request.headers.get("Origin") in own_origins(request)
         and "CSRF_COOKIE" in request.META  # without it the body is never read
         and getattr(view, "login_required", True)
         and not getattr(view, "csrf_exempt", False)

@@ -19,7 +19,7 @@ from darwin_site.lib.addresses import dashboard_url, ingest_host, preview_host
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
-TOKEN_ROUTES = ("/api/", "/v1/", "/metrics", "/healthz/")
+TOKEN_ROUTES = ("/api/", "/v1/", "/mcp", "/metrics", "/healthz/")
 POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
     "form-action 'self'; frame-ancestors 'none'"

@@ -175,7 +175,7 @@ class Caller:
         return answer
 
     def _call(self, row, answer):
-        tool = server._as_owner_of(self.token, self.tools[row.address])
+        tool = server._as_owner_of(lambda: self.token, self.tools[row.address])
         result = tool(**json.loads(row.body or "{}"))
         answer.text = to_json(result, indent=1, fallback=str).decode()
         if not getattr(result, "is_error", False):
