@@ -10,8 +10,8 @@ from darwin_site.access import api as access_api
 from darwin_site.api import api
 from darwin_site.core.api import urls_of
 from darwin_site.core.views import home
-from darwin_site.search import search
 from darwin_site.mcp.views import mcp
+from darwin_site.search import search
 from learning.api import routes as learning_api
 from mutations.api import routes as loop_api
 

@@ -56,6 +56,7 @@ def redact_changes(target: Target, redaction: Redaction) -> int:
     drafts = TaskContract.objects.filter(canonical__contains=f'"target":"{target.slug}"', runs=None)
     return (
         redact_records(target.analyses.all(), redaction, AnalysisDocument, _PROPOSAL_KEYS, "title")
+        + words(target.analyses.exclude(declined_at=None), "decline_reason")
         + redact_records(manifests, redaction, ManifestDocument, _PROPOSAL_KEYS, "title")
         + words(target.executions.all(), "problem", "forge_problem", "merge_caveat")
         + words(rounds, "note", "reason", "report", "failure", "change_request", "requirements")

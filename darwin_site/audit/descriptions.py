@@ -136,6 +136,7 @@ WORDINGS = {
     "allowance.added": "allowed the analyses of the target {target} to read {it}",
     "allowance.withdrawn": "stopped the analyses of the target {target} from reading {it}",
     "analysis.created": "created {it}",
+    "analysis.declined": "declined {it}, which an agent had proposed",
     "analysis.requested": "asked a model to analyse {it}",
     "execution.cancelled": "cancelled {it}",
     "execution.changes_requested": "requested changes to {it}, at commit {head:short}",
@@ -287,6 +288,7 @@ VARIANTS = {
     "target.sandbox_set": [
         Variant({"required": False}, "allowed the commands of {it} to run with no sandbox")
     ],
+    "analysis.created": [Variant({"origin": "agent"}, "proposed {it} through an agent")],
     "user.added": [Variant({"actor": System.DARWIN.value}, "added {it} with the role {role}")],
     "user.changed": [
         *(

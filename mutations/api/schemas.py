@@ -7,6 +7,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from django.db.models import QuerySet
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from mutations.delivery.services.submissions import Turn
 from mutations.delivery.states import State
 from mutations.genome.rules.fitness import Verdict
 from mutations.genome.rules.outcome import Fate
@@ -19,6 +20,8 @@ from mutations.portfolio.rules.checks import Likeness
 from mutations.portfolio.rules.proposals import OriginName
 
 T = TypeVar("T")
+
+FrictionState = Literal["open", "being_fixed", "fixed", "dismissed"]
 
 USUAL_LIMIT = 20
 Limit = Annotated[int, Field(ge=1, le=100)]
@@ -75,7 +78,9 @@ class MissedStep(_Read):
 
 
 class Friction(_Read):
-    id: str
+    id: str = Field(description="The signal's, which a proposal cites.")
+    friction_id: str = Field(description="Signals that show one problem have the same.")
+    state: FrictionState
     rule: str
     summary: str
     task: str | None
@@ -310,3 +315,100 @@ class OutcomeDetail(_Read):
     limitations: list[str]
     measured_at: Moment
     url: str
+
+
+class SourcePlace(_Read):
+    path: str
+    line: int
+    commit: str = Field(description="The line's number is that of this commit.")
+
+
+class FrictionSignal(Friction):
+    source: SourcePlace | None = Field(description="The control's tag, if Darwin has found it.")
+
+
+class EarlierChange(_Read):
+    execution_id: str
+    title: str
+    state: State
+
+
+class Comment(_Read):
+    author: str | None
+    text: str
+    created_at: Moment
+
+
+class FrictionDetail(_Read):
+    id: str
+    summary: str
+    state: FrictionState
+    reason: str | None = Field(description="Why it was dismissed.")
+    owner: str | None
+    evidence_class: EvidenceClass
+    is_seen: bool = Field(description="False if recent events no longer show it.")
+    signals: list[FrictionSignal] = Field(description="They overlap, so do not add them up.")
+    example_journeys: list[str] = Field(description="For get_journey.")
+    changes: list[EarlierChange] = Field(description="See get_execution and list_outcomes.")
+    comments: list[Comment]
+    url: str
+
+
+class JourneyStep(_Read):
+    at_ms: int = Field(description="Since the visit began.")
+    kind: str
+    summary: str
+    route: str
+    control: str | None
+    detail: str | None = Field(description="What went wrong. Anybody can send these names.")
+    times: int
+    frictions: list[str]
+
+
+class JourneyAttempt(_Read):
+    task: str
+    outcome: str
+
+
+class Journey(Paged[JourneyStep]):
+    id: str
+    app_version: str
+    viewport: str
+    started_at: Moment
+    duration_ms: int
+    attempts: list[JourneyAttempt]
+    url: str
+
+
+class BuiltPack(_Read):
+    status: Literal["ready", "building"]
+    next: str
+    pack_id: str | None = None
+    evidence_ids: list[str] = Field([], description="The friction's signals in this pack.")
+    areas: list[str] = Field([], description="Those that a change may touch.")
+    protected_areas: list[str] = []
+    allowed_paths: list[str] = []
+    protected_paths: list[str] = []
+    url: str | None = None
+
+
+class BriefSummary(_Read):
+    id: str
+    title: str
+    origin: OriginName
+    status: Turn
+    next: str = Field(description="What to do now.")
+    url: str = Field(description="Where a person approves, reviews or releases it.")
+
+
+class Brief(BriefSummary):
+    portfolio_id: str
+    repeats: list[Repeated] = Field(description="The rolled-back changes that it resembles.")
+    brief: str | None = Field(description="Once approved: the change and its rules, in Markdown.")
+    base_commit: str | None = Field(description="The commit that a patch must apply to.")
+    execution_id: str | None = Field(description="get_execution gives the last patch.")
+    round: int
+    problem_code: str | None
+    problem: str | None = Field(description="Why the last round failed, or why a person said no.")
+    failed_checks: list[CheckResult]
+    reviewer_note: str | None

@@ -1,6 +1,9 @@
-from darwin_site.mcp.tools import Tool
-from mutations.api.routes import ROUTES
+from darwin_site.mcp.tools import Tool, ToolEffect
+from mutations.api.routes import ROUTES, WRITES
 
 
 def tools() -> list[Tool]:
-    return [Tool(reader.__name__, reader) for reader in ROUTES.values()]
+    return [
+        *(Tool(reader.__name__, reader) for reader in ROUTES.values()),
+        *(Tool(writer.__name__, writer, ToolEffect.ADDS) for writer in WRITES.values()),
+    ]

@@ -61,6 +61,8 @@ def pull_request_body(execution: Execution) -> str:
             "### It is done when",
             "\n".join(f"- {markdown(criterion)}" for criterion in contents.acceptance_criteria),
         ]
+    if contents.origin == "agent" and not execution.reverts:
+        parts.append("An agent proposed this change, and a person approved it.")
     parts.append(f"Manifest `{execution.manifest.hash}`")
     return "\n\n".join(parts)[:MAX_BODY_CHARACTERS]
 

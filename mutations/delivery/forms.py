@@ -5,10 +5,9 @@ from django.core.files.uploadedfile import UploadedFile
 from django.http import QueryDict
 
 from darwin_site.core.concurrency import MergeMixin
-from mutations.delivery.models import Execution, PreviewBypass
+from mutations.delivery.models import MAX_PATCH_BYTES, Execution, PreviewBypass
 from mutations.targets.rules.contract import NOT_IN_A_BRANCH
 
-MAX_PATCH_BYTES = 1_000_000
 MAX_NOTE_CHARACTERS = 4_000
 
 

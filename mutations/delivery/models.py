@@ -15,6 +15,7 @@ from mutations.portfolio.models import Manifest
 from mutations.targets.models import Deployment, Target
 
 CHANGES_REQUESTED = "changes_requested"
+MAX_PATCH_BYTES = 1_000_000
 
 _LIVE = ~Q(state__in=[state.value for state in states.DROPPED])
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from darwin_site.access.models import User
@@ -21,7 +21,7 @@ from mutations.delivery.forges.hosted import HostedForge
 from mutations.delivery.models import Execution, Round
 from mutations.delivery.services.releases import release_key
 from mutations.delivery.states import IN_REVIEW, SHIPPING, WORKING, State
-from mutations.portfolio.models import Manifest
+from mutations.portfolio.models import Manifest, Origin
 from mutations.runner import codex
 from mutations.runner.errors import RunnerError
 from mutations.runner.sandbox import how_to_allow, sandbox
@@ -83,10 +83,17 @@ def _not_started(user: User) -> Iterator[HomeItem]:
     approved = restrict(Manifest.objects.all(), user).filter(
         ~Exists(renewed), executions=None, created_at__gt=timezone.now() - HOME_RECENT
     )
-    for manifest in approved.select_related("target").defer("canonical")[:HOME_ROWS]:
+    light = approved.select_related("target").defer("canonical")
+    for manifest in light.annotate(origin=F("analysis__origin"))[:HOME_ROWS]:
         url, place = manifest.get_absolute_url(), manifest.target.name
+        is_agents = manifest.origin == Origin.AGENT
+        detail = (
+            "It waits for the patch of the agent that proposed it."
+            if is_agents
+            else "Implement it."
+        )
         yield HomeItem(
-            "waiting", manifest.title, url, place, "Implement it.", manifest.created_at, "Approved"
+            "waiting", manifest.title, url, place, detail, manifest.created_at, "Approved"
         )
 
 

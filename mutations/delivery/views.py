@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import F
 from django.forms import Form
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -38,7 +39,7 @@ def get_execution(request: SignedInRequest, slug: str, execution_id: str) -> Exe
 def execution_list(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(request, slug)
     rows = target.executions.select_related("manifest", "started_by").defer("manifest__canonical")
-    page = page_of(request, rows)
+    page = page_of(request, rows.annotate(origin=F("manifest__analysis__origin")))
     return render(request, "delivery/list.html", {"target": target, "page": page})
 
 

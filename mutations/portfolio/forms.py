@@ -49,6 +49,14 @@ class ApprovalForm(forms.Form):
         return services.create_manifest(actor, analysis, mutation_ids, now=timezone.now())
 
 
+class DeclineForm(forms.Form):
+    reason = forms.CharField(
+        max_length=2_000,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="The agent reads this before it proposes anything else.",
+    )
+
+
 class MutationForm(forms.Form):
     evidence_ids = forms.MultipleChoiceField(
         label="Signals that it answers",

@@ -22,6 +22,12 @@ class Origin(models.TextChoices):
     EXAMPLE = "example", "Example"
 
 
+class AnalysisQuerySet(models.QuerySet["Analysis"]):
+    def awaiting_approval(self) -> "AnalysisQuerySet":
+        """Agents' proposals that nobody has approved or declined. An agent waits on each."""
+        return self.filter(origin=Origin.AGENT, manifests=None, declined_at=None)
+
+
 class Analysis(HashedRecord):
     """Checked and ranked mutations for one evidence pack."""
 
@@ -35,6 +41,11 @@ class Analysis(HashedRecord):
     created_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
     )
+
+    declined_at = models.DateTimeField(null=True, help_text="Only an agent's can be declined.")
+    decline_reason = models.TextField(blank=True)
+
+    objects = AnalysisQuerySet.as_manager()
 
     class Meta:
         ordering = ["-pk"]

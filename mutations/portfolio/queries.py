@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from darwin_site.access.actors import Actor
 from darwin_site.errors import Forbidden, Refusal
@@ -91,7 +91,12 @@ def approvals(manifests: QuerySet[Manifest], limit: int = 10) -> list[tuple[Mani
         analysis=OuterRef("analysis"), bundle=OuterRef("bundle"), pk__gt=OuterRef("pk")
     )
     standing = manifests.filter(~Exists(renewed) | Q(executions__merged_sha__gt=""))
-    listed = list(standing.distinct().select_related("target").defer("canonical")[:limit])
+    listed = list(
+        standing.distinct()
+        .annotate(origin=F("analysis__origin"))
+        .select_related("target")
+        .defer("canonical")[:limit]
+    )
     return list(zip(listed, lifecycle.changes_of(listed), strict=True))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.utils import timezone
@@ -40,6 +40,8 @@ from mutations.portfolio.rules.proposals import (
 )
 from mutations.portfolio.rules.reply_schema import without_recitals
 from mutations.targets.repository import current_base
+
+AGENT_PROPOSALS_AN_HOUR = 60
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,10 @@ def write_mutation(
         draft = Draft.model_validate(draft)
     except ValidationError as error:
         raise rejection_of(error, "invalid_mutation") from None
-    material = gather(pack, now=now or timezone.now())
+    now = now or timezone.now()
+    if origin == Origin.AGENT:
+        _limit_proposals(actor, now)
+    material = gather(pack, now=now)
     notes = recalled(actor, pack) if draft.document_ids else []
     citable = {note.source.id: note.source for note in notes}
     application = material.contract.application
@@ -163,6 +168,16 @@ def write_mutation(
     document = _document(material, mutations, [], origin=str(origin), documents=cited)
     key = digest([pack.hash, document.origin, draft.model_dump(mode="json")])
     return _keep(actor, pack, key, document, None)
+
+
+def _limit_proposals(actor: Actor, now: datetime) -> None:
+    """An agent that is stuck in a loop must not bury the proposals that people should read."""
+    own = Analysis.objects.filter(origin=Origin.AGENT, created_by=person(actor))
+    if own.filter(created_at__gt=now - timedelta(hours=1)).count() >= AGENT_PROPOSALS_AN_HOUR:
+        raise Refusal(
+            "too_many_proposals",
+            f"Your agents may make {AGENT_PROPOSALS_AN_HOUR} proposals an hour. Try again later.",
+        )
 
 
 @contextmanager
@@ -272,6 +287,16 @@ def create_manifest(
         if is_new:
             audit.record(actor, "manifest.created", manifest, hash=manifest.hash)
     return manifest
+
+
+def decline(actor: Actor, analysis: Analysis, reason: str, *, now: datetime) -> None:
+    """Tell the agent why not. Somebody can still approve its proposal later."""
+    require(actor, Role.OPERATOR, "decline a proposal", on=analysis.target)
+    with audit.atomic():
+        waiting = Analysis.objects.awaiting_approval().filter(pk=analysis.pk)
+        if not waiting.update(declined_at=now, decline_reason=reason):
+            raise Refusal("not_waiting", "Only an agent's proposal that still waits is declined.")
+        audit.record(actor, "analysis.declined", analysis)
 
 
 def renew(actor: Actor, manifest: Manifest, *, now: datetime) -> Manifest:

@@ -10,6 +10,7 @@ urlpatterns = [
     path("packs/<slug:pack_id>/write/", views.write, name="write"),
     path("analyses/<slug:analysis_id>/", views.analysis_detail, name="analysis"),
     path("analyses/<slug:analysis_id>/manifest/", views.create_manifest, name="create_manifest"),
+    path("analyses/<slug:analysis_id>/decline/", views.decline, name="decline"),
     path("manifests/<slug:manifest_id>/", views.manifest_detail, name="manifest"),
     path("manifests/<slug:manifest_id>/renew/", views.renew, name="renew"),
 ]

@@ -21,8 +21,8 @@ from mutations import lifecycle
 from mutations.observations.models import EvidencePack
 from mutations.observations.rules.catalogue import behaviour
 from mutations.portfolio import queries, services, tasks
-from mutations.portfolio.forms import ApprovalForm, MutationForm
-from mutations.portfolio.models import Analysis
+from mutations.portfolio.forms import ApprovalForm, DeclineForm, MutationForm
+from mutations.portfolio.models import Analysis, Origin
 from mutations.portfolio.queries import recalled, repeats_in, signal_labels, usable_base
 from mutations.portfolio.rules.checks import Facts
 from mutations.portfolio.rules.manifest import choose
@@ -110,12 +110,16 @@ def analysis_detail(request: SignedInRequest, slug: str, analysis_id: str) -> Ht
 
 
 def _analysis_page(
-    request: SignedInRequest, analysis: Analysis, approval: ApprovalForm
+    request: SignedInRequest,
+    analysis: Analysis,
+    approval: ApprovalForm,
+    decline: DeclineForm | None = None,
 ) -> HttpResponse:
     queries.require_open(request.user, analysis)
     repeats = repeats_in(analysis)
     context = {
         "approval": approval,
+        "decline": decline or DeclineForm(),
         "ticked": request.POST.getlist("mutation"),
         "candidates": [(each, repeats[each.id]) for each in analysis.contents.mutations],
         "references": queries.references(request.user, analysis.contents.documents),
@@ -133,8 +137,21 @@ def create_manifest(request: SignedInRequest, slug: str, analysis_id: str) -> Ht
     analysis, ticked = _get_analysis(request, slug, analysis_id), request.POST.getlist("mutation")
     approval = ApprovalForm(request.POST, analysis.target)
     if approval.is_valid():
-        return redirect(approval.approve(request.user, analysis, ticked))
+        manifest = approval.approve(request.user, analysis, ticked)
+        if analysis.origin == Origin.AGENT:  # the page that waits for its patch
+            return redirect("delivery:start", slug, manifest.public_id)
+        return redirect(manifest)
     return _analysis_page(request, analysis, approval)
+
+
+@role_required(Role.OPERATOR)
+@require_POST
+def decline(request: SignedInRequest, slug: str, analysis_id: str) -> HttpResponse:
+    analysis, form = _get_analysis(request, slug, analysis_id), DeclineForm(request.POST)
+    if form.is_valid():
+        services.decline(request.user, analysis, form.cleaned_data["reason"], now=timezone.now())
+        return redirect(analysis)
+    return _analysis_page(request, analysis, ApprovalForm(None, analysis.target), form)
 
 
 @require_POST

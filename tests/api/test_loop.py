@@ -8,7 +8,7 @@ from mcp import Client
 
 from darwin_site.access.services import create_token
 from darwin_site.mcp.server import build_server
-from mutations.api.routes import ROUTES
+from mutations.api.routes import ROUTES, WRITES
 from mutations.api.serializers import MAX_OUTPUT, MAX_PATCH
 from mutations.targets.services import add_target
 from tests.genome.history import Shop
@@ -41,6 +41,9 @@ def test_the_api_and_mcp_give_a_viewer_the_same_and_a_guest_nothing(shop, viewer
         "pack_id": change.manifest.pack.public_id,
         "portfolio_id": change.manifest.analysis.public_id,
         "execution_id": change.public_id,
+        "brief_id": change.manifest.public_id,
+        "friction_id": change.manifest.pack.outline.signals[0].id,
+        "journey_id": change.manifest.pack.outline.signals[0].examples[0],
     }
     paths = [f"/api{path.format(**ids)}" for path in ROUTES]
     calls = [
@@ -53,7 +56,11 @@ def test_the_api_and_mcp_give_a_viewer_the_same_and_a_guest_nothing(shop, viewer
     api, outsider = Api(viewer), Api(guest)
     read = [api.get(path).json() for path in paths]
     assert [result.structured_content for result in call_tools(viewer, calls)] == read
-    assert all(each.get("items") or each.get("id") or each.get("groups") for each in read)
+    assert all(
+        each.get("items") or each.get("id") or each.get("groups")
+        for each in read
+        if each is not read[paths.index(f"{SHOP}/briefs")]
+    )
 
     [outcome], numbers = read[-1]["items"], change.outcomes.first().contents.fitness.numbers
     assert (outcome["execution_id"], outcome["delta"]) == (change.public_id, numbers.delta)
@@ -115,10 +122,9 @@ def test_a_bad_argument_is_named(target, viewer, query):
     assert next(iter(query)) in reply.text
 
 
-def test_every_route_only_reads_and_has_a_typed_reply(client, db):
+def test_every_route_has_a_typed_reply(client, db):
     described = client.get("/api/openapi.json").json()
-    for path in ROUTES:
-        [(method, operation)] = described["paths"][f"/api{path}"].items()
+    for method, path in [*(("get", path) for path in ROUTES), *(("post", path) for path in WRITES)]:
+        operation = described["paths"][f"/api{path}"][method]
         name = operation["responses"]["200"]["content"]["application/json"]["schema"]["$ref"]
-        assert method == "get"
         assert described["components"]["schemas"][name.rpartition("/")[2]]["properties"]

@@ -46,7 +46,8 @@ class Offer:
     @property
     def is_untried(self) -> bool:
         is_repeat = any(repeat.likeness == "same_change" for repeat in self.repeats)
-        return self.can_be_chosen and self.change is None and not is_repeat
+        is_new = self.change is None and not self.analysis.declined_at
+        return self.can_be_chosen and is_new and not is_repeat
 
 
 def offers(
@@ -81,6 +82,14 @@ def awaiting_patch(
     approved = target.manifests.filter(_citing(signals), evidence_class=evidence_class)
     newest = approved.defer("canonical").first()
     return newest if newest and changes_from([newest]) == [None] else None
+
+
+def awaiting_approval(
+    target: Target, evidence_class: str, signals: Sequence[Signal]
+) -> Analysis | None:
+    """The newest proposal on which an agent waits."""
+    proposed = target.analyses.awaiting_approval().filter(evidence_class=evidence_class)
+    return proposed.filter(_citing(signals)).defer("canonical").first()
 
 
 def _citing(signals: Sequence[Signal]) -> Q:

@@ -26,7 +26,7 @@ from mutations.observations.models import EvidencePack
 from mutations.observations.rules.catalogue import behaviour, cost
 from mutations.portfolio import services, tasks
 from mutations.portfolio.forms import ApprovalForm, SentenceForm
-from mutations.portfolio.models import Manifest
+from mutations.portfolio.models import Manifest, Origin
 from mutations.portfolio.queries import gather, references, usable_target
 from mutations.portfolio.rules.drafts import FilledIn
 from mutations.targets.access import get_target
@@ -41,9 +41,11 @@ def fix_this(request: SignedInRequest, friction: Found) -> str:
     except Refusal as refusal:
         blocked = refusal.message
     waiting = queries.awaiting_patch(target, evidence_class, friction.problem.own)
+    proposed = queries.awaiting_approval(target, evidence_class, friction.signals)
     context = {
         "target": target,
         "friction": friction,
+        "proposed": proposed,
         # The friction is looked up again, in the events that its page shows.
         "url": reverse(
             "fixes:begin",
@@ -54,7 +56,7 @@ def fix_this(request: SignedInRequest, friction: Found) -> str:
         "destination": _destination(profile),
         "blocked": blocked,
         "waiting": waiting,
-        "is_next": friction.state == State.OPEN and not waiting,
+        "is_next": friction.state == State.OPEN and not (waiting or proposed),
     }
     return render_to_string("fixes/_fix_this.html", context, request)
 
@@ -152,6 +154,7 @@ def _approve(
 def _implement(request: SignedInRequest, manifest: Manifest, work: WorkForm) -> HttpResponse:
     patch, branch, waits = (work.cleaned_data[name] for name in ("patch", "branch", "waits"))
     if not (patch or branch or waits):
+        waits = manifest.analysis.origin == Origin.AGENT
         patch = lifecycle.suggested_patch(manifest) or None
     if waits or not (patch or branch or executions.agent_of(manifest.target)):
         return redirect("delivery:start", manifest.target.slug, manifest.public_id)

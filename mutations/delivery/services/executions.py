@@ -28,15 +28,23 @@ _GIVEN_UP = {
 
 
 def start_execution(
-    actor: Actor, manifest: Manifest, *, patch: str | None = None, branch: str = "", note: str = ""
+    actor: Actor,
+    manifest: Manifest,
+    *,
+    patch: str | None = None,
+    branch: str = "",
+    note: str = "",
+    by_agent: bool = False,
 ) -> Execution:
     """Implement `manifest` with a person's patch or branch, or else with the coding agent.
 
     Its mutations have one execution at a time. Starting them again retries one that failed, under
-    a manifest that is renewed if the default branch has moved.
+    a manifest that is renewed if the default branch has moved. `by_agent` is for a patch that came
+    with the actor's token, which cannot start again what a person has dropped.
     """
     require(actor, Role.OPERATOR, "start an execution", on=manifest.target)
     implementer, instruction = _choose_implementer(manifest.target, patch, branch)
+    implementer = Implementer.SUBMITTED if by_agent else implementer
     if (earlier := change_of(manifest)) is None:
         require_current_base(manifest)
     elif earlier.state == State.FAILED:
@@ -46,6 +54,8 @@ def start_execution(
     with audit.atomic():
         # Two manifests of one bundle may be started at once, which no constraint sees.
         Analysis.objects.select_for_update(no_key=True).values("pk").get(pk=manifest.analysis_id)
+        if by_agent and not change_of(manifest) and manifest.executions.exists():
+            raise Refusal("wrong_state", "A person has just rejected or cancelled this change.")
         execution = change_of(manifest) or _new_change(actor, manifest)
         execution.lock()
         if execution.state in (State.PREPARED, State.FAILED):

@@ -4,18 +4,13 @@ from django.utils import timezone
 
 from darwin_site.access.http import SignedInRequest
 from darwin_site.lib.responses import page_of
-from mutations.observations import tasks
 from mutations.observations.ingest import recordings
-from mutations.observations.queries import events, funnels, journeys, reports, trends
+from mutations.observations.journeys import read_journey
+from mutations.observations.queries import funnels, journeys, trends
 from mutations.observations.queries.journeys import JourneyFilter, Journeys
 from mutations.observations.queries.scope import Scope
-from mutations.observations.queries.selection import Selection
-from mutations.observations.rules import timelines
-from mutations.observations.rules.attempts import IDLE_MS
-from mutations.observations.rules.events import to_ms
 from mutations.observations.rules.evidence import Evidence, Signal
 from mutations.observations.rules.recordings import TOOLS
-from mutations.observations.store import summaries
 from mutations.observations.views import exports
 from mutations.observations.views.frame import back_to, download, scoped, summarised
 from mutations.targets.access import get_target
@@ -93,37 +88,24 @@ def journey_export(request: SignedInRequest, scope: Scope) -> HttpResponseBase:
 
 
 def journey_detail(request: SignedInRequest, slug: str, journey_id: str) -> HttpResponse:
-    """A target that measures by period shows a session whole, from whichever part is named."""
-    target, now = get_target(request, slug), timezone.now()
-    parts = events.parts_of(target, journey_id) if journey_id.isprintable() else []
-    if not (named := next((part for part in parts if part.journey == journey_id), None)):
+    target, whole = get_target(request, slug), bool(request.GET.get("all"))
+    if not (journey := read_journey(target, journey_id, now=timezone.now(), whole=whole)):
         raise Http404
+    named, selection, story = journey.part, journey.selection, journey.story
     cohort = get_object_or_404(
         target.study.cohorts, source=named.source, app_version=named.app_version
     )
-    versions = [part.app_version for part in parts if part is named or target.measures_by_period]
-    selection = Selection(named.source, tuple(versions))
-    if not (session := events.of_journeys(target, selection, [journey_id]).get(journey_id)):
-        raise Http404
-    summary, _ = tasks.summary_now(target.study, named.source, now=now)
-    definitions = summary.definitions if summary else summaries.in_effect(target, named.source)
-    counted = (
-        journeys.named(reports.rows_of(summary, selection, now), [journey_id]) if summary else []
-    )
-    whole, fold = bool(request.GET.get("all")), definitions.folding()
-    has_left = not counted[0].is_open if counted else session[-1].at + IDLE_MS < to_ms(now)
-    story = timelines.story(session, definitions.tasks, fold, has_left=has_left, whole=whole)
     context = {
         "target": target,
         "scope": Scope(cohort, cohort, [cohort], None, selection.narrowed_by(request.GET)),
-        "visit": counted[0] if counted else timelines.uncounted(journey_id, session),
-        "also_under": [version for version in versions if version != named.app_version],
+        "visit": journey.line,
+        "also_under": [version for version in selection.versions if version != named.app_version],
         "version_inferred": named.version_inferred,
         "replays": recordings.links(target, journey_id),
         "replay_tool": TOOLS.get(target.replay_tool),
         "story": story,
         "whole": whole,
-        "events": len(session),
+        "events": journey.events,
         "page": page_of(request, story.steps, TIMELINE_SIZE),
     }
     return render(request, "observations/journey.html", context)
