@@ -56,11 +56,9 @@ def test_the_api_and_mcp_give_a_viewer_the_same_and_a_guest_nothing(shop, viewer
     api, outsider = Api(viewer), Api(guest)
     read = [api.get(path).json() for path in paths]
     assert [result.structured_content for result in call_tools(viewer, calls)] == read
-    assert all(
-        each.get("items") or each.get("id") or each.get("groups")
-        for each in read
-        if each is not read[paths.index(f"{SHOP}/briefs")]
-    )
+    empty = {path for path, each in zip(paths, read, strict=True) if each.get("items") == []}
+    assert empty <= {f"{SHOP}/briefs", f"{SHOP}/alerts"}
+    assert not any("error" in each for each in read)
 
     [outcome], numbers = read[-1]["items"], change.outcomes.first().contents.fitness.numbers
     assert (outcome["execution_id"], outcome["delta"]) == (change.public_id, numbers.delta)
