@@ -9,6 +9,7 @@ from darwin_site.access.actors import Actor, require
 from darwin_site.access.roles import Role
 from darwin_site.errors import Refusal
 from mutations.demo.sample import SAMPLES
+from mutations.frictions.rules import friction_id
 from mutations.observations.models import EvidencePack
 from mutations.observations.rules.evidence import Signal
 from mutations.portfolio.models import Analysis, Manifest, Origin
@@ -29,6 +30,10 @@ class Example:
     @property
     def patch(self) -> str:
         return (SAMPLES / self.folder / "change.patch").read_text()
+
+    @property
+    def friction_id(self) -> str:
+        return friction_id(Signal.model_construct(**self.mutation["cites"][0]))
 
     def cited_signals(self, pack: EvidencePack) -> list[str]:
         """The ids that `pack` gives to the signals that the example describes."""

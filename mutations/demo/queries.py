@@ -6,9 +6,11 @@ from django.urls import reverse
 
 from mutations.delivery.models import Execution
 from mutations.delivery.states import SHIPPING, WORKING, State
+from mutations.demo.examples import SOUND
+from mutations.portfolio.models import Origin
 from mutations.targets.models import Target
 
-STAGES = ("Observe", "Propose", "Approve", "Implement", "Release", "Measure", "Roll back")
+STAGES = ("Fix", "Approve", "Release", "Measure", "Roll back")
 
 
 @dataclass(frozen=True)
@@ -28,25 +30,31 @@ def next_step(target: Target) -> GuideStep:
     """Only what a person did counts, as the sample comes with a change of its own."""
     if change := target.executions.live().filter(reverts=None).exclude(started_by=None).first():
         return _for_change(change)
-    if manifest := target.manifests.exclude(created_by=None).first():
-        advice = "Press Implement, then check a patch. The example brings its own."
-        return GuideStep("Implement", advice, manifest.get_absolute_url())
-    if analysis := target.analyses.exclude(created_by=None).first():
-        advice = "Tick the mutation that you want, and press Create manifest."
-        return GuideStep("Approve", advice, analysis.get_absolute_url())
-    if target.packs.exclude(requested_at=None).exists():
-        advice = "In Mutations, press Use the example. Analyse needs a model; the example does not."
-        return GuideStep("Propose", advice, reverse("portfolio:overview", args=[target.slug]))
-    advice = "These frictions come from a made-up week. Read them, then press Build evidence pack."
-    return GuideStep("Observe", advice, reverse("observations:overview", args=[target.slug]))
+    if manifest := target.manifests.filter(executions=None).exclude(created_by=None).first():
+        advice = "It is approved, and waits for a patch or a branch."
+        return GuideStep("Approve", advice, _page("delivery:start", target, manifest.public_id))
+    examples = target.analyses.filter(origin=Origin.EXAMPLE).exclude(created_by=None)
+    if example := examples.select_related("pack").first():
+        advice = "With no model, the sample offers its own fix. Press Approve and implement."
+        url = _page("fixes:proposals", target, SOUND.friction_id, example.pack.public_id)
+        return GuideStep("Approve", advice, url)
+    advice = (
+        "In a made-up week, people struggled with a project's key. Open that, and press Fix this."
+    )
+    url = _page("frictions:detail", target, SOUND.friction_id)
+    return GuideStep("Fix", advice, f"{url}?class=synthetic")
+
+
+def _page(name: str, target: Target, *ids: str) -> str:
+    return reverse(name, args=[target.slug, *ids])
 
 
 def _for_change(change: Execution) -> GuideStep:
     url = change.get_absolute_url()
     if change.state in WORKING:
-        return GuideStep("Implement", "Darwin is enforcing the policy and running the tests.", url)
+        return GuideStep("Release", "Darwin is enforcing the policy and running the tests.", url)
     if change.state == State.FAILED:
-        return GuideStep("Implement", "The patch was turned down. Read why, then try again.", url)
+        return GuideStep("Approve", "The patch was turned down. Read why, then try again.", url)
     if change.state in SHIPPING:
         return GuideStep("Release", "Darwin merges, then waits for production to report it.", url)
     if change.state not in (State.RELEASED, State.ROLLED_BACK):

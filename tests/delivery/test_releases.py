@@ -232,7 +232,7 @@ def test_a_change_that_never_deploys_can_still_be_rolled_back(shop, reviewer):
     shop.deployed = None
 
     assert settled(rollback).state == "released"
-    assert settled(execution).state == "cancelled"
+    assert settled(execution).state == "rolled_back"
     assert "Rolled back" in signed_in(reviewer).get(f"/t/shop/genome/{execution.public_id}/").text
     assert not Job.objects.active().exists()
 

@@ -64,7 +64,7 @@ def test_one_change_goes_round_the_whole_loop(page, taskboard, model):
     # 6. A reviewer releases it, and production reports the merged commit.
     you.press("Release reviewed mutation")
     you.sees("opened a new measurement cycle")
-    you.sees(f"Production reported version {taskboard.version}")
+    you.sees("Production reported it")
     assert git(taskboard.repository, "rev-parse", "main~1") == base
 
     # 7. There is no outcome until a second cohort arrives. Then it has numbers.

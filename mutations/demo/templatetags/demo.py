@@ -1,4 +1,5 @@
 from typing import Any
+from urllib.parse import urlsplit
 
 from django import template
 from django.template import RequestContext
@@ -13,7 +14,7 @@ register = template.Library()
 @register.inclusion_tag("demo/_guide.html", takes_context=True)
 def sample_guide(context: RequestContext, target: Target) -> dict[str, Any]:
     step = queries.next_step(target)
-    is_here = context.request.path == step.url
+    is_here = context.request.path == urlsplit(step.url).path
     return {"target": target, "step": step, "stages": queries.STAGES, "is_here": is_here}
 
 
