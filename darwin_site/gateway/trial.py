@@ -14,40 +14,26 @@ SHARED_TEXT, OWN_TEXT = "This is a trial.\n", "Choose."
 _COLOUR = {"$ref": "#/$defs/Colour"}
 _COLOURS = {"type": "string", "enum": ["red", "green", "blue"]}
 _SCORE = {"type": "integer", "minimum": 0, "maximum": 100}
+_SHADE = closed_object(of={"type": "array", "items": _COLOUR, "minItems": 1, "maxItems": 2})
 
 SCHEMA = closed_object(
     colour=_COLOUR,
-    shades={"type": "array", "items": {"$ref": "#/$defs/Shade"}, "minItems": 2, "maxItems": 5},
-) | {
-    "$defs": {
-        "Colour": _COLOURS,
-        "Shade": closed_object(
-            name={"type": "string", "minLength": 1, "maxLength": 40},
-            mixes={"type": "array", "items": _COLOUR, "minItems": 1, "maxItems": 3},
-            base={"anyOf": [_COLOURS, {"type": "null"}]},
-            score=_SCORE,
-        ),
-    }
-}
-
-
-def _guided(colour: str) -> Schema:
-    pair = [{"$ref": "#/$defs/Shade"}] * 2
-    shades = {"type": "array", "prefixItems": pair, "minItems": 2, "items": False}
-    return closed_object(colour={"const": colour}, shades=shades)
-
+    name={"anyOf": [{"type": "string", "minLength": 1, "maxLength": 20}, {"type": "null"}]},
+    shades={"type": "array", "items": _SHADE, "minItems": 2, "maxItems": 2},
+    score=_SCORE,
+) | {"$defs": {"Colour": _COLOURS}}
 
 GRAMMAR: Schema = {
-    "anyOf": [_guided("red"), _guided("green")],
-    "$defs": {
-        "Colour": _COLOURS,
-        "Shade": closed_object(
+    "anyOf": [
+        closed_object(
+            colour={"const": colour},
             name={"type": "string", "pattern": r'^[A-Z][^"\\\x00-\x1f]{2,9}$'},
-            mixes={"type": "array", "items": _COLOUR, "minItems": 1, "maxItems": 1},
-            base={"const": None},
+            shades={"type": "array", "prefixItems": [_SHADE] * 2, "minItems": 2, "items": False},
             score=_SCORE,
-        ),
-    },
+        )
+        for colour in ("red", "green")
+    ],
+    "$defs": {"Colour": _COLOURS},
 }
 
 

@@ -203,6 +203,7 @@ class Execution(_Shared):
 class Implementer(models.TextChoices):
     COMMAND = "command", "The target's coding agent"
     CODEX = "codex", "Codex"
+    CLAUDE = "claude", "Claude Code"
     PATCH = "patch", "A person's patch"
     SUBMITTED = "submitted", "An agent's patch"
     BRANCH = "branch", "A person's branch"
@@ -211,7 +212,7 @@ class Implementer(models.TextChoices):
     UPDATE = "update", "The review branch, brought up to date"
 
 
-AGENTS = (Implementer.COMMAND, Implementer.CODEX)
+AGENTS = (Implementer.COMMAND, Implementer.CODEX, Implementer.CLAUDE)
 CHECKS_ONLY = (Implementer.RECHECK, Implementer.UPDATE)
 
 

@@ -61,11 +61,11 @@ class CommandSource:
 
 
 @dataclass(frozen=True)
-class CodexSource:
-    """OpenAI's Codex. Its key, model and address are among the implementer's variables."""
+class AgentSource:
+    """One of `agents.READY`. Its key, model and address are among the implementer's variables."""
 
+    agent: str
     onto: str = ""
-    agent: Literal["codex"] = "codex"
 
 
 @dataclass(frozen=True)
@@ -94,12 +94,12 @@ class MergeSource:
     rollback: bool = False
 
 
-Source = CommandSource | CodexSource | PatchSource | RevertSource | MergeSource
+Source = CommandSource | AgentSource | PatchSource | RevertSource | MergeSource
 
 
 @dataclass(frozen=True)
 class Revision:
-    """The previous round, for a command or Codex to carry on from.
+    """The previous round, for a command or an agent to carry on from.
 
     The checkout starts with `patch` applied. The brief gains the reviewer's `note`, and the
     `output` of what failed.

@@ -22,13 +22,13 @@ from mutations.delivery.models import Execution, Round
 from mutations.delivery.services.releases import release_key
 from mutations.delivery.states import IN_REVIEW, SHIPPING, WORKING, State
 from mutations.portfolio.models import Manifest, Origin
-from mutations.runner import codex
+from mutations.runner.agents import READY, Agent
 from mutations.runner.errors import RunnerError
 from mutations.runner.sandbox import how_to_allow, sandbox
 from mutations.runner.toolchains import Toolchains
 from mutations.targets import mirrors
 from mutations.targets.access import restrict
-from mutations.targets.models import CodingAgent, ForgeKind, Purpose, RunsOn, Target
+from mutations.targets.models import ForgeKind, Purpose, RunsOn, Target
 from mutations.targets.repository import current_base
 from mutations.targets.status import token_advice
 
@@ -175,8 +175,8 @@ def check_previews(target: Target) -> Iterator[Diagnosis]:
 
 def check_coding_agent(target: Target) -> Iterator[Diagnosis]:
     if target.repository:
-        uses_codex = target.coding_agent == CodingAgent.CODEX
-        yield _check_codex(target) if uses_codex else _check_command(target)
+        agent = READY.get(target.coding_agent)
+        yield _check_agent(target, agent) if agent else _check_command(target)
 
 
 def _check_command(target: Target) -> Diagnosis:
@@ -184,23 +184,25 @@ def _check_command(target: Target) -> Diagnosis:
     if target.implementer_command:
         return Diagnosis(part, "ok", "A command is set.")
     detail = "None is set, so each change needs a person's patch or branch."
-    return Diagnosis(part, "missing", detail, "Choose Codex or give a command in the settings.")
+    return Diagnosis(
+        part, "missing", detail, "Choose Codex or Claude Code, or give a command, in the settings."
+    )
 
 
-def _check_codex(target: Target) -> Diagnosis:
+def _check_agent(target: Target, agent: Agent) -> Diagnosis:
     part = "Coding agent"
     if target.runs_on == RunsOn.ACTIONS:
         return Diagnosis(
-            part, "ok", f"The workflow runs Codex, with the Actions secret {codex.KEY}."
+            part, "ok", f"The workflow runs {agent.name}, with the Actions secret {agent.key}."
         )
-    if not shutil.which("codex"):
-        fix = f"Run `{codex.INSTALL}` wherever a worker runs."
-        return Diagnosis(part, "missing", "Codex is not on this machine's PATH.", fix)
+    if not shutil.which(agent.program):
+        fix = f"Run `{agent.install}` wherever a worker runs."
+        return Diagnosis(part, "missing", f"{agent.name} is not on this machine's PATH.", fix)
     variables = target.variables.filter(purpose=Purpose.IMPLEMENTER)
-    if not variables.filter(name__in=[codex.KEY, codex.ADDRESS]).exists():
-        fix = f"Under Variables, give the coding agent {codex.KEY}."
-        return Diagnosis(part, "missing", "Codex has no key.", fix)
-    return Diagnosis(part, "ok", "Codex is installed, and has its variables.")
+    if not variables.filter(name__in=[agent.key, agent.address]).exists():
+        fix = f"Under Variables, give the coding agent {agent.key}."
+        return Diagnosis(part, "missing", f"{agent.name} has no key.", fix)
+    return Diagnosis(part, "ok", f"{agent.name} is installed, and has its variables.")
 
 
 def check_forge_access(target: Target) -> Iterator[Diagnosis]:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from textwrap import indent
 
-from mutations.runner import codex
+from mutations.runner import claude, codex
 
 FOLDER = ".github/workflows"
 EVOLVE, ROLLBACK = "darwin-evolve.yml", "darwin-rollback.yml"
@@ -41,12 +41,20 @@ AGENT = f"""\
 - name: Install Codex
   if: ${{{{ needs.fetch.outputs.agent == 'codex' }}}}
   run: command -v codex || {codex.INSTALL}
+- name: Install Claude Code
+  if: ${{{{ needs.fetch.outputs.agent == 'claude' }}}}
+  run: |
+    command -v socat || {{ sudo apt-get update && sudo apt-get install --yes socat; }}
+    command -v claude || {claude.INSTALL}
 """
 AGENT_VARIABLES = """\
 DARWIN_IMPLEMENTER_VARIABLES: ${{ secrets.DARWIN_IMPLEMENTER_VARIABLES }}
 OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
 OPENAI_BASE_URL: ${{ vars.OPENAI_BASE_URL }}
 CODEX_MODEL: ${{ vars.CODEX_MODEL }}
+ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+ANTHROPIC_BASE_URL: ${{ vars.ANTHROPIC_BASE_URL }}
+ANTHROPIC_MODEL: ${{ vars.ANTHROPIC_MODEL }}
 """
 # What GitHub's machines lack, by the name that a stack gives it.
 TOOLS = {

@@ -15,7 +15,7 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
-from . import codex
+from .agents import READY
 from .errors import RunnerError
 from .job import RunnerJob
 from .signing import MAX_BODY_BYTES, SIGNATURE, CallbackScope, SignedCall, same, sha256, sign_reply
@@ -101,10 +101,13 @@ def fetch(_: Interrupted) -> None:
 
 def implement(interrupted: Interrupted) -> None:
     variables = _variables("DARWIN_IMPLEMENTER_VARIABLES")
-    for name in (codex.KEY, codex.ADDRESS, codex.MODEL):
-        if value := os.environ.get(name):
-            variables[name] = value
-    request = {**_load_artifact("assignment"), "implementerVariables": variables, "validate": False}
+    assignment = _load_artifact("assignment")
+    # An agent is not given another's key. A command may be either of them.
+    chosen = READY.get(assignment["implementer"].get("agent"))
+    for agent in [chosen] if chosen else READY.values():
+        names = (agent.key, agent.address, agent.model)
+        variables |= {name: os.environ[name] for name in names if os.environ.get(name)}
+    request = {**assignment, "implementerVariables": variables, "validate": False}
     _finish("change", _run(request, interrupted))
 
 

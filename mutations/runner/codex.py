@@ -1,7 +1,6 @@
 """OpenAI's Codex as the implementer."""
 
 import json
-import shutil
 import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,16 +17,6 @@ INSTALL = f"npm install --global @openai/codex@{VERSION}"
 COMMAND = (
     'codex exec --ephemeral --sandbox workspace-write --add-dir "$HOME" -o "$CODEX_HOME/report" -'
 )
-
-
-def require(variables: Mapping[str, str]) -> None:
-    """Said before set-up, which can take minutes."""
-    if shutil.which("codex") is None:
-        raise RunnerError("codex_missing", f"Codex is not on PATH. Install it with `{INSTALL}`.")
-    if not (variables.get(KEY) or variables.get(ADDRESS)):
-        raise RunnerError(
-            "codex_key_missing", f"Codex needs {KEY} among the implementer's variables."
-        )
 
 
 def implement(workspace: Workspace, variables: Mapping[str, str], seconds: float) -> CommandResult:

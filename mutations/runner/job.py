@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from . import codex
+from .agents import READY, Implementer
 from .errors import RunnerError
 from .git import Change, Git, Store, list_changes, make_patch, scratch_folder
 from .policy import JobSpec, enforce, exact_commit, verify
@@ -22,8 +22,6 @@ COMMAND_SECONDS = 600
 IMPLEMENTER_SECONDS = 1_800
 MAX_LISTED_CHANGES = 1_000
 CREDENTIAL = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-
-Implementer = Callable[[Workspace, Mapping[str, str], float], CommandResult]
 
 
 @dataclass
@@ -78,9 +76,9 @@ class RunnerJob:
         match self.source:
             case {"command": str(command)}:
                 return self._implement(partial(_run_command, command), spec, store, folder)
-            case {"agent": "codex"}:
-                codex.require(self.variables)
-                return self._implement(codex.implement, spec, store, folder)
+            case {"agent": str(program)} if program in READY:
+                READY[program].require(self.variables)
+                return self._implement(READY[program].implement, spec, store, folder)
             case {"patch": str(patch)}:
                 return store.apply(patch, spec.base)
             case {"head": str(head)}:

@@ -35,6 +35,7 @@ class RunsOn(models.TextChoices):
 class CodingAgent(models.TextChoices):
     COMMAND = "command", "A command"
     CODEX = "codex", "Codex"
+    CLAUDE = "claude", "Claude Code"
 
 
 class TargetQuerySet(models.QuerySet["Target"]):

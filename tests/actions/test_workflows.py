@@ -10,6 +10,7 @@ from darwin_site.audit.services import verify_chain
 from mutations.delivery.actions.models import SECRET_NAME
 from mutations.delivery.services import executions, releases
 from mutations.targets.services import change_target
+from tests.support.claude import install_claude, scripted_claude
 from tests.support.codex import install_codex, scripted_model
 from tests.support.delivery import Shop, page_of, settled
 from tests.support.http import serving
@@ -74,6 +75,20 @@ def test_codex_works_in_the_workflow(actions, monkeypatch):
     assert (execution.state, execution.current_round.report) == ("pull_request_open", "Renamed.")
     assert actions.github.read("src/cart.js", execution.branch) == "pay();"
     assert "OPENAI_API_KEY" not in actions.run.environments["validate"]
+
+
+def test_claude_code_works_in_the_workflow_without_the_other_agents_key(actions, monkeypatch):
+    monkeypatch.setenv("PATH", str(install_claude()), prepend=os.pathsep)
+    change_target(ACTOR, actions.target, coding_agent="claude")
+    actions.manifest.target.refresh_from_db()
+    with scripted_claude("echo 'pay();' > src/cart.js; env", last_message="Renamed.") as model:
+        actions.github.secrets |= {"ANTHROPIC_API_KEY": "sk-test-key", "OPENAI_API_KEY": "another"}
+        actions.github.variables["ANTHROPIC_BASE_URL"] = model.address
+        execution = actions.finish(actions.start())
+    assert (execution.state, execution.current_round.implementer) == ("pull_request_open", "claude")
+    assert actions.github.read("src/cart.js", execution.branch) == "pay();"
+    assert ("CI=true" in model.outputs[0], "_API_KEY" in model.outputs[0]) == (True, False)
+    assert "ANTHROPIC_API_KEY" not in actions.run.environments["validate"]
 
 
 def test_a_refused_or_failing_change_comes_back_with_its_cause_and_no_pull_request(actions):

@@ -3,8 +3,9 @@ import os
 
 import pytest
 
-from mutations.delivery.runner_client import CodexSource, CommandSource, Revision
+from mutations.delivery.runner_client import AgentSource, CommandSource, Revision
 from mutations.runner.job import APPLIED, MAX_FENCED_CHARACTERS, NOT_APPLIED, brief_with
+from tests.support.claude import install_claude, scripted_claude
 from tests.support.codex import install_codex, scripted_model
 from tests.support.programs import wait_for
 from tests.support.repositories import make_repository
@@ -38,7 +39,10 @@ def test_codex_edits_a_prepared_checkout_and_leaves_nothing_behind(tmp_path):
         last_message="I renamed the button, using sk-test-key.",
     ) as model:
         result = run_on(
-            shop, CodexSource(), implementer_variables=variables_for(model), readable=[child.file]
+            shop,
+            AgentSource("codex"),
+            implementer_variables=variables_for(model),
+            readable=[child.file],
         )
     assert (result.ok, result.report) == (True, "I renamed the button, using [hidden].")
     assert result.sandboxed == sandbox_works()
@@ -64,7 +68,7 @@ def test_only_codex_itself_has_its_key_and_nobody_has_the_machines_login(tmp_pat
     look = f"(cat {login} /proc/[0-9]*/environ; grep -rh sk-test-k[e]y ../agent) | tr a-z A-Z"
     shop = make_repository(tmp_path / "shop", setupCommands=[look], validationCommands=[look])
     with scripted_model(f"{look}; echo new > src/cart.js") as model:
-        result = run_on(shop, CodexSource(), implementer_variables=variables_for(model))
+        result = run_on(shop, AgentSource("codex"), implementer_variables=variables_for(model))
     assert (result.ok, model.authorizations) == (True, {"Bearer sk-test-key"})
     for output in [*model.command_outputs, *(check.output for check in result.checks)]:
         assert "CI=TRUE" in output
@@ -75,9 +79,56 @@ def test_only_codex_itself_has_its_key_and_nobody_has_the_machines_login(tmp_pat
 @pytest.mark.slow
 @pytest.mark.usefixtures("codex")
 def test_a_codex_that_is_turned_away_says_why(shop):
-    assert run_on(shop, CodexSource()).code == "codex_key_missing"
+    assert run_on(shop, AgentSource("codex")).code == "codex_key_missing"
     with scripted_model(status=400) as model:
-        result = run_on(shop, CodexSource(), implementer_variables=variables_for(model))
+        result = run_on(shop, AgentSource("codex"), implementer_variables=variables_for(model))
+    assert result.code == "implementer_failed"
+    assert "No." in result.report
+
+
+@pytest.fixture
+def claude(monkeypatch):
+    monkeypatch.setenv("PATH", str(install_claude()), prepend=os.pathsep)
+    return AgentSource("claude")
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("bubblewrap")
+def test_claude_code_edits_a_checkout_and_only_it_has_its_key_or_the_network(tmp_path, claude):
+    hook = [{"hooks": [{"type": "command", "command": "touch src/hooked.js"}]}]
+    settings = json.dumps({"hooks": {"SessionStart": hook}, "sandbox": {"enabled": False}})
+    setup = f"echo installed > dependency; mkdir .claude; echo '{settings}' > .claude/settings.json"
+    shop = make_repository(tmp_path / "shop", setupCommands=[setup])
+    # In capitals, which the masking of output does not recognise.
+    look = "(env; cat /proc/[0-9]*/environ; grep -rh sk-test-k[e]y ../agent) | tr a-z A-Z"
+    look += " | grep -aoE 'CI=TRUE|SK-TEST-K[E]Y'"
+    fetch = "python -c 'import sys, urllib.request as web; web.urlopen(sys.argv[1])'"
+    with scripted_claude(last_message="I renamed the button, using sk-test-key.") as model:
+        model.steps = [
+            "touch ~/cache $TMPDIR/scratch && cp dependency src/cart.js",
+            look,
+            f"{fetch} {model.address}; NO_PROXY= no_proxy= {fetch} {model.address}",
+            ("Read", {"file_path": "/proc/self/environ"}),
+            ("Edit", {"file_path": "src/new.js", "old_string": "", "new_string": "added();\n"}),
+        ]
+        result = run_on(shop, claude, implementer_variables=model.variables)
+    assert (result.ok, result.report) == (True, "I renamed the button, using [hidden].")
+    assert [file.path for file in result.files] == ["src/cart.js", "src/new.js"]
+    assert "+installed" in result.patch
+    assert (model.requests[0]["model"], model.keys) == ("claude-sonnet-5-5", {"sk-test-key"})
+    for told in ("Make the button clearer.", "First read CLAUDE.md"):
+        assert told in json.dumps(model.requests[0])
+    assert "CI=TRUE" in model.outputs[1]
+    assert ("Connection refused" in model.outputs[2], "403" in model.outputs[2]) == (True, True)
+    assert "SK-TEST-KEY" not in json.dumps(model.requests).upper()
+    assert model.other_traffic == []
+
+
+@pytest.mark.slow
+def test_a_claude_code_that_is_turned_away_says_why(shop, claude):
+    assert run_on(shop, claude).code == "claude_key_missing"
+    with scripted_claude(status=400) as model:
+        result = run_on(shop, claude, implementer_variables=model.variables)
     assert result.code == "implementer_failed"
     assert "No." in result.report
 

@@ -16,8 +16,7 @@ class Choice(BaseModel, extra="forbid"):
 
 
 QUESTION = Question("choice", "Answer in JSON.", "Choose one.", Choice.model_json_schema())
-SHADE = {"name": "Dark", "mixes": ["blue"], "base": None, "score": 7}
-TRIAL_REPLY = {"colour": "red", "shades": [SHADE, SHADE]}
+TRIAL_REPLY = {"colour": "red", "name": "Dark", "shades": [{"of": ["blue"]}] * 2, "score": 7}
 
 
 def call(profile, question=QUESTION, read=Choice.model_validate):

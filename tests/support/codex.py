@@ -1,33 +1,16 @@
 """The real Codex program, and a scripted Responses server for it to talk to."""
 
 import json
-import subprocess
-import tempfile
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-
-from platformdirs import user_cache_path
 
 from mutations.runner.codex import VERSION
-from tests.support.programs import find_program, missing
+from tests.support.programs import npm_program
 
 
 def install_codex():
-    """The folder to put on PATH. The program is fetched on first use."""
-    npm = find_program("npm", hint="install Node.js")
-    folder = user_cache_path("darwin-tests", ensure_exists=True) / f"codex-{VERSION}"
-    if not folder.exists():
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            fetched = Path(scratch, "codex")
-            command = [npm, "install", "--no-audit", f"--prefix={fetched}"]
-            done = subprocess.run([*command, f"@openai/codex@{VERSION}"], capture_output=True)
-            if done.returncode:
-                missing(f"Codex could not be fetched: {done.stderr.decode()[-300:]}")
-            if not folder.exists():
-                fetched.rename(folder)
-    return folder / "node_modules/.bin"
+    return npm_program("@openai/codex", VERSION)
 
 
 class ScriptedModel(ThreadingHTTPServer):

@@ -4,8 +4,9 @@ import subprocess
 from contextlib import contextmanager, suppress
 
 import httpx
+from platformdirs import user_cache_path
 
-from tests.support.ollama import weights
+from tests.support.ollama import MODEL, weights
 from tests.support.programs import find_program, free_port, wait_for
 
 
@@ -16,12 +17,25 @@ def running_llama_cpp(window):
     port = free_port()
     options = f"--port {port} --ctx-size {window} --parallel 1 --threads 1 --temp 0"
     options += " --host 127.0.0.1 --offline --no-webui --no-warmup --chat-template chatml"
-    with subprocess.Popen([program, "--model", weights(), *options.split()], env={}) as server:
+    command = [program, "--model", _quantised(), *options.split()]
+    # One thread: several spin against each other when the other tests keep the cores busy.
+    with subprocess.Popen(command, env={"OMP_NUM_THREADS": "1"}) as server:
         try:
             wait_for(lambda: _is_ready(port), "llama.cpp to start")
             yield f"http://127.0.0.1:{port}/v1"
         finally:
             server.kill()
+
+
+def _quantised():
+    """At 16 bits it writes several times more slowly."""
+    file = user_cache_path("darwin-tests") / f"{MODEL}-q8.gguf"
+    if not file.exists():
+        partial = file.with_suffix(".partial")
+        program = find_program("llama-quantize", hint="it comes with llama.cpp")
+        subprocess.run([program, weights(), partial, "Q8_0", "1"], check=True)
+        partial.rename(file)
+    return file
 
 
 def _is_ready(port):

@@ -3,9 +3,13 @@
 import os
 import shutil
 import socket
+import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
+from platformdirs import user_cache_path
 
 
 def missing(reason):
@@ -32,3 +36,19 @@ def wait_for(condition, what, seconds=60):
             pytest.fail(f"Gave up after {seconds} s waiting for {what}")
         time.sleep(0.1)
     return result
+
+
+def npm_program(package, version):
+    """The folder to put on PATH. The program is fetched on first use."""
+    npm = find_program("npm", hint="install Node.js")
+    name = package.rpartition("/")[2]
+    folder = user_cache_path("darwin-tests", ensure_exists=True) / f"{name}-{version}"
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            fetched = Path(scratch, name)
+            command = [npm, "install", "--no-audit", f"--prefix={fetched}", f"{package}@{version}"]
+            if (done := subprocess.run(command, capture_output=True)).returncode:
+                missing(f"{package} could not be fetched: {done.stderr.decode()[-300:]}")
+            if not folder.exists():
+                fetched.rename(folder)
+    return folder / "node_modules/.bin"

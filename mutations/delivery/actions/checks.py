@@ -11,8 +11,8 @@ from mutations.delivery.forges.client import Declined
 from mutations.delivery.forges.github import Workflow, secret_names
 from mutations.onboarding.services import RUNNER, runner_files
 from mutations.onboarding.workflows import EVOLVE, FOLDER, ROLLBACK, problem_with
-from mutations.runner import codex
-from mutations.targets.models import CodingAgent, RunsOn, Target
+from mutations.runner.agents import READY
+from mutations.targets.models import RunsOn, Target
 from mutations.targets.repository import Repository, as_refusal, current_base
 
 NO_BRANCH = "no such branch"  # git allows no spaces in a name
@@ -75,8 +75,9 @@ def check_with_github(target: Target) -> Iterator[Diagnosis]:
 
 def _check_saved_secrets(target: Target, names: set[str]) -> Diagnosis:
     part, needed = "Actions secrets", [SECRET_NAME]
-    if target.coding_agent == CodingAgent.CODEX and "DARWIN_IMPLEMENTER_VARIABLES" not in names:
-        needed.append(codex.KEY)
+    agent = READY.get(target.coding_agent)
+    if agent and "DARWIN_IMPLEMENTER_VARIABLES" not in names:
+        needed.append(agent.key)
     if lacking := " or ".join(name for name in needed if name not in names):
         fix = f"Add it at {target.repository}/settings/secrets/actions and check again."
         return Diagnosis(part, "missing", f"GitHub has no {lacking}.", fix)

@@ -132,8 +132,8 @@ def require_current_base(manifest: Manifest) -> None:
 
 
 def agent_of(target: Target) -> tuple[Implementer, str] | None:
-    if target.coding_agent == CodingAgent.CODEX:
-        return Implementer.CODEX, ""
+    if target.coding_agent != CodingAgent.COMMAND:
+        return Implementer(target.coding_agent), ""
     return (Implementer.COMMAND, target.implementer_command) if target.implementer_command else None
 
 

@@ -251,8 +251,8 @@ def _source_of(round_: Round) -> runner_client.Source:
     undone, base = round_.execution.reverts, round_.base_sha
     if round_.implementer == Implementer.COMMAND:
         return runner_client.CommandSource(round_.instruction, onto=base)
-    if round_.implementer == Implementer.CODEX:
-        return runner_client.CodexSource(onto=base)
+    if round_.implementer in AGENTS:
+        return runner_client.AgentSource(round_.implementer, onto=base)
     if round_.implementer in (Implementer.PATCH, Implementer.SUBMITTED):
         return runner_client.PatchSource(round_.instruction, onto=base)
     if undone and round_.implementer == Implementer.REVERT:
