@@ -47,7 +47,7 @@ def test_a_runner_without_the_allow_list_is_not_started(actions):
     actions.github.push({".darwin/runner/toolchains.py": None})
     mirrors.fetch(actions.target)
     actions.manifest = make_manifest(actions.target)
-    assert "Run `darwin init`" in actions.start().problem
+    assert "Run `darwin init --actions`" in actions.start().problem
     assert actions.github.dispatched == []
 
 
