@@ -19,6 +19,7 @@ from learning import status as learning
 from mutations.alerts import status as alerts
 from mutations.delivery import status as delivery
 from mutations.demo import status as demo
+from mutations.experiments import status as experiments
 from mutations.genome import status as genome
 from mutations.guards import status as guards
 from mutations.notices import status
@@ -37,6 +38,7 @@ HOME_ITEMS: list[Callable[[User], Iterable[HomeItem]]] = [
     portfolio.home_items,
     delivery.home_items,
     guards.home_items,
+    experiments.home_items,
     genome.home_items,
     status.home_items,
     demo.home_items,

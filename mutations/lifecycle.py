@@ -11,6 +11,8 @@ precedes, so both are stored or neither is. Slow work is only enqueued.
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
+from django.utils import timezone
+
 from darwin_site.access.actors import Actor
 from darwin_site.jobs.engine import JobRun
 from mutations.alerts.models import Alert, Digest
@@ -20,6 +22,8 @@ from mutations.delivery.services import executions, issues
 from mutations.delivery.states import ReleaseBlocker
 from mutations.demo import examples
 from mutations.experiments import flags
+from mutations.experiments import services as experiments
+from mutations.experiments.models import Experiment
 from mutations.frictions import services as frictions
 from mutations.frictions.models import Friction
 from mutations.genome import tasks as measurement
@@ -105,7 +109,9 @@ def suggested_patch(manifest: Manifest) -> str:
 
 
 def after_start(execution: Execution) -> None:
-    """A change has been made from a manifest. A rollback is none."""
+    """A change has been made from a manifest. A rollback is none, nor is a clean-up a fix."""
+    if execution.flag and execution.flag.is_clean_up:
+        return
     frictions.begin_fix(execution, execution.manifest.pack, _cited(execution), execution.created_at)
 
 
@@ -120,6 +126,7 @@ def after_failure(execution: Execution) -> None:
 
 def after_review_opened(execution: Execution) -> None:
     """A round has passed its checks, and waits for a reviewer."""
+    experiments.reserve(execution)
     trials.try_previews(execution)
     triggers.review_waits(execution)
 
@@ -144,7 +151,7 @@ def after_cancellation(execution: Execution) -> None:
 
 def release_blocker(execution: Execution) -> ReleaseBlocker | None:
     """Asked when a reviewer approves, and again just before the merge."""
-    return gate.blocker(execution)
+    return experiments.release_blocker(execution) or gate.blocker(execution)
 
 
 def after_revalidation(execution: Execution) -> None:
@@ -156,14 +163,25 @@ def after_release(execution: Execution) -> None:
     """Production is verified to run a change, or its rollback."""
     if execution.reverts:
         frictions.withdraw_fix(execution.reverts, "rolled back")
-    elif deployment := execution.deployment:
-        pack = execution.manifest.pack
-        frictions.finish_fix(execution, pack, _cited(execution), deployment.verified_at)
+    elif (deployment := execution.deployment) and (fix := experiments.completed_by(execution)):
+        frictions.finish_fix(fix, fix.manifest.pack, _cited(fix), deployment.verified_at)
     trials.try_production(execution)
+    experiments.after_release(execution, now=timezone.now())
     measurement.after_release(execution)
 
 
 # Experimenting
+
+
+def is_flag_taken(target: Target, key: str) -> bool:
+    return experiments.is_taken(target, key)
+
+
+def after_experiment(experiment: Experiment) -> None:
+    """It has a verdict, or has been switched off or on, or its flag has been removed."""
+    triggers.experiment_ended(experiment)
+    if experiment.execution:
+        memory.remember(experiment.execution)
 
 
 def serves_flags(target: Target) -> bool:

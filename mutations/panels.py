@@ -8,13 +8,15 @@ from django.template import RequestContext
 from darwin_site.access.http import SignedInRequest
 from mutations.alerts import views as alerts
 from mutations.delivery.fixes import views as fixes
-from mutations.delivery.models import Round
+from mutations.delivery.models import Execution, Round
+from mutations.experiments import controls as experiments
 from mutations.frictions.models import Friction
 from mutations.frictions.queries import Found
 from mutations.genome import queries as genome
 from mutations.guards import views as guards
 from mutations.memory import views as memory
 from mutations.notices import views as notices
+from mutations.portfolio.models import Manifest
 from mutations.targets.models import Target
 
 register = template.Library()
@@ -59,3 +61,8 @@ def answers(friction: Friction) -> dict[str, Any]:
     own = friction.history.values("change") if friction.pk else []
     changes = genome.changes(friction.target).once_each().filter(pk__in=own)
     return {"target": friction.target, "entries": list(map(genome.TimelineEntry.of, changes))}
+
+
+@register.simple_tag(takes_context=True)
+def experiment_panel(context: RequestContext, manifest: Manifest, change: Execution | None) -> str:
+    return experiments.panel(cast(SignedInRequest, context.request), manifest, change)

@@ -2,9 +2,11 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.utils import timezone
 
@@ -46,6 +48,11 @@ class Credentials:
             *(value for headers in self.headers.values() for value in headers.values()),
         ]
         return Redactor(self.inputs, unnamed)
+
+    def with_cookies(self, url: str, cookies: Mapping[str, str]) -> "Credentials":
+        state, place = self.storage_state or {}, {"domain": urlsplit(url).hostname, "path": "/"}
+        added = [{"name": name, "value": value, **place} for name, value in cookies.items()]
+        return replace(self, storage_state=state | {"cookies": [*state.get("cookies", ()), *added]})
 
 
 def set_secret(actor: Actor, name: str, value: str) -> Secret:

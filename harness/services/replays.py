@@ -50,16 +50,18 @@ def replay_now(
     base_url: str = "",
     inputs: Inputs | None = None,
     headers: Headers = MappingProxyType({}),
+    cookies: Mapping[str, str] = MappingProxyType({}),
     target: Model | None = None,
 ) -> Replay:
     """Replay in this process, and return the finished row. Call it outside any transaction.
 
     A request that is not allowed is refused. A replay that cannot run, or cannot show that it
     did the task, is `unverified`. `headers` go to the base URL's origin alone, and are stored
-    nowhere. `target` is the one whose change is being tried.
+    nowhere. The browser begins with `cookies` for that host. `target` is the one whose change is
+    being tried.
     """
     replay = create_replay(actor, skill, now=now, base_url=base_url, inputs=inputs, target=target)
-    return carry_out(replay, headers=headers)
+    return carry_out(replay, headers=headers, cookies=cookies)
 
 
 def create_replay(
@@ -107,9 +109,10 @@ def carry_out(
     progress: Progress = lambda note: None,
     *,
     headers: Headers = MappingProxyType({}),
+    cookies: Mapping[str, str] = MappingProxyType({}),
 ) -> Replay:
     try:
-        _replay(replay, progress, headers)
+        _replay(replay, progress, headers, cookies)
     except Refusal as refusal:
         give_up(replay, refusal)
     except BaseException:
@@ -204,7 +207,9 @@ def program_to_replay(skill: Skill, base_url: str) -> Program:
     return _with_latest_record(program, skill, base_url)
 
 
-def _replay(replay: Replay, progress: Progress, headers: Headers) -> None:
+def _replay(
+    replay: Replay, progress: Progress, headers: Headers, cookies: Mapping[str, str]
+) -> None:
     skill, approval = replay.skill, replay.approval
     if approval is None:
         raise Forbidden("approval_revoked", "Its standing approval was revoked. Promote it again.")
@@ -223,6 +228,8 @@ def _replay(replay: Replay, progress: Progress, headers: Headers) -> None:
     credentials = credentials_for(terms)
     if headers:
         credentials = replace(credentials, headers={replay.base_url: dict(headers)})
+    if cookies:
+        credentials = credentials.with_cookies(replay.base_url, cookies)
     setup = setup_for(terms, reachable(approval, skill, replay.base_url), credentials)
     recording = Recording(
         replay, terms, credentials, mode="replay", inputs=replay.inputs, on_step=on_step

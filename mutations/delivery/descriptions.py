@@ -63,6 +63,11 @@ def pull_request_body(execution: Execution) -> str:
         ]
     if contents.origin == "agent" and not execution.reverts:
         parts.append("An agent proposed this change, and a person approved it.")
+    if (flag := execution.flag) and not flag.is_clean_up:
+        parts.append(
+            f"Merging this starts an experiment behind the flag `{flag.key}`. Darwin widens its "
+            "share, switches it off on clear harm, and serves the better side after the verdict."
+        )
     parts.append(f"Manifest `{execution.manifest.hash}`")
     return "\n\n".join(parts)[:MAX_BODY_CHARACTERS]
 

@@ -12,6 +12,7 @@ from mutations.delivery import states
 from mutations.delivery.forges.base import Proposal
 from mutations.delivery.states import State
 from mutations.portfolio.models import Manifest
+from mutations.portfolio.rules.flags import FlagTerms
 from mutations.targets.models import Deployment, Target
 
 CHANGES_REQUESTED = "changes_requested"
@@ -141,6 +142,11 @@ class Execution(_Shared):
     @property
     def is_dropped(self) -> bool:
         return self.state in states.DROPPED
+
+    @property
+    def flag(self) -> FlagTerms | None:
+        """If it is released as an experiment, or cleans up after one."""
+        return None if self.reverts_id else self.manifest.contents.flag
 
     @property
     def awaits_changes(self) -> bool:

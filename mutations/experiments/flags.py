@@ -56,7 +56,10 @@ class Flag(NamedTuple):
 
 def serves_flags(target: Target) -> bool:
     """In raw SQL, because every request with events asks."""
-    query = "SELECT 1 FROM experiments_experiment WHERE target_id = %s AND serves <> %s LIMIT 1"
+    query = (
+        "SELECT 1 FROM experiments_experiment "
+        "WHERE target_id = %s AND serves <> %s AND cleaned_up_at IS NULL LIMIT 1"
+    )
     with connection.cursor() as cursor:
         cursor.execute(query, [target.pk, Serves.NOBODY.value])
         return cursor.fetchone() is not None

@@ -1,6 +1,32 @@
 from django import forms
+from django.http import QueryDict
 
 from mutations.experiments.models import Measure
+from mutations.experiments.rules.assignment import EVEN
+from mutations.portfolio.forms import FlagForm
+from mutations.targets.models import Target
+
+
+class StartForm(FlagForm):
+    share = forms.IntegerField(
+        label="Share who get the change, in percent",
+        min_value=1,
+        max_value=100,
+        initial=EVEN,
+        help_text="Half gives the quickest verdict.",
+    )
+    widens = forms.BooleanField(label="Widen to half while nothing is harmed", required=False)
+
+    def __init__(self, data: QueryDict | None, target: Target) -> None:
+        super().__init__(data, target)
+        for name in ("key", "task"):
+            self.fields[name].required = True
+        self.fields["key"].help_text = "The name under which the application reads it."
+        self.fields["task"].choices = self.tasks  # type: ignore[attr-defined]
+
+
+class ShareForm(forms.Form):
+    share = forms.IntegerField(min_value=1, max_value=100)
 
 
 class ComparisonForm(forms.Form):

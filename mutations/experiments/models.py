@@ -1,17 +1,24 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
+from django.utils import timezone
 
+from darwin_site.jobs.models import Job
 from darwin_site.records import Record
 from mutations.delivery.models import Execution
+from mutations.delivery.states import State as ChangeState
 from mutations.experiments.rules.assignment import CONTROL, EVEN, TREATMENT
-from mutations.experiments.rules.results import Result
+from mutations.experiments.rules.results import TONES, Result
+from mutations.portfolio.models import Manifest
+from mutations.portfolio.rules.flags import MAX_KEY
 from mutations.targets.models import Target
 
-MAX_KEY = 40
+SHARES = (10, 25, EVEN)
+"""Those that an experiment takes by itself, in turn."""
+RESUMABLE_FOR = timedelta(days=30)
 
 
 class Measure(models.TextChoices):
@@ -60,9 +67,13 @@ class Experiment(Record):
         Execution, null=True, on_delete=models.CASCADE, related_name="experiment"
     )
     clean_up = models.ForeignKey(
-        Execution, null=True, on_delete=models.SET_NULL, related_name="cleaned_experiments"
+        Manifest,
+        null=True,
+        on_delete=models.SET_NULL,
+        related_name="+",
+        help_text="Removes the flag from a change that stays. One that goes is rolled back.",
     )
-    keeps_change = models.BooleanField(null=True, help_text="Which side the clean-up leaves.")
+    cleaned_up_at = models.DateTimeField(null=True, help_text="Since when no code reads the flag.")
     created_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
     )
@@ -110,18 +121,95 @@ class Experiment(Record):
         return [(datetime.fromisoformat(since), share) for since, share in self.shares]
 
     @property
-    def latest(self) -> Result | None:
-        return Result.model_validate(self.result) if self.result else None
-
-    @property
     def is_running(self) -> bool:
         return self.state == State.RUNNING
 
     @property
-    def tone(self) -> str:
+    def next_share(self) -> int | None:
+        return next((share for share in SHARES if share > self.share), None)
+
+    @property
+    def latest(self) -> Result | None:
+        return Result.model_validate(self.result) if self.result else None
+
+    @property
+    def verdict(self) -> str:
+        """Empty until it has ended by one. Clear harm is a regression."""
         if self.stop_cause == Cause.HARM:
-            return "bad"
-        return "info" if self.is_running else "neutral"
+            return "regressed"
+        return self.result["verdict"] if self.result and self.state == State.CONCLUDED else ""
+
+    @property
+    def title(self) -> str:
+        return self.execution.title if self.execution else self.key
+
+    @property
+    def headline(self) -> str:
+        if self.stop_cause == Cause.HARM:
+            return "Switched off for harm"
+        return self.verdict.capitalize() or self.get_state_display()
+
+    @property
+    def tone(self) -> str:
+        return TONES.get(self.verdict, "info" if self.is_running else "neutral")
+
+    @property
+    def finding(self) -> str:
+        """The latest look, in a sentence or two."""
+        if not (result := self.latest) or not any(arm.people for arm in result.arms):
+            return "Nobody has been counted yet." if self.is_running else "Nobody was counted."
+        people = " and ".join(f"{arm.people:,}" for arm in result.arms)
+        figures = f"{self.measure.capitalize()} of {self.task}: {result.summary}"
+        return f"{result.harm} {figures}, with {people} people assigned at random.".lstrip()
+
+    @property
+    def wants_a_look(self) -> bool:
+        """One that a person switched off gets a last one."""
+        if self.state == State.STOPPED and self.started_at and self.ended_at:
+            return not self.looked_at or self.looked_at < self.ended_at
+        return self.is_running
+
+    @property
+    def why_not_resumable(self) -> str:
+        again = "To try again, start an experiment with a new key."
+        if self.state == State.CONCLUDED:
+            return f"{self} has its verdict. {again}"
+        if self.execution and self.execution.state != ChangeState.RELEASED:
+            return f"Production does not run the change behind {self}."
+        if self.stop_cause != Cause.PERSON:
+            return f"{self.get_stop_cause_display()}, so {self} stays off. {again}"
+        if self.ended_at and timezone.now() - self.ended_at > RESUMABLE_FOR:
+            return f"{self} has been off for over {RESUMABLE_FOR.days} days. {again}"
+        return ""
+
+    @property
+    def wants_a_clean_up(self) -> bool:
+        is_live = self.execution and self.execution.state == ChangeState.RELEASED
+        return bool(is_live and self.ended_at and not self.cleaned_up_at)
+
+    @property
+    def rollback(self) -> Execution | None:
+        return self.execution.rollbacks.live().first() if self.execution else None
+
+    @property
+    def clean_up_under_way(self) -> Execution | Manifest | None:
+        """That which leaves the side that is served now. A manifest waits for its patch."""
+        if self.serves == Serves.NOBODY:
+            return self.rollback
+        if self.serves == Serves.SHARE or not self.clean_up:
+            return None
+        return Execution.objects.of_bundle(self.clean_up).live().first() or self.clean_up
+
+    def job_key(self, work: str) -> str:
+        return f"experiment:{self.public_id}:{work}"
+
+    @property
+    def last_job(self) -> Job | None:
+        return (
+            Job.objects.filter(key__in=[self.job_key("look"), self.job_key("clean-up")])
+            .order_by("pk")
+            .last()
+        )
 
     def lock(self) -> None:
         """Hold the row until the transaction ends, and see it as it now is."""

@@ -19,7 +19,6 @@ from darwin_site.lib.hashing import sha256
 from mutations.experiments import flags
 from mutations.experiments.flags import Flag, Person
 from mutations.experiments.models import Serves
-from mutations.experiments.services import is_key
 from mutations.observations.ingest.batches import MAX_BYTES, parse, unpack
 from mutations.observations.ingest.telemetry import Sender
 from mutations.observations.ingest.throttle import IngestLimits, TooManyRequests
@@ -28,6 +27,7 @@ from mutations.observations.rules.events import InvalidEvent, opaque
 from mutations.observations.sources import public as sdks
 from mutations.observations.sources.rules import envelopes
 from mutations.observations.views import public
+from mutations.portfolio.rules.flags import is_key
 
 View = Callable[..., HttpResponse]
 

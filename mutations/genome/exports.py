@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from mutations.delivery.models import Execution
+from mutations.experiments.models import Experiment
 from mutations.genome.models import Outcome
 from mutations.genome.queries import TimelineEntry
 from mutations.guards.reports import latest_trials
@@ -76,6 +77,7 @@ def _document(entry: TimelineEntry, absolute: Absolute) -> Document:
         **_delivery(execution, absolute),
         "rollback": _delivery(rollback, absolute) if rollback else None,
         "outcome": _outcome(entry.outcome) if entry.outcome else None,
+        "experiment": _experiment(entry.experiment, absolute) if entry.experiment else None,
         "measurements": [_measurement(outcome) for outcome in entry.measurements()],
     }
 
@@ -103,6 +105,22 @@ def _delivery(execution: Execution, absolute: Absolute) -> Document:
             "commit": deployment.commit_sha,
             "verified_at": deployment.verified_at,
         },
+    }
+
+
+def _experiment(experiment: Experiment, absolute: Absolute) -> Document:
+    figures = ("effect", "interval", "arms", "limitations", "harm")
+    return {
+        "key": experiment.key,
+        "url": absolute(experiment.get_absolute_url()),
+        "randomised": True,
+        "task": experiment.task,
+        "measure": experiment.measure,
+        "state": experiment.state,
+        "verdict": experiment.verdict or None,
+        "started_at": experiment.started_at,
+        "ended_at": experiment.ended_at,
+        **{name: (experiment.result or {}).get(name) for name in figures},
     }
 
 

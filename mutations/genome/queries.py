@@ -11,6 +11,7 @@ from django.urls import reverse
 
 from mutations.delivery.models import Execution, ExecutionQuerySet
 from mutations.delivery.states import State
+from mutations.experiments.models import Experiment
 from mutations.genome import charts
 from mutations.genome.models import Outcome, OutcomeStatus
 from mutations.genome.rules import formula, statistics
@@ -88,6 +89,13 @@ class TimelineEntry:
     def is_rolled_back(self) -> bool:
         return bool(self.outcome and self.outcome.status == OutcomeStatus.ROLLED_BACK)
 
+    @cached_property
+    def experiment(self) -> Experiment | None:
+        """That which measures it in place of an outcome, once it has started."""
+        if not self.execution.flag:
+            return None
+        return Experiment.objects.filter(execution=self.execution).exclude(started_at=None).first()
+
     @property
     def is_retained(self) -> bool:
         return self.execution.state == State.RELEASED
@@ -126,7 +134,7 @@ class TimelineEntry:
     def automated_comparison_url(self) -> str:
         """Only where browsers prompted a change that no person has judged yet."""
         change = self.execution
-        is_unjudged = self.is_retained and not self.numbers
+        is_unjudged = self.is_retained and not self.numbers and not change.flag
         if not (
             is_unjudged and change.deployment and change.manifest.evidence_class == "automated"
         ):

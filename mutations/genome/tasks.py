@@ -55,7 +55,7 @@ def after_release(execution: Execution) -> None:
     open_cycle(System.DARWIN, execution.deployment, cause)
     if execution.reverts:
         outcomes.invalidate(execution.reverts, execution, now=timezone.now())
-    else:
+    elif not execution.flag:
         _enqueue(System.DARWIN, execution)
 
 

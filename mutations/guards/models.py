@@ -8,6 +8,7 @@ from darwin_site.records import Record
 from harness.models import Replay, Skill
 from mutations.delivery.models import Execution
 from mutations.guards.rules.findings import SkillFinding, compare
+from mutations.portfolio.rules.flags import MAX_KEY
 from mutations.targets.models import Target
 
 
@@ -122,6 +123,15 @@ class Comparison(Record):
     skill = models.ForeignKey(Skill, on_delete=models.PROTECT, related_name="+")
     before = models.ForeignKey(Replay, null=True, on_delete=models.PROTECT, related_name="+")
     after = models.ForeignKey(Replay, null=True, on_delete=models.PROTECT, related_name="+")
+    flag = models.CharField(
+        max_length=MAX_KEY,
+        blank=True,
+        db_default="",
+        help_text="If the change is behind one. `after` has it off.",
+    )
+    flagged = models.ForeignKey(
+        Replay, null=True, on_delete=models.PROTECT, related_name="+", help_text="With the flag on."
+    )
     problem = models.TextField(blank=True, help_text="Why a replay was not allowed.")
 
     class Meta:
@@ -134,13 +144,15 @@ class Comparison(Record):
     @property
     def lacked_a_browser(self) -> bool:
         """Whether that is why it says nothing about the change."""
-        sides = filter(None, (self.before, self.after))
+        sides = filter(None, (self.before, self.after, self.flagged))
         return not self.finding.is_conclusive and any(side.lacked_a_browser for side in sides)
 
     @cached_property
     def finding(self) -> SkillFinding:
-        before, after = (side.passed if side else None for side in (self.before, self.after))
-        return compare(before, after)
+        """Behind a flag, the worse of the two: some people get each side."""
+        sides = (self.before, self.after, *([self.flagged] if self.flag else []))
+        before, *afters = (side.passed if side else None for side in sides)
+        return min((compare(before, after) for after in afters), key=list(SkillFinding).index)
 
 
 class SignIn(Record):

@@ -64,6 +64,12 @@ class Screenshot:
         return [*chain(*kinds), *([f"The page said: {words}"] if words else [])]
 
 
+def _screenshots(each: Comparison) -> list[Screenshot]:
+    flagged = {"Flag off": each.after, "Flag on": each.flagged}
+    sides = {"Before": each.before, **(flagged if each.flag else {"After": each.after})}
+    return [Screenshot(label, replay) for label, replay in sides.items()]
+
+
 @dataclass(frozen=True)
 class TrialReport:
     trial: Trial
@@ -77,10 +83,7 @@ class TrialReport:
 
     @cached_property
     def rows(self) -> list[tuple[Comparison, list[Screenshot]]]:
-        return [
-            (each, [Screenshot("Before", each.before), Screenshot("After", each.after)])
-            for each in self.comparisons
-        ]
+        return [(each, _screenshots(each)) for each in self.comparisons]
 
     def as_json(self) -> dict[str, Any]:
         """Genome's export and the API both give this, so every name is a promise."""

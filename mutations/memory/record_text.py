@@ -14,7 +14,7 @@ FOOTER = "\n\n## The whole entry\n\n"
 
 @dataclass(frozen=True)
 class RecordText:
-    """`outcome` is None for a change that was rejected."""
+    """`outcome` is None for a change that was rejected, or that an experiment measures."""
 
     topic: str
     execution_id: str
@@ -24,6 +24,8 @@ class RecordText:
     """Why the change was rejected or, if it is live, why a rollback of it was."""
     earlier_verdict: str
     url: str
+    experiment: str = ""
+    """What it found, if the change was released as one."""
 
     @property
     def text(self) -> str:
@@ -33,6 +35,13 @@ class RecordText:
 
     def _result(self) -> Iterator[str]:
         change, outcome = f"Change {self.execution_id}", self.outcome
+        if self.experiment:
+            undone = ", and then rolled back" if outcome else ""
+            yield f"{change} was released as a randomised experiment{undone}."
+            yield escaped(self.experiment)
+            if self.reason:
+                yield f"A rollback was proposed and rejected: {_quoted(self.reason)}"
+            return
         if outcome is None:
             yield f"{change} was rejected in review, and never released."
             if self.reason:

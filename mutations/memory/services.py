@@ -13,6 +13,7 @@ from darwin_site.errors import Refusal
 from darwin_site.lib.addresses import dashboard_url
 from mutations.delivery.models import Execution
 from mutations.delivery.states import State
+from mutations.experiments.models import Experiment
 from mutations.genome.models import Outcome, OutcomeStatus
 from mutations.memory.models import Allowance, Fate, Memory, Pause
 from mutations.memory.record_text import RecordText
@@ -36,9 +37,11 @@ def remember(execution: Execution) -> None:
     """A rollback is part of the record of the change that it undoes."""
     change = execution.reverts or execution
     outcome = change.outcomes.first()
-    if outcome is None and change.state != State.REJECTED:
+    experiment = Experiment.objects.filter(execution=change).exclude(started_at=None).first()
+    is_settled = outcome or experiment or change.state == State.REJECTED
+    if not is_settled or (change.flag and change.flag.is_clean_up):
         return
-    record = _text_of(change, outcome)
+    record = _text_of(change, outcome, experiment)
     with audit.atomic():
         domains.ensure_domain(System.DARWIN, RECORDS, "What became of each change.")
         known = Memory.objects.filter(execution=change).select_related("document").first()
@@ -59,7 +62,7 @@ def remember(execution: Execution) -> None:
             execution=change,
             defaults={
                 "document": document,
-                "fate": (outcome.verdict or outcome.status) if outcome else Fate.REJECTED,
+                "fate": _fate_of(outcome, experiment),
                 "subjects": sorted(subjects_of(record.manifest.citations)),
             },
         )
@@ -88,18 +91,38 @@ def redact(target: Target, redaction: Redaction) -> int:
     )
 
 
-def _text_of(change: Execution, outcome: Outcome | None) -> RecordText:
-    rejected = change.rollbacks.filter(state=State.REJECTED).first() if outcome else change
+def _fate_of(outcome: Outcome | None, experiment: Experiment | None) -> str:
+    if outcome:
+        return outcome.verdict or outcome.status
+    if experiment:
+        return experiment.verdict if experiment.verdict in Fate.values else Fate.INSUFFICIENT
+    return Fate.REJECTED
+
+
+def _text_of(
+    change: Execution, outcome: Outcome | None, experiment: Experiment | None
+) -> RecordText:
+    was_released = outcome or experiment
+    rejected = change.rollbacks.filter(state=State.REJECTED).first() if was_released else change
     measured = change.outcomes.filter(status=OutcomeStatus.MEASURED)
     return RecordText(
         topic=one_line(f"{change.target}: {change.title}")[:MAX_TOPIC_LENGTH],
         execution_id=change.public_id,
         manifest=change.manifest.contents,
         outcome=outcome.contents if outcome else None,
+        experiment=_told(experiment) if experiment else "",
         reason=rejected.problem if rejected else "",
         earlier_verdict=measured.values_list("verdict", flat=True).first() or "",
         url=dashboard_url(reverse("genome:entry", args=[change.target.slug, change.public_id])),
     )
+
+
+def _told(experiment: Experiment) -> str:
+    if experiment.verdict:
+        ending = f"Verdict: {experiment.verdict}."
+    else:
+        ending = "It is running." if experiment.is_running else "It ended before a verdict."
+    return f"{ending} {experiment.finding} {experiment.get_serves_display()}."
 
 
 def allow(actor: Actor, target: Target, domain: str, doc_id: str = "") -> Allowance:

@@ -9,6 +9,7 @@ from darwin_site.lib.wording import one_line
 from darwin_site.records import new_public_id
 from mutations.alerts.models import Alert, Digest
 from mutations.delivery.models import Execution
+from mutations.experiments.models import Cause, Experiment
 from mutations.frictions.models import Friction
 from mutations.genome.models import Outcome, OutcomeStatus
 from mutations.notices import rules
@@ -93,6 +94,26 @@ def outcome_stored(outcome: Outcome) -> None:
             link_label="See the outcome",
             path=entry,
         )
+
+
+def experiment_ended(experiment: Experiment) -> None:
+    """By Darwin's own finding. Whoever switches one off knows that they did."""
+    if not (verdict := experiment.verdict):
+        return
+    if experiment.stop_cause == Cause.HARM:
+        title = f"“{experiment.title}” did harm, and is switched off"
+    else:
+        title = f"the experiment “{experiment.title}” has its verdict: {verdict}"
+    follows = " Its clean-up is being prepared for review." if experiment.execution_id else ""
+    announce(
+        experiment.target,
+        Kind.REGRESSION if verdict == "regressed" else Kind.VERDICT,
+        experiment.public_id,
+        title=title,
+        body=f"{experiment.finding} {experiment.get_serves_display()}.{follows}",
+        link_label="See the experiment",
+        path=experiment.get_absolute_url(),
+    )
 
 
 def review_waits(execution: Execution) -> None:

@@ -1,18 +1,26 @@
 from collections.abc import Collection, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 from django import forms
 from django.http import QueryDict
 from django.utils import timezone
+from django.utils.text import slugify
 from pydantic.alias_generators import to_snake
 
 from darwin_site.access.actors import Actor
+from darwin_site.errors import Refusal
 from darwin_site.gateway.rules import Rejection
+from darwin_site.lib.hashing import digest
+from mutations import lifecycle
 from mutations.observations.rules.catalogue import sentence
 from mutations.portfolio import services
 from mutations.portfolio.models import Analysis, Manifest
+from mutations.portfolio.rules import flags
 from mutations.portfolio.rules.checks import Facts, observed
 from mutations.portfolio.rules.drafts import FilledIn, title_of
+from mutations.portfolio.rules.flags import FlagTerms
+from mutations.portfolio.rules.manifest import choose
 from mutations.portfolio.rules.prompt import Note
 from mutations.portfolio.rules.proposals import (
     MAX_CITATIONS,
@@ -35,18 +43,86 @@ def _score(label: str) -> forms.IntegerField:
     return forms.IntegerField(label=label, min_value=0, max_value=100, initial=50)
 
 
-class ApprovalForm(forms.Form):
+class FlagForm(forms.Form):
+    """What is fixed before an experiment starts."""
+
+    prefix = "flag"
+
+    key = forms.CharField(
+        label="Flag",
+        max_length=flags.MAX_KEY,
+        required=False,
+        help_text="Its name in the code. Darwin makes one up if you leave this empty.",
+    )
+    task = forms.ChoiceField(label="Task that judges it", required=False)
+    measure = forms.ChoiceField(choices=flags.MEASURES.items(), required=False)
+    smallest_effect = forms.FloatField(
+        label="Smallest gain worth finding, in percent of today's figure",
+        min_value=0.1,
+        max_value=1_000,
+        required=False,
+        help_text="Leave it empty to let Darwin choose one that your traffic can show.",
+    )
+
+    def __init__(self, data: QueryDict | None, target: Target) -> None:
+        super().__init__(data)
+        self.target = target
+        self.tasks = [(task.id, task.id) for task in target.study.tasks]
+        self.fields["task"].choices = [("", "The one that it should help"), *self.tasks]  # type: ignore[attr-defined]
+
+    def clean_key(self) -> str:
+        if (key := self.cleaned_data["key"]) and not flags.is_key(key):
+            raise forms.ValidationError(flags.KEY_RULE)
+        if lifecycle.is_flag_taken(self.target, key):
+            raise forms.ValidationError("An experiment has had this key. Choose a new one.")
+        return str(key)
+
+    def clean_measure(self) -> str:
+        return self.cleaned_data["measure"] or "completion"
+
+    def clean_smallest_effect(self) -> float | None:
+        percent = self.cleaned_data["smallest_effect"]
+        return percent / 100 if percent else None
+
+    @classmethod
+    def query_for(cls, terms: FlagTerms) -> dict[str, str]:
+        percent = f"{100 * terms.smallest_effect:g}" if terms.smallest_effect else ""
+        given = {"task": terms.task, "measure": terms.measure, "smallest_effect": percent}
+        return {f"{cls.prefix}-{name}": value for name, value in given.items()}
+
+
+class ApprovalForm(FlagForm):
     """The terms of an approval, on an analysis's page and on a friction's proposals alike.
 
     Both show it through `portfolio/_approval.html`.
     """
 
-    def __init__(self, data: QueryDict | None, target: Target) -> None:
-        super().__init__(data)
-        self.target = target
+    field_order = ["is_experiment"]
+
+    is_experiment = forms.BooleanField(
+        label="Release it as an experiment",
+        required=False,
+        help_text="It goes behind a flag, and people who get it are compared with people who do "
+        "not. A campaign or a season then cannot pass for its effect.",
+    )
 
     def approve(self, actor: Actor, analysis: Analysis, mutation_ids: Collection[str]) -> Manifest:
-        return services.create_manifest(actor, analysis, mutation_ids, now=timezone.now())
+        flag = self._flag(analysis, mutation_ids) if self.cleaned_data["is_experiment"] else None
+        return services.create_manifest(
+            actor, analysis, mutation_ids, now=timezone.now(), flag=flag
+        )
+
+    def _flag(self, analysis: Analysis, mutation_ids: Collection[str]) -> FlagTerms:
+        given = {name: self.cleaned_data[name] for name in FlagForm.base_fields}
+        helped = (mutation.task for mutation in choose(analysis.contents, mutation_ids))
+        task = given["task"] or next((one for one in helped if one in dict(self.tasks)), "")
+        if not task:
+            raise Refusal("no_task", "Choose the task by which the experiment is judged.")
+        # Of the task and not the title, whose words may have to stay out of the repository.
+        stem = slugify(task)[: flags.MAX_KEY - 5].strip("_-") or "change"
+        keys = (f"{stem}-{digest([analysis.hash, sorted(mutation_ids), n])[-4:]}" for n in count())
+        key = given["key"] or next(k for k in keys if not lifecycle.is_flag_taken(self.target, k))
+        return FlagTerms(**given | {"task": task, "key": key})
 
 
 class DeclineForm(forms.Form):

@@ -16,12 +16,15 @@ from darwin_site.errors import Refusal
 from darwin_site.gateway.calls import ask
 from darwin_site.gateway.models import ModelCall, ModelProfile
 from darwin_site.gateway.rules import TurnedAway, rejection_of
+from darwin_site.lib.addresses import ingest_url
 from darwin_site.lib.hashing import digest
 from darwin_site.records import sealed
+from mutations.observations.ingest.telemetry import snippet
 from mutations.observations.models import EvidencePack
 from mutations.portfolio.models import Analysis, Manifest, Origin
 from mutations.portfolio.queries import gather, recalled
 from mutations.portfolio.rules import checks, proposals
+from mutations.portfolio.rules.flags import Endpoint, FlagTerms
 from mutations.portfolio.rules.manifest import choose, compose
 from mutations.portfolio.rules.prompt import (
     AnalysisRequest,
@@ -243,7 +246,12 @@ def _keep(
 
 
 def create_manifest(
-    actor: Actor, analysis: Analysis, mutation_ids: Collection[str], *, now: datetime
+    actor: Actor,
+    analysis: Analysis,
+    mutation_ids: Collection[str],
+    *,
+    now: datetime,
+    flag: FlagTerms | None = None,
 ) -> Manifest:
     """On the present base and under its contract, which may be newer than the analysis."""
     require(actor, Role.OPERATOR, "create a manifest", on=analysis.target)
@@ -266,7 +274,10 @@ def create_manifest(
         snapshot=material.snapshot,
         controls=material.controls,
         tasks=material.evidence.task_definitions,
+        flag=flag,
+        endpoint=Endpoint(snippet(analysis.target), ingest_url(), analysis.target.ingest_key),
     )
+    ids = [mutation.id for mutation in bundle]
     fields = sealed(
         document.model_dump(mode="json", by_alias=True), format_version=document.format_version
     )
@@ -277,7 +288,7 @@ def create_manifest(
                 "target": analysis.target,
                 "analysis": analysis,
                 "title": document.title,
-                "bundle": "\n".join(mutation.id for mutation in bundle),
+                "bundle": f"without {flag.key}" if flag and flag.is_clean_up else "\n".join(ids),
                 "base_sha": document.base_sha,
                 "evidence_class": document.evidence_class,
                 "created_by": person(actor),
@@ -302,7 +313,7 @@ def decline(actor: Actor, analysis: Analysis, reason: str, *, now: datetime) -> 
 def renew(actor: Actor, manifest: Manifest, *, now: datetime) -> Manifest:
     """What `manifest` approved, on the present base and under its contract."""
     chosen = [mutation.id for mutation in manifest.contents.mutations]
-    return create_manifest(actor, manifest.analysis, chosen, now=now)
+    return create_manifest(actor, manifest.analysis, chosen, now=now, flag=manifest.contents.flag)
 
 
 def newer_base(manifest: Manifest) -> str | None:

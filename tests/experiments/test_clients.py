@@ -9,11 +9,11 @@ from openfeature import api as openfeature
 from openfeature.contrib.provider.ofrep import OFREPProvider
 from openfeature.evaluation_context import EvaluationContext
 
-from tests.experiments.conftest import BUY
 from tests.support.installation import on_sqlite
 from tests.support.npm import package_files
 from tests.support.posthog import posthog_scripts
 from tests.support.programs import wait_for
+from tests.support.traffic import BUY
 from tests.tracker.collector import Site, snippet
 from tests.tracker.sample import running
 

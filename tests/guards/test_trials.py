@@ -20,6 +20,9 @@ from mutations.guards.queries import guards_of
 from mutations.guards.rules.findings import SkillFinding
 from mutations.guards.services import trials
 from mutations.guards.status import home_items
+from mutations.observations.ingest.telemetry import snippet
+from mutations.portfolio.rules.flags import FlagTerms
+from mutations.portfolio.services import create_manifest
 from mutations.targets.services import add_target, change_target
 from tests.support.delivery import page_of, press, settled, until
 from tests.support.harness import CLI, Notes, live_run, notes_site, step
@@ -126,6 +129,24 @@ def test_a_broken_skill_stops_the_release_until_a_reviewer_says_why(
     trials.try_again(operator, execution)
     assert findings(settled(execution), Place.PRODUCTION) == [SkillFinding.PASSED]
     assert list(home_items(operator)) == []
+
+
+def test_a_flagged_change_is_replayed_with_its_flag_off_and_on(shop, skill, reviewer):
+    flag = FlagTerms(key="wording", task=shop.target.study.tasks[0].id)
+    analysis = shop.manifest.analysis
+    shop.manifest = create_manifest(CLI, analysis, ["M1"], now=timezone.now(), flag=flag)
+    stub = snippet(shop.target).splitlines()[0]
+    page = stub + FORM.replace('"%s "', '(darwin.variant("wording") ? "Lost " : "Kept ")')
+    execution = shop.propose({"src/index.html": page})
+
+    [tried] = execution.trials.get().comparisons.all()
+    assert [side.passed for side in (tried.before, tried.after, tried.flagged)] == [
+        True,
+        True,
+        False,
+    ]
+    assert "does not pass now" in stopped_by(execution)
+    assert "Flag on" in page_of(execution, reviewer)
 
 
 def test_a_change_that_cannot_start_is_stopped_and_an_override_covers_one_trial(

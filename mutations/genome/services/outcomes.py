@@ -43,6 +43,10 @@ def obstacle(execution: Execution) -> Refusal | None:
         return Refusal("rolled_back", "This change was rolled back, so it is no longer measured.")
     if execution.reverts_id or execution.state != State.RELEASED:
         return Refusal("not_released", "Only a change that is live in production can be measured.")
+    if execution.flag:
+        return Refusal(
+            "randomised", "Its experiment measures it. Only some people got it with its release."
+        )
     if _is_final(execution):
         return Refusal(
             "events_expired", "Retention has removed its events, so this outcome stands."
@@ -140,6 +144,8 @@ def due(now: datetime) -> Iterator[Execution]:
     """The retained changes that have no outcome, or whose cohorts have grown since the last."""
     retained = Execution.objects.filter(state=State.RELEASED, reverts=None)
     for execution in retained.select_related("target", "manifest", "deployment"):
+        if execution.flag:
+            continue
         outcome = execution.outcomes.first()
         if outcome is None or (_is_outgrown(execution, outcome, now) and not _is_final(execution)):
             yield execution

@@ -24,6 +24,7 @@ from mutations.delivery.services.previews import as_merged
 from mutations.delivery.states import UNMERGED
 from mutations.guards import gate
 from mutations.guards.models import Comparison, Place, Trial, TrialStatus
+from mutations.portfolio.rules.flags import COOKIE
 from mutations.targets.repository import read_contract
 
 MAX_SECONDS = 2 * 60 * 60
@@ -63,12 +64,16 @@ def host_preview(trial: Trial) -> str:
     return origin(trial.url)
 
 
-Side = Literal["before", "after"]
+Side = Literal["before", "after", "flagged"]
+_WHEN = {"before": "before the change", "after": "after the change", "flagged": "with the flag on"}
 Site = Callable[[], AbstractContextManager[str]]
 
 
 def replay_trial(run: JobRun, trial: Trial) -> None:
-    problems = [_replay_all(run, trial, side, site) for side, site in _prepare(trial).items()]
+    sites = _prepare(trial)
+    if sites and trial.comparisons.exclude(flag="").exists():
+        sites["flagged"] = sites["after"]
+    problems = [_replay_all(run, trial, side, site) for side, site in sites.items()]
     _keep_earlier_breaks(trial)
     comparisons = list(trial.comparisons.select_related("before", "after"))
     trial.status = _status(comparisons)
@@ -164,14 +169,14 @@ def _production(trial: Trial) -> str:
 def _replay_all(run: JobRun, trial: Trial, side: Side, site: Site) -> str:
     """Say why this side could not be tried, if it could not."""
     _require_wanted(trial)
-    run.progress(f"Opening the application as it is {side} the change")
+    run.progress(f"Opening the application as it is {_WHEN[side]}")
     try:
         with site() as url:
             for comparison in trial.comparisons.select_related("skill__contract"):
-                run.progress(f"Replaying {comparison.skill} {side} the change")
+                run.progress(f"Replaying {comparison.skill} {_WHEN[side]}")
                 _replay(trial, comparison, side, url)
     except Refusal as refusal:
-        return f"{side.capitalize()} the change: {refusal.message}"
+        return f"{_WHEN[side].capitalize()}: {refusal.message}"
     return ""
 
 
@@ -186,9 +191,10 @@ def _require_wanted(trial: Trial) -> None:
 
 def _replay(trial: Trial, comparison: Comparison, side: Side, url: str) -> None:
     # Not for Darwin's own preview, where the change's code would read it.
-    is_hosted = (trial.place, side) == (Place.HOST, "after")
+    is_hosted = trial.place == Place.HOST and side != "before"
     target = trial.execution.target
     headers = previews.bypass_headers(target, url) if is_hosted else {}
+    cookies = {COOKIE + comparison.flag: str(int(side == "flagged"))} if comparison.flag else {}
     try:
         replay = replays.replay_now(
             System.DARWIN,
@@ -196,6 +202,7 @@ def _replay(trial: Trial, comparison: Comparison, side: Side, url: str) -> None:
             now=timezone.now(),
             base_url=url,
             headers=headers,
+            cookies=cookies,
             target=target,
         )
     except Refusal as refusal:

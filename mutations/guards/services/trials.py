@@ -75,7 +75,10 @@ def _begin(actor: Actor, execution: Execution, guards: list[Guard], **fields: st
         return None
     with audit.atomic():
         trial = execution.trials.create(**fields)
-        Comparison.objects.bulk_create(Comparison(trial=trial, skill=g.skill) for g in guards)
+        flag = terms.key if (terms := execution.flag) and not terms.is_clean_up else ""
+        Comparison.objects.bulk_create(
+            Comparison(trial=trial, skill=guard.skill, flag=flag) for guard in guards
+        )
         run_trial.enqueue(
             actor,
             on=execution.target,

@@ -3,10 +3,11 @@
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from darwin_site.errors import Refusal
 from mutations.observations.rules.evidence import EvidenceClass
+from mutations.portfolio.rules.flags import Endpoint, FlagTerms, clean_up_of, instructions
 from mutations.portfolio.rules.prompt import NamedControl
 from mutations.portfolio.rules.proposals import (
     AnalysisDocument,
@@ -61,6 +62,8 @@ class ManifestDocument(Part):
     """The study's tasks, as the evidence measured them."""
     task: str | None
     """The task that the change should help: that of the highest-ranked mutation with one."""
+    flag: FlagTerms | None = Field(default=None, exclude_if=lambda flag: flag is None)
+    """For a change that is released as an experiment, or that cleans up after one."""
 
     @property
     def title(self) -> str:
@@ -70,6 +73,8 @@ class ManifestDocument(Part):
     @property
     def plain_title(self) -> str:
         """Made of the evidence alone, with none of the author's words."""
+        if self.flag and self.flag.is_clean_up:
+            return f"Remove the flag {self.flag.key}"
         first = self.citations[0]
         return f"Reduce friction {f'at {first.target} ' if first.target else ''}on {first.route}"
 
@@ -93,7 +98,12 @@ def compose(
     snapshot: Snapshot,
     controls: Mapping[str, NamedControl],
     tasks: Sequence[StudyTask],
+    flag: FlagTerms | None,
+    endpoint: Endpoint,
 ) -> ManifestDocument:
+    if flag and flag.is_clean_up:
+        bundle = [clean_up_of(bundle, flag.key)]
+    on_flag = list(instructions(flag.key, endpoint)) if flag and not flag.is_clean_up else []
     cited = {name for mutation in bundle for name in mutation.evidence_ids}
     criteria = (criterion for mutation in bundle for criterion in mutation.acceptance_criteria)
     protected = list(dict.fromkeys([*contract.protected_paths, *ALWAYS_PROTECTED]))
@@ -115,7 +125,7 @@ def compose(
         ),
         base_sha=snapshot.base_sha,
         source_hash=snapshot.source_hash,
-        brief="\n\n".join(_brief(analysis, bundle, contract, protected, controls)) + "\n",
+        brief="\n\n".join(_brief(analysis, bundle, contract, protected, controls, on_flag)) + "\n",
         allowed_paths=contract.mutable_paths,
         protected_paths=protected,
         limits=contract.limits,
@@ -124,6 +134,7 @@ def compose(
         validation_commands=contract.validation_commands,
         tasks=list(tasks),
         task=next((mutation.task for mutation in bundle if mutation.task), None),
+        flag=flag,
     )
 
 
@@ -133,6 +144,7 @@ def _brief(
     contract: TargetContract,
     protected: Sequence[str],
     controls: Mapping[str, NamedControl],
+    on_flag: Sequence[str],
 ) -> Iterator[str]:
     yield f"# Approved change to {contract.name}"
     yield "Edit this checkout to make the change below, and nothing else. Do not commit or push."
@@ -156,6 +168,7 @@ def _brief(
                 if citation.id in mutation.evidence_ids
             ],
         )
+    yield from on_flag
     yield "## Rules"
     files, lines = contract.limits.maximum_changed_files, contract.limits.maximum_changed_lines
     rules = [
