@@ -15,7 +15,7 @@ from mutations.alerts.rules.falls import HISTORY_MS, NEWS_MS, Share
 from mutations.frictions import queries as frictions
 from mutations.observations import tasks
 from mutations.observations.models import Summary
-from mutations.observations.queries import cohorts, reports
+from mutations.observations.queries import attempts, cohorts, reports
 from mutations.observations.queries.scope import Scope, scope_of
 from mutations.observations.queries.selection import Selection
 from mutations.observations.rules.events import to_ms
@@ -129,7 +129,7 @@ def _end(alert: Alert, status: Status, now: datetime, recovered: Share | None = 
 
 
 def _write_digest(target: Target, summary: Summary, scope: Scope, now: datetime) -> None:
-    """Of the last whole week, Monday to Sunday in UTC, unless it had no session."""
+    """Of the last whole week, Monday to Sunday in UTC, unless it had no live session."""
     from mutations import lifecycle
 
     today = (now - WEEK_SETTLES).astimezone(UTC).date()
@@ -137,7 +137,8 @@ def _write_digest(target: Target, summary: Summary, scope: Scope, now: datetime)
     if target.digests.filter(monday=monday).exists():
         return
     days = Selection(since=monday, until=monday + timedelta(6))
-    if not (week := queries.week(target, reports.rows_of(summary, days, now), scope.cohort)):
+    rows = reports.rows_of(summary, days, now)
+    if not (week := attempts.has_live_sessions(rows) and queries.week(target, rows, scope.cohort)):
         return
     with transaction.atomic():
         lock_target(target.pk)

@@ -85,6 +85,8 @@ def home_targets(request: SignedInRequest) -> str:
     checked = restrict(Watch.objects.filter(outlook_data__isnull=False), request.user)
     busiest = checked.select_related("target").order_by("-outlook_data__until", "target__name")
     watches = list(busiest[: TARGETS_AT_HOME + 1])
+    if not watches:
+        return ""
     targets = [watch.target_id for watch in watches]
     taken_up = Friction.objects.filter(target__in=targets).exclude(state=State.OPEN)
     closed = set(taken_up.values_list("target", "evidence_class", "key"))

@@ -4,14 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from darwin_site.access.actors import require
 from darwin_site.access.models import User
-from darwin_site.access.roles import Role
-from darwin_site.errors import NotFound
 from darwin_site.lib.addresses import dashboard_url
 from mutations.alerts.models import Alert, Kind, Status
+from mutations.api.queries import get_target
 from mutations.api.schemas import USUAL_LIMIT, Limit, Moment, Offset, Paged, page_of
-from mutations.targets.models import Target
 
 
 class PeopleCounted(BaseModel):
@@ -54,11 +51,7 @@ def list_alerts(
     offset: Offset = 0,
 ) -> Paged[AlertDetail]:
     """Clear falls in a task and new costly frictions, newest first, with the suspected commits."""
-    require(user, Role.VIEWER, "read a target")
-    found = target.isprintable() and Target.objects.visible_to(user).filter(slug=target).first()
-    if not found:
-        raise NotFound("unknown_target", f"There is no target called {target[:80]!r}.")
-    rows = found.alerts.all()
+    rows = get_target(user, target).alerts.all()
     rows = rows.filter(status=status) if status else rows
     return Paged[AlertDetail](**page_of(rows, _described, limit, offset))
 

@@ -146,12 +146,16 @@ def test_imported_history_raises_none_and_home_reads_no_event(target, load, read
     assert "choose-plan" not in read("/")
 
 
-def test_a_week_has_one_digest(target, load, read):
+def test_a_week_with_live_events_has_one_digest(target, load, send, read):
     now = timezone.now()
     monday = (now - services.WEEK_SETTLES).replace(hour=0, minute=0)
     monday -= timedelta(monday.weekday())
     hours = (now - monday) // timedelta(hours=1)
-    load([*visits("a", hours + 240, of_20=12), *visits("b", hours + 72, of_20=4, dead_clicks=12)])
+    load([*visits("a", hours + 240, of_20=12), *visits("b", hours + 96, of_20=4, dead_clicks=12)])
+    services.check(target, now=now)
+    assert not target.notices.exists()
+
+    send("b", hours + 72, of_20=4, dead_clicks=12, people=20)
     for _ in range(2):
         services.check(target, now=now)
 

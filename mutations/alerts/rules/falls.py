@@ -36,7 +36,7 @@ _WEEK_MS = 7 * DAY_MS
 _USUAL_DRIFT, _LEAST_DRIFT, _MORE_THAN_DRIFT = 0.04, 0.025, 0.3
 """Near a rate of a half, 0.04 is four points."""
 _WEIGHT_OF_USUAL_DRIFT = 6
-_BLOCK, _BLOCK_MS = 100, 4 * HOUR_MS
+_BLOCK, _BLOCK_MS, _FEWEST_BLOCKS = 100, 4 * HOUR_MS, 8
 _QUARTILE_OF_DIFFERENCES = 0.4506
 """Between two draws from a standard normal distribution."""
 _AS_LIKELY, _FAR_LIKELIER = 3.0, 7.0
@@ -218,7 +218,7 @@ def _drift(attempts: Attempts) -> float:
     for edge in (*hours.tolist(), len(attempts)):
         if edge - edges[-1] >= _BLOCK:
             edges.append(edge)
-    if (blocks := len(edges) - 1) < 3:
+    if (blocks := len(edges) - 1) < _FEWEST_BLOCKS:
         return _USUAL_DRIFT
     goods = np.diff(np.append(0, np.cumsum(attempts.good))[edges])
     angles, variances = _angle(goods, np.diff(edges))

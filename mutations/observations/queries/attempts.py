@@ -28,6 +28,10 @@ def usual_delay(rows: SelectedRows, task: str) -> int:
     return -(-max(IDLE_MS, int(delay or 0)) // HOUR_MS) * HOUR_MS
 
 
+def has_live_sessions(rows: SelectedRows) -> bool:
+    return bool(rows.engine.rows("SELECT 1 FROM narrowed WHERE NOT imported LIMIT 1"))
+
+
 def first_of_each_day(
     rows: SelectedRows, task: str, signals: Sequence[Signal], since_ms: int, within_ms: int | None
 ) -> dict[str, Any]:
