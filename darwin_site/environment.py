@@ -80,7 +80,12 @@ def networks(variable: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Networ
 def database(variable: str) -> dict[str, Any] | None:
     schemes = ("postgres", "postgresql", "psql", "pgsql")
     with _server(variable, "postgres://user:password@host/name", schemes) as address:
-        return Env.db_url_config(address) if address else None
+        if not address:
+            return None
+        config = Env.db_url_config(address, engine="darwin_site.core.postgresql")
+    # Hosts add this to a pooled address for Prisma's sake, and libpq refuses it.
+    config.get("OPTIONS", {}).pop("pgbouncer", None)
+    return config
 
 
 def mail_server(variable: str) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from django.template.loader import render_to_string
 from benchmarks.servers import DARWIN, Process, free_port, wait_for
 from benchmarks.troubles.proxy import Answer, Spoiler, proxy_for
 from tests.support.http import serving
-from tests.support.posthog import posthog_scripts
+from tests.support.sdks import posthog_scripts
 
 INGEST = "/api/telemetry/events"
 WATCHING_FOR_TROUBLE = {

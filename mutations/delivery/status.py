@@ -14,7 +14,8 @@ from darwin_site.access.roles import Role
 from darwin_site.core.reports import HOME_RECENT, HOME_ROWS, Diagnosis, HomeItem
 from darwin_site.errors import Refusal
 from darwin_site.jobs.models import Job
-from mutations.delivery.forges.client import Declined, RepositorySettings
+from mutations.delivery.forges import hosts
+from mutations.delivery.forges.client import Declined, RepositorySettings, if_permitted
 from mutations.delivery.forges.commits import BRANCH_PREFIX
 from mutations.delivery.forges.factory import forge_of
 from mutations.delivery.forges.hosted import HostedForge
@@ -224,7 +225,22 @@ def check_forge_access(target: Target) -> Iterator[Diagnosis]:
     with suppress(Refusal):  # the contract has a finding of its own
         branch = current_base(repository)[1].default_branch
     yield _check_token(forge, branch, expires=reply.headers.get(EXPIRY, "")[:10])
-    yield _check_rules(forge, branch, forge.api.parse(reply.body, RepositorySettings))
+    settings = forge.api.parse(reply.body, RepositorySettings)
+    yield _check_rules(forge, branch, settings)
+    if settings.private:
+        yield from _check_vercel(forge, repository.tip(branch))
+
+
+def _check_vercel(forge: HostedForge, tip: str) -> Iterator[Diagnosis]:
+    """Only Vercel knows who is on the team, so this says whom to look for there."""
+    with if_permitted():
+        if any(map(hosts.is_vercels, forge.statuses(tip))):
+            detail = (
+                "Vercel builds this private repository's commits only if their author is on its "
+                f"team. Darwin's are by {forge.author()[0]}, and each squash commit is by the "
+                "token's account. Make sure that it is a member, with its Git login connected."
+            )
+            yield Diagnosis("Vercel", "ok", detail)
 
 
 def _check_token(forge: HostedForge, branch: str, *, expires: str) -> Diagnosis:

@@ -17,7 +17,7 @@ GROUPS = {
         "names_own_versions",
         "measures_by_period",
     ],
-    "Repository": ["repository", "token", "forge", "folder", "commit_author"],
+    "Repository": ["repository", "token", "forge", "folder", "commit_author", "host_project"],
     "Changes": [
         "runs_on",
         "coding_agent",

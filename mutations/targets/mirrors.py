@@ -46,6 +46,12 @@ GIT_ERRORS = [
         "repository_moved",
         "{host} says that {name} has moved. Enter its new address under Setup.",
     ),
+    (
+        ("create or update workflow",),
+        "workflows_changed",
+        "{host} refused the push, because the workflows in it are on no branch of {name}. "
+        "Let the token write Workflows, or give a classic one the workflow scope.",
+    ),
     (("[rejected]", "[remote rejected]"), "push_refused", "{host} refused the push: {said}"),
 ]
 

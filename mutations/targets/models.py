@@ -104,7 +104,13 @@ class Target(Record):
         max_length=200,
         blank=True,
         validators=[validate_author],
-        help_text="As in: Darwin <darwin@example.com>. Some hosts build only known authors.",
+        help_text="As in: Darwin <darwin@example.com>. If empty, the token's own account.",
+    )
+    host_project = models.CharField(
+        "project at the host",
+        max_length=200,
+        blank=True,
+        help_text="If Vercel or Netlify builds several sites from the repository, this one's name.",
     )
     runs_on = models.CharField(
         "changes are made on", max_length=10, choices=RunsOn, default=RunsOn.WORKER

@@ -83,8 +83,8 @@ def token_advice(target: Target) -> str:
             f"write here, at {remote.site}/user/settings/applications and enter it in the settings."
         )
     return (
-        f"Make a token for {remote.full_name} that writes Contents and Pull requests, and reads "
-        f"Actions, Commit statuses and Deployments, at {remote.site}/settings/"
+        f"Make a token for {remote.full_name} that writes Contents, Pull requests and Workflows, "
+        f"and reads Actions, Commit statuses and Deployments, at {remote.site}/settings/"
         "personal-access-tokens/new and enter it in the settings."
     )
 

@@ -1,5 +1,6 @@
 """Whatever goes wrong around a merge, it happens at most once and Darwin's record is true."""
 
+import json
 import os
 import subprocess
 import sys
@@ -18,9 +19,13 @@ from mutations.delivery import tasks
 from mutations.delivery.forges import client
 from mutations.delivery.models import Execution
 from mutations.delivery.services import executions, releases, verification
-from tests.support.delivery import hosted_shop, page_of, polled, settled, until
+from mutations.targets import mirrors
+from tests.factories import create_passed_execution
+from tests.support.delivery import CLEARER, hosted_shop, page_of, polled, settled, until
 from tests.support.github import Answer
 from tests.support.http import serving
+from tests.support.portfolio import make_manifest
+from tests.support.programs import wait_for
 from tests.support.refusals import refused
 from tests.support.site import audited
 
@@ -192,6 +197,50 @@ def test_a_merge_queue_is_joined_and_waited_for(shop, github, reviewer):
     shop.release(execution)
     github.run_queue()
     assert_merged_once_by_darwin(execution, github)
+
+
+@pytest.mark.parametrize(("checks", "rounds"), [(["test"], 1), ([], 2)])
+def test_a_moved_base_is_left_to_a_merge_queue_that_has_checks(shop, github, checks, rounds):
+    github.protect(queue=True, ruleset=True, checks=checks)
+    execution = shop.propose()
+    github.set_status(execution.proposal().head, "test", "success")
+    github.push({"NOTES.md": "Busy"})
+
+    shop.release(execution)
+    wait_for(lambda: settled(execution).merge_request == "queued", "the queue")
+    github.push({"NOTES.md": "Busier"})
+    github.run_queue()
+
+    assert (until(execution, "released").round_number, github.merges) == (rounds, 1)
+    assert "merge queue" in execution.merge_caveat
+
+
+def test_a_queue_does_not_excuse_a_change_from_the_newest_policy(shop, github):
+    github.protect(queue=True, ruleset=True, checks=["test"])
+    execution = shop.propose()
+    github.set_status(execution.proposal().head, "test", "success")
+    stricter = json.loads(github.read("darwin.target.json")) | {"protectedPaths": list(CLEARER)}
+    github.push({"darwin.target.json": json.dumps(stricter)})
+
+    assert shop.release(execution).problem_code == "protected_path"
+    assert not github.pull_requests[1].queued
+
+
+@pytest.mark.parametrize(("permission", "rounds"), [("write", 1), (None, 2)])
+def test_a_change_opens_although_the_workflows_have_changed(shop, github, permission, rounds):
+    workflow = ".github/workflows/ci.yml"
+    github.push({workflow: "on: push"})
+    shop.clone.git("pull", github.push_url, "main")
+    mirrors.fetch(shop.target)
+    shop.manifest = make_manifest(shop.target, title="On the old workflow")
+    execution = create_passed_execution(shop.manifest, shop.clone.patch(CLEARER))
+    github.push({workflow: "on: pull_request"})
+    github.permissions["workflows"] = permission
+
+    assert (settled(execution).state, execution.round_number) == ("pull_request_open", rounds)
+    assert {path: github.read(path, execution.branch) for path in CLEARER} == {
+        path: text.strip() for path, text in CLEARER.items()
+    }
 
 
 def test_a_queue_that_merges_between_two_reads_has_not_thrown_it_out(shop, github, reviewer):

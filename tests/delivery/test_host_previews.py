@@ -1,11 +1,16 @@
+from contextlib import nullcontext
+
 import pytest
 from django.urls import reverse
 
 from mutations.delivery.forges.base import HostPreview
 from mutations.delivery.models import PreviewBypass
 from mutations.delivery.services import previews
+from mutations.guards.models import Trial
+from mutations.guards.services import replays
 from tests.support.delivery import page_of
 from tests.support.http import serving
+from tests.support.refusals import refused
 from tests.support.site import signed_in
 
 BYPASS = {"host": "localhost", "header": "x-bypass", "value": "open-sesame"}
@@ -81,3 +86,20 @@ def test_a_preview_is_offered_once_it_serves_the_head_in_review(shop, admin):
 
     assert host.seen == ["open-sesame", None]
     assert "asks for a sign-in" in round_.host_preview_note
+
+
+@pytest.mark.parametrize(
+    ("location", "is_protected"),
+    [("https://vercel.com/sso-api?url=https%3A%2F%2Fshop&nonce=1", True), ("/login", False)],
+)
+def test_a_redirect_to_the_hosts_sign_in_is_a_protected_preview(shop, location, is_protected):
+    execution = shop.propose()
+    round_ = execution.current_round
+
+    with serving(lambda request: (302, {"Location": location}, b"")) as address:
+        url = address.replace("127.0.0.1", "localhost")
+        previews.record_host_preview(round_, HostPreview("ready", url))
+        with refused("preview_protected") if is_protected else nullcontext():
+            replays.host_preview(Trial(execution=execution, url=url))
+
+    assert ("asks for a sign-in" in round_.host_preview_note) is is_protected

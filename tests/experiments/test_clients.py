@@ -11,7 +11,7 @@ from openfeature.evaluation_context import EvaluationContext
 
 from tests.support.installation import on_sqlite
 from tests.support.npm import package_files
-from tests.support.posthog import posthog_scripts
+from tests.support.sdks import posthog_scripts
 from tests.support.programs import wait_for
 from tests.support.traffic import BUY
 from tests.tracker.collector import Site, snippet

@@ -105,9 +105,11 @@ def test_branch_rules_are_waited_for_and_a_persons_merge_is_noticed(hosting, clo
     hosting.approve(proposal.number)
     assert missing() == {("check", True)}
     hosting.set_status(proposal.head, "ci/test", "success")
-    hosting.set_status(proposal.head, "netlify/deploy-preview", "success", "https://pr.example/")
+    hosting.set_status(
+        proposal.head, "netlify/shop/deploy-preview", "success", "https://pr.example/"
+    )
     assert missing() == set()
-    assert forge.preview(proposal.head) == HostPreview("ready", "https://pr.example/")
+    assert forge.preview(proposal.head) == HostPreview("ready", "https://pr.example/", "shop")
 
     commit = hosting.merge(proposal.number)
     hosting.push({"README.md": "After the merge\n"}, BRANCH)

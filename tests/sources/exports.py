@@ -74,6 +74,18 @@ def as_parquet(records):
         return result.read_bytes()
 
 
+def as_brotli(text):
+    """Flushed after each line, as PostHog writes it."""
+    import pyarrow
+
+    packed = pyarrow.BufferOutputStream()
+    with pyarrow.CompressedOutputStream(packed, "brotli") as stream:
+        for line in text.splitlines(keepends=True):
+            stream.write(line.encode())
+            stream.flush()
+    return packed.getvalue().to_pybytes()
+
+
 def as_zip(members):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -11,8 +11,8 @@ from threading import Thread
 import pytest
 
 from tests.support.installation import PROGRAM, on_sqlite
-from tests.support.posthog import posthog_scripts
 from tests.support.programs import free_port, wait_for
+from tests.support.sdks import analytics_next, posthog_scripts
 
 pytestmark = pytest.mark.slow
 
@@ -102,6 +102,39 @@ def test_segments_python_client_delivers(darwin, zipped):
         ("custom", "", '{"name":"Plan-Chosen"}'),
         ("page_view", "", ""),
     ]
+
+
+@pytest.mark.parametrize("strategy", ["standard", "batching"])
+def test_analytics_next_loads_and_delivers_as_the_manual_sets_it_up(darwin, shop, page, strategy):
+    shop.script, elsewhere = analytics_next(), []
+    page.context.route(
+        lambda url: not url.startswith((f"{darwin.url}/", f"{shop.url}/")),
+        lambda route: (elsewhere.append(route.request.url), route.abort()),
+    )
+    added = darwin.run("target", "add", strategy, "--production-url", shop.url, "--json")
+    page.goto(f"{shop.url}/{strategy}?q=MARKER")
+    batching = {"deliveryStrategy": {"strategy": "batching", "config": {"size": 3}}}
+    options = {"integrations": {"Segment.io": batching}} if strategy == "batching" else {}
+
+    reports_on_itself = page.evaluate(
+        """async ([writeKey, cdnURL, options]) => {
+          const {AnalyticsBrowser} = AnalyticsNext;
+          const [analytics] = await AnalyticsBrowser.load({writeKey, cdnURL}, options);
+          analytics.page();
+          analytics.identify("ann", {name: "MARKER"});
+          await analytics.track("Plan Chosen");
+          return analytics.settings.cdnSettings.metrics.sampleRate > 0;
+        }""",
+        [json.loads(added.stdout)["ingest_key"], darwin.url, options],
+    )
+
+    def arrived():
+        page.wait_for_timeout(100)
+        events = set(stored(darwin, f"/{strategy}"))
+        return events >= {("page_view", "", ""), ("custom", "", '{"name":"Plan-Chosen"}')}
+
+    wait_for(arrived, "analytics-next to deliver", seconds=30)
+    assert (elsewhere, reports_on_itself) == ([], False)
 
 
 def test_posthog_js_without_cookies_in_a_headless_browser_is_one_robot(darwin, shop, page):

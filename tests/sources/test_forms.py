@@ -1,7 +1,9 @@
 """One visit in each shape that a tool, a warehouse or a spreadsheet gives it."""
 
+import io
 import json
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -11,7 +13,7 @@ from hypothesis import strategies as st
 from darwin_site.lib.files.text import FileRow
 from mutations.observations.sources.rules.shapes import reshaped
 from tests.observations.test_events import JSON
-from tests.sources.exports import START, as_csv, as_lines, as_parquet, as_table, as_zip
+from tests.sources.exports import START, as_brotli, as_csv, as_lines, as_parquet, as_table, as_zip
 
 IPHONE = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_0 like Mac OS X) AppleWebKit/605.1.15 Mobile/15E148"
 SITE = "https://shop.example"
@@ -133,7 +135,45 @@ PAGES, TRACKS = (
 )
 POSTHOG_PROPERTIES = '{{"$current_url": "{url}", "$session_id": "7", "$device_type": "Mobile"}}'
 POSTHOG = {"uuid": "{id}", "event": "{name}", "distinct_id": "ops", "timestamp": "{at}"}
+
+
+def posthog_batch():
+    """The events model of a batch export. It was written a day after the events."""
+    for row in flat("$pageview", **POSTHOG, properties=POSTHOG_PROPERTIES):
+        at = datetime.fromisoformat(f"{row['timestamp']}Z")
+        later = dict.fromkeys(["created_at", "_inserted_at"], at + timedelta(days=1))
+        person = {"person_id": "0b000000-0000-4000-8000-000000000001", "person_properties": "{}"}
+        yield row | {"timestamp": at, "elements_chain": ""} | later | person
+
+
+def posthog_lines():
+    return "".join(
+        json.dumps(row | {"properties": json.loads(row["properties"])}, default=str) + "\n"
+        for row in posthog_batch()
+    )
+
+
+def posthog_parquet(compression):
+    from pyarrow import Table, parquet
+
+    parquet.write_table(
+        Table.from_pylist([*posthog_batch()]), file := io.BytesIO(), compression=compression
+    )
+    return file.getvalue()
+
+
 FORMS = {
+    **{
+        f"PostHog in Parquet with {codec}": partial(posthog_parquet, codec)
+        for codec in ("zstd", "lz4", "snappy", "gzip", "brotli")
+    },
+    "PostHog in Brotli": lambda: as_brotli(posthog_lines()),
+    "PostHog in a zipped folder of Brotli": lambda: as_zip(
+        {
+            "a-0.jsonl.br": as_brotli(posthog_lines()),
+            "a_manifest.json": '{"files": ["a-0.jsonl.br"]}',
+        }
+    ),
     "GA4 beside ordinary columns": lambda: as_table(
         flat(
             "page_view",

@@ -12,7 +12,7 @@ from django.core.management import CommandError
 
 from mutations.observations.ingest import imports
 from mutations.observations.ingest.pseudonyms import pseudonym
-from tests.sources.exports import as_csv, as_lines, as_table, as_workbook, as_zip, stored
+from tests.sources.exports import as_brotli, as_csv, as_lines, as_table, as_workbook, as_zip, stored
 from tests.support.events import stored_events, stored_journeys
 from tests.support.installation import PROGRAM
 from tests.support.programs import wait_for
@@ -214,6 +214,8 @@ BROKEN = {
     "a header alone": (",".join(HEADER), "Found no events"),
     "binary": (bytes(range(256)), "not text"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-20], "damaged or cut off"),
+    "cut Brotli": (as_brotli(CLEAN)[:-20], "damaged or cut off"),
+    "Brotli bomb": (as_brotli((" " * 10**6 + "\n") * 40), "over 300 times its size"),
     "cut zip": (as_zip({"a.csv": CLEAN})[:-30], "damaged or cut off"),
     "cut JSON": ('[\n{"event": "a"},\n{"eve', "breaks off at line 3"),
     "zip with a gap": (as_zip({"a.csv": CLEAN}).replace(b"a.csv", b"", 1), "damaged or cut off"),

@@ -1,6 +1,8 @@
-"""Opening zips and gzip without trusting them. How much may come out is the caller's to say."""
+"""Opening zips, gzip and Brotli without trusting them. The caller says how much may come out."""
 
 import gzip
+import io
+import re
 import zipfile
 import zlib
 from typing import IO, Any, cast
@@ -16,6 +18,7 @@ DAMAGE = (
 
 _MAX_LISTING_BYTES = 8 * 2**20
 _ENCRYPTED = 0x1
+_NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 
 
 class Zip(zipfile.ZipFile):
@@ -57,3 +60,32 @@ def require_readable(member: zipfile.ZipInfo) -> None:
 def inflate(packed: bytes, max_bytes: int) -> bytes:
     """Gzip or deflate, up to one byte past `max_bytes`. Raises `zlib.error`."""
     return zlib.decompressobj(wbits=47).decompress(packed, max_bytes + 1)
+
+
+class Brotli(io.RawIOBase):
+    def __init__(self, packed: IO[bytes]) -> None:
+        import pyarrow
+
+        self._stream = pyarrow.input_stream(packed, compression="brotli")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return int(self._stream.readinto(buffer))
+        except OSError as error:
+            if error.errno:  # the disk's, and not Arrow's word for damage
+                raise
+            raise EOFError from error
+
+
+def is_brotli(head: bytes) -> bool:
+    """Brotli has no signature, so this asks whether what is not text unpacks to text."""
+    if not _NOT_TEXT.search(head, 0, 4_096):
+        return False
+    try:
+        start = Brotli(io.BytesIO(head)).read(64)
+    except EOFError:
+        return False
+    return bool(start) and not _NOT_TEXT.search(start)

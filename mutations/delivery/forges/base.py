@@ -58,8 +58,12 @@ class Requirement:
 class HostPreview:
     """A preview that the application's host built for one commit."""
 
-    state: Literal["building", "ready", "failed"]
+    state: Literal["building", "ready", "failed", "skipped", "unknown"]
     url: str = ""
+    project: str = ""
+    """The host's name for it, where one repository has several."""
+    reason: str = ""
+    """Why there is none to open."""
 
 
 class Forge(Protocol):
@@ -87,6 +91,9 @@ class Forge(Protocol):
 
     def requirements(self, proposal: Proposal) -> list[Requirement]:
         """What is still missing for `proposal.head`. A queue counts only once it is joined."""
+
+    def queue_validates(self, proposal: Proposal) -> bool:
+        """Whether a merge queue would run required checks on it, as merged into the newest base."""
 
     def preview(self, head: str) -> HostPreview | None: ...
 

@@ -113,6 +113,7 @@ class CommitStatus(BaseModel):
     context: Name
     state: str = Field(validation_alias=AliasChoices("state", "status"))
     target_url: Link = ""
+    description: Name | None = None
 
     def as_check(self) -> CommitCheck:
         if self.state == "pending":
@@ -130,6 +131,7 @@ class PullReview(BaseModel):
 
 class RepositorySettings(BaseModel):
     archived: bool = False
+    private: bool = False
     allow_squash_merge: bool | None = None
 
 
@@ -165,6 +167,7 @@ class ForgeClient:
         self._token = target.token
         if not self._token:
             raise Refusal("no_token", f"{target} has no token for its forge. Add one under Setup.")
+        self._root = root
         self._repository = f"{root}/repos/{self.remote.full_name}"
         self._headers = {
             "Authorization": f"Bearer {self._token}",
@@ -176,6 +179,10 @@ class ForgeClient:
 
     def get(self, path: str, shape: type[T], **query: str | int) -> T:
         return self.parse(self.read(path, **query).body, shape)
+
+    def account(self, shape: type[T]) -> T:
+        """Whose the token is."""
+        return self.parse(self.send("GET", f"{self._root}/user").body, shape)
 
     def pages(self, path: str, shape: type[T], *, under: str = "", **query: str | int) -> list[T]:
         """The first `MAX_ITEMS` of a list, which the forge may wrap `under` a key."""

@@ -51,6 +51,10 @@ class _Ref(BaseModel):
     object: _Object
 
 
+class _Account(ForgeUser):
+    email: Name
+
+
 class _Event(BaseModel):
     type: str
     user: ForgeUser | None = None
@@ -119,6 +123,10 @@ class GiteaForge(HostedForge):
         return ForgeClient(
             self.target, self.target.remote.gitea_api, headers, page_size=("limit", 50)
         )
+
+    def _account(self) -> tuple[str, str]:
+        account = self.api.account(_Account)
+        return account.login, account.email
 
     def _find(self, proposal: Proposal) -> int:
         with if_permitted():

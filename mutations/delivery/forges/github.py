@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
 from darwin_site.lib.wording import one_line
+from mutations.delivery.forges import hosts
 from mutations.delivery.forges.base import (
     BranchRules,
     CommitCheck,
@@ -39,7 +41,7 @@ HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "202
 DEFINITE_ERRORS = {"UNPROCESSABLE": 422, "FORBIDDEN": 403, "NOT_FOUND": 404}
 
 MAX_WORKFLOW_RUNS = 30
-MAX_DEPLOYMENTS = 10
+MAX_DEPLOYMENTS = 50
 OPINIONS = {"APPROVED": True, "CHANGES_REQUESTED": False, "DISMISSED": None}
 READY = ("clean", "unstable", "has_hooks")
 QUEUE = """query($owner: String!, $name: String!, $number: Int!) {
@@ -134,9 +136,13 @@ class _Queue(BaseModel):
     isMergeQueueEnabled: bool = False  # noqa: N815
 
 
+class _Account(ForgeUser):
+    id: int
+
+
 class _Deployment(BaseModel):
     id: int
-    environment: str
+    environment: Name
     production_environment: bool = False
 
 
@@ -192,19 +198,19 @@ class GitHubForge(HostedForge):
         missing = [*self._checks(rules, proposal.head, pull), *self._approvals(rules, pull)]
         return missing + list(self._state(pull, explained=bool(missing), queue=queue))
 
-    def preview(self, head: str) -> HostPreview | None:
-        with if_permitted():
-            found = [preview for preview in self._deployed(head) if preview]
-            for state in ("ready", "building", "failed"):
-                if best := next((preview for preview in found if preview.state == state), None):
-                    return best
-        return super().preview(head)
+    def queue_validates(self, proposal: Proposal) -> bool:
+        has_queue = self._queue(self._read(proposal, _Pull)).isMergeQueueEnabled
+        return has_queue and bool(self.rules(proposal.into).checks)
 
     def rules(self, branch: str) -> BranchRules:
         return _read_rules(self.api, branch)
 
     def _connect(self) -> GitHubClient:
         return GitHubClient(self.target)
+
+    def _account(self) -> tuple[str, str]:
+        account, host = self.api.account(_Account), urlsplit(self.api.remote.url).hostname
+        return account.login, f"{account.id}+{account.login}@users.noreply.{host}"
 
     def _find(self, proposal: Proposal) -> int:
         head = f"{self.api.remote.owner}:{proposal.branch}"
@@ -277,24 +283,30 @@ class GitHubForge(HostedForge):
             text = "A branch rule blocks it, such as a required review or an open conversation."
             yield Requirement("other", text, url=url)
 
-    def _deployed(self, head: str) -> Iterator[HostPreview | None]:
+    def _deployed(self, head: str) -> list[HostPreview]:
         found = self.api.get("/deployments", list[_Deployment], sha=head, per_page=MAX_DEPLOYMENTS)
-        seen = {"production"}
-        for deployment in found:  # newest first
-            if deployment.production_environment or deployment.environment.lower() in seen:
+        newest = {deployment.environment: deployment for deployment in reversed(found)}
+        previews, doubtful = [], []
+        for environment, deployment in newest.items():
+            if deployment.production_environment or hosts.is_production(environment):
                 continue
-            seen.add(deployment.environment.lower())
             path = f"/deployments/{deployment.id}/statuses"
-            yield _as_preview(self.api.get(path, list[_DeploymentStatus], per_page=1))
+            statuses = self.api.get(path, list[_DeploymentStatus], per_page=1)
+            project = hosts.previewed_project(environment)
+            if preview := _as_preview(statuses, environment if project is None else project):
+                # A workflow's job makes a deployment too, which never gets an address.
+                (doubtful if project is None and not preview.url else previews).append(preview)
+        return previews or doubtful[:1]
 
 
-def _as_preview(newest_first: list[_DeploymentStatus]) -> HostPreview | None:
+def _as_preview(newest_first: list[_DeploymentStatus], project: str) -> HostPreview | None:
     status = newest_first[0] if newest_first else _DeploymentStatus(state="pending")
     if status.state in ("error", "failure"):
-        return HostPreview("failed")
+        return HostPreview("failed", project=project)
     if status.state in ("success", "inactive"):  # a newer commit's preview makes this inactive
-        return HostPreview("ready", status.environment_url) if status.environment_url else None
-    return HostPreview("building")
+        url = status.environment_url
+        return HostPreview("ready", url, project) if url else None
+    return HostPreview("building", project=project)
 
 
 def _is_protected(api: ForgeClient, branch: str) -> bool:

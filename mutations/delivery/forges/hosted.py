@@ -11,6 +11,7 @@ from urllib.parse import quote
 from darwin_site.errors import Refusal
 from darwin_site.lib.outbound import Unreachable
 from darwin_site.lib.wording import one_line
+from mutations.delivery.forges import hosts
 from mutations.delivery.forges.base import (
     TRAILER,
     BranchRules,
@@ -95,17 +96,30 @@ class HostedForge(ABC):
         renamed = (file.previous_filename for file in files if file.status == "renamed")
         return sorted({*(file.filename for file in files), *filter(None, renamed)})
 
+    def queue_validates(self, proposal: Proposal) -> bool:
+        return False
+
     def preview(self, head: str) -> HostPreview | None:
-        """Some hosts announce a preview as a commit's status, such as `netlify/deploy-preview`."""
+        deployed, statuses = [], []
         with if_permitted():
-            for check in (status.as_check() for status in self.statuses(head)):
-                if "preview" not in check.name.lower():
-                    continue
-                if check.state != "passed":
-                    return HostPreview("building" if check.state == "pending" else "failed")
-                if check.url:
-                    return HostPreview("ready", check.url)
-        return None
+            deployed = self._deployed(head)
+        with if_permitted():
+            statuses = self.statuses(head)
+        # A status comes as a build starts, and a deployment, which has the address, as it ends.
+        found = {one.project: one for one in hosts.announced(statuses, by_any_host=not deployed)}
+        for preview in deployed:
+            said = found.get(preview.project)
+            if not said or (preview.url and said.state != "skipped"):
+                found[preview.project] = preview
+        return hosts.choose(self.target, list(found.values()))
+
+    def author(self) -> tuple[str, str]:
+        """The token's account by default, since some hosts build only a known author's commits."""
+        if self.target.author:
+            return self.target.author
+        with if_permitted():
+            return self._account()
+        return AUTHOR
 
     def close(self, proposal: Proposal, comment: str) -> None:
         number = proposal.number or self._find(proposal)
@@ -176,6 +190,10 @@ class HostedForge(ABC):
     def _connect(self) -> ForgeClient: ...
 
     @abstractmethod
+    def _account(self) -> tuple[str, str]:
+        """A name and an address by which the forge knows a commit as the token's account's."""
+
+    @abstractmethod
     def _find(self, proposal: Proposal) -> int:
         """The number of the branch's pull request, or 0."""
 
@@ -189,6 +207,9 @@ class HostedForge(ABC):
             # The forge may still be making it, and the next look must find it.
             wait = max(ISSUE_APPEARS_WITHIN_SECONDS, getattr(setback, "seconds", 0))
             raise TryLater(setback.code, setback.message, wait) from setback
+
+    def _deployed(self, head: str) -> list[HostPreview]:
+        return []
 
     def _number(self, proposal: Proposal) -> int:
         if number := proposal.number or self._find(proposal):
@@ -209,8 +230,7 @@ class HostedForge(ABC):
     def _publish(self, branch: str, base: str, patch: str, message: str, after: str) -> str:
         mirror = mirrors.fetch(self.target)
         tip = mirror.find(f"refs/heads/{branch}")
-        author = self.target.author or AUTHOR
-        head = round_commit(mirror, branch, base, patch, message, after, author)
+        head = round_commit(mirror, branch, base, patch, message, after, self.author())
         if not (tip and mirror.is_ancestor(head, tip)):
             mirrors.push(self.target, branch, head, replacing=after if tip else "")
         return head

@@ -77,6 +77,9 @@ class LocalForge:
     def requirements(self, proposal: Proposal) -> list[Requirement]:
         return []
 
+    def queue_validates(self, proposal: Proposal) -> bool:
+        return False
+
     def preview(self, head: str) -> HostPreview | None:
         return None
 

@@ -23,6 +23,7 @@ from darwin_site.lib import cancellation, outbound
 from darwin_site.lib.addresses import dashboard_url, preview_host
 from darwin_site.lib.encryption import decrypt, encrypt
 from darwin_site.lib.subprocesses import DeadlinePassed
+from mutations.delivery.forges import hosts
 from mutations.delivery.forges.base import HostPreview
 from mutations.delivery.forges.commits import merge_commit
 from mutations.delivery.models import Execution, PreviewBypass, Round
@@ -244,7 +245,13 @@ def record_host_preview(round_: Round, preview: HostPreview | None) -> None:
     elif preview.state == "building":
         _note_host_preview(round_, BUILDING)
     elif preview.state == "failed":
-        _note_host_preview(round_, "The host failed to build its preview.")
+        _note_host_preview(
+            round_, f"The host failed to build its preview. {preview.reason}".strip()
+        )
+    elif preview.state == "skipped":
+        _note_host_preview(round_, f"The host skipped its preview. {preview.reason}".strip())
+    elif preview.state == "unknown":
+        _note_host_preview(round_, preview.reason)
     else:
         try:
             note = _visit(round_, preview.url)
@@ -275,7 +282,7 @@ def _visit(round_: Round, url: str) -> str:
     _require_safe_link(url)
     headers = bypass_headers(round_.execution.target, url)
     reply = outbound.send("GET", url, seconds=HOST_SECONDS, headers=headers)
-    if reply.status in (401, 403):
+    if hosts.asks_for_sign_in(reply):
         if headers:
             return "It refused the bypass header. An admin can replace that under Setup."
         return "It asks for a sign-in. To let Darwin check it, add a bypass header under Setup."

@@ -170,6 +170,8 @@ def _merge_caveat(execution: Execution, checked: Round | None, pull: PullRequest
             f"It was validated on {checked.base_sha[:12]}, but {execution.into} had moved to "
             f"{onto[:12]} when it merged. Darwin has not validated the two together."
         )
+        if execution.merge_request == MergeRequest.QUEUED:
+            caveat += " The forge's merge queue ran whatever checks the branch requires."
     else:
         return ""
     try:

@@ -149,20 +149,23 @@ def _merge_if_clear(execution: Execution, forge: Forge, proposal: Proposal, now:
     if missing and not (failed or must_update):
         return "Waiting for the forge. It merges once these requirements are met."
     # Before a failure too, which may be a conflict whose files the forge does not name.
-    if (tip := forge.head(proposal.into)) != proposal.base or must_update:
+    tip = forge.head(proposal.into)
+    if must_update or (tip != proposal.base and (failed or not forge.queue_validates(proposal))):
         return _validate_again(execution, proposal, tip, must_update=must_update)
     if failed:
         return _back_to_review(execution, "requirement_failed", _listed(failed))
 
     paths = forge.changed_files(proposal)
     try:
-        publication.inspect_listed_paths(execution, proposal.base, paths)
+        publication.inspect_listed_paths(execution, tip, paths)
     except Refusal as refusal:
         return _back_to_review(execution, refusal.code, refusal.message)
-    return _ask_to_merge(execution, forge, proposal, now)
+    return _ask_to_merge(execution, forge, proposal, tip, now)
 
 
-def _ask_to_merge(execution: Execution, forge: Forge, proposal: Proposal, now: datetime) -> str:
+def _ask_to_merge(
+    execution: Execution, forge: Forge, proposal: Proposal, tip: str, now: datetime
+) -> str:
     # From here on nobody can stop the release, as the merge may happen whatever we hear back.
     approved = Execution.objects.filter(
         pk=execution.pk, state=State.RELEASING, round_number=execution.round_number
@@ -176,7 +179,7 @@ def _ask_to_merge(execution: Execution, forge: Forge, proposal: Proposal, now: d
             raise
         execution.amend(merge_request="")
         is_unchanged = pull_requests.reconcile(execution, forge, proposal, now=now)
-        if not is_unchanged or refusal.code in _MOVED or forge.head(proposal.into) != proposal.base:
+        if not is_unchanged or refusal.code in _MOVED or forge.head(proposal.into) != tip:
             return refusal.message
         return _back_to_review(execution, refusal.code, refusal.message)
     if commit is None:

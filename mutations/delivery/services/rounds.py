@@ -151,9 +151,38 @@ def record_result(round_: Round, result: runner_client.RunnerResult) -> bool:
 def publish(round_: Round) -> None:
     """Push a round that has passed, and make sure of its pull request."""
     if _is_under_way(round_):
-        publication.publish(round_)
+        try:
+            publication.publish(round_)
+        except Refusal as refusal:
+            if refusal.code != "workflows_changed" or not _move_onto_newer_workflows(round_):
+                raise
     if round_.head_sha:
         publication.open_pull_request(round_)
+
+
+def _move_onto_newer_workflows(round_: Round) -> bool:
+    """GitHub takes an old workflow file from few tokens, so the same change goes onto the tip."""
+    execution = round_.execution
+    tip = forge_of(execution.target).head(execution.into)
+    if tip == round_.base_sha:
+        return False
+    implementer, instruction = Implementer(round_.implementer), round_.instruction
+    if implementer in AGENTS:  # its work is kept, and not paid for again
+        implementer, instruction = Implementer.PATCH, round_.patch
+    reason = f"The workflows of {execution.into} have changed, so this is validated on its tip."
+    with audit.atomic():
+        execution.lock()
+        if _is_under_way(round_) and execution.move(State.FAILED):
+            begin_round(
+                System.DARWIN,
+                execution,
+                implementer,
+                instruction=instruction,
+                base_sha=tip,
+                source_sha=round_.source_sha,
+                reason=reason,
+            )
+    return True
 
 
 def open_review(round_: Round) -> None:

@@ -18,6 +18,7 @@ from harness.models import Health, Replay, Skill
 from harness.rules.origins import origin
 from harness.services import replays
 from harness.services.credentials import credentials_for
+from mutations.delivery.forges.hosts import asks_for_sign_in
 from mutations.delivery.models import Execution, Round
 from mutations.delivery.services import previews
 from mutations.delivery.services.previews import as_merged
@@ -55,7 +56,7 @@ def host_preview(trial: Trial) -> str:
         news = trial.execution.current_round.host_preview_note or "The host has built no preview."
         raise Refusal("no_preview", f"{news} The skills replay as soon as it has one.")
     headers = previews.bypass_headers(trial.execution.target, trial.url)
-    if outbound.send("GET", trial.url, seconds=PROBE_SECONDS, headers=headers).status in (401, 403):
+    if asks_for_sign_in(outbound.send("GET", trial.url, seconds=PROBE_SECONDS, headers=headers)):
         fix = "replace the" if headers else "add a"
         raise Refusal(
             "preview_protected",

@@ -16,7 +16,15 @@ from typing import IO, Any, NamedTuple
 
 from darwin_site.errors import Refusal
 from darwin_site.lib.files import tables
-from darwin_site.lib.files.archives import DAMAGE, GZIP, ZIP, Zip, require_readable
+from darwin_site.lib.files.archives import (
+    DAMAGE,
+    GZIP,
+    ZIP,
+    Brotli,
+    Zip,
+    is_brotli,
+    require_readable,
+)
 from darwin_site.lib.files.json_records import read_json
 from darwin_site.lib.files.text import ADVICE, FileRow, encoding_of
 from darwin_site.lib.hashing import sha256
@@ -146,12 +154,14 @@ class ExportFile:
     def _open(self, name: str, stream: Any, layer: int) -> Iterator[Member]:
         content = io.BufferedReader(_Metered(stream, self, packed=layer > 0), HEAD_BYTES)
         head = content.peek()
-        if not head.startswith((GZIP, ZIP)):
+        if not (head.startswith((GZIP, ZIP)) or is_brotli(head)):
             yield Member(name, content, head)
         elif layer >= MAX_LAYERS:
             raise Refusal("archive_too_deep", f"Archives may nest {MAX_LAYERS} deep. Unpack it.")
         elif head.startswith(GZIP):
             yield from self._open(name, gzip.GzipFile(fileobj=content), layer + 1)
+        elif not head.startswith(ZIP):
+            yield from self._open(name, Brotli(content), layer + 1)
         elif layer == 0:
             yield from self._unzip(name, stream, layer)
         else:

@@ -8,12 +8,14 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
+from django.utils.cache import patch_cache_control
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 from django.views.decorators.vary import vary_on_headers
 
 from darwin_site.access.http import open_to_visitors
 from darwin_site.errors import Refusal
+from darwin_site.lib.addresses import ingest_url, is_reachable_by_visitors
 from mutations.observations.ingest.batches import MAX_BYTES, Batch
 from mutations.observations.sources.rules import dialects, envelopes
 from mutations.observations.sources.rules.envelopes import Envelope
@@ -23,6 +25,7 @@ from mutations.observations.views import public
 View = Callable[..., HttpResponse]
 
 SEGMENT_CALLS = ("track", "page", "screen", "identify", "group", "alias")
+SETTINGS_SECONDS = 300
 _RENDERS = re.compile(r"AppleWebKit/|Gecko/")
 
 # Clicks are wanted. Whatever records the page, or loads a script into it, stays off.
@@ -96,6 +99,22 @@ def segment(request: HttpRequest, call: str) -> HttpResponse:
     single = next((name for name in SEGMENT_CALLS if call in (name, name[0])), None)
     _, answer = _receive(request, dialects.SEGMENT, partial(envelopes.open_segment, call=single))
     return JsonResponse({"success": True, **answer})
+
+
+@for_sdks("GET")
+def segment_settings(request: HttpRequest, key: str) -> HttpResponse:
+    """analytics-next loads only with these, and learns from them where to send.
+
+    They name no other destination, and switch off the reports on itself that it sends to Segment.
+    """
+    api = ingest_url("/v1") if is_reachable_by_visitors() else request.build_absolute_uri("/v1")
+    protocol, _, host = api.partition("://")
+    destination = {"apiKey": key, "apiHost": host, "protocol": protocol}
+    response = JsonResponse(
+        {"integrations": {"Segment.io": destination}, "metrics": {"sampleRate": 0}}
+    )
+    patch_cache_control(response, max_age=SETTINGS_SECONDS)
+    return response
 
 
 @for_sdks("GET", "POST")

@@ -18,5 +18,6 @@ urlpatterns = [
     path("array/<slug:key>/config", public.posthog_config),
     path("array/<slug:key>/config.js", public.posthog_config_script),
     path("api/surveys/", public.posthog_surveys),
+    path("v1/projects/<slug:key>/settings", public.segment_settings),
     re_path(rf"^v1/(?P<call>{segment_calls}|import)/?$", public.segment),
 ]

@@ -12,6 +12,11 @@ def meta(github, request):
     return Answer(200, {"verifiable_password_authentication": False})
 
 
+@route("users/get-authenticated")
+def account(github, request):
+    return Answer(200, {"login": "darwin-bot", "id": 4242})
+
+
 @route("repos/get")
 def get_repository(github, request):
     facts = {"full_name": github.full_name, "private": github.private, "default_branch": "main"}

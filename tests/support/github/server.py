@@ -187,6 +187,7 @@ class Handler(BaseHTTPRequestHandler):
             "GIT_PROJECT_ROOT": str(self.github.folder),
             "GIT_HTTP_EXPORT_ALL": "1",
             "REMOTE_USER": "darwin",
+            "MAY_WRITE_WORKFLOWS": str(self.github.allows("workflows=write")),
             "REQUEST_METHOD": self.command,
             "PATH_INFO": self.address.path,
             "QUERY_STRING": self.address.query,

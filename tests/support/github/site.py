@@ -17,6 +17,19 @@ PERMISSIONS = {
     **dict.fromkeys(["contents", "pull_requests", "issues", "actions", "workflows"], "write"),
     **dict.fromkeys(["administration", "checks", "statuses", "deployments", "secrets"], "read"),
 }
+# Without the permission, a pushed workflow must be on some branch, with that path and content.
+WORKFLOW_RULE = """#!/bin/sh
+[ "$MAY_WRITE_WORKFLOWS" = False ] || exit 0
+workflows() { git ls-tree -r "$1" -- .github/workflows 2>/dev/null; }
+known=$(for tip in $(git for-each-ref --format='%(objectname)' refs/heads); do workflows $tip; done)
+while read -r old new ref; do
+  path=$(workflows "$new" | grep -vxF "${known:-none}" | head -1 | cut -f2)
+  [ -z "$path" ] && continue
+  echo "refusing to allow a Personal Access Token to create or update workflow \\`$path\\`" \\
+    "without \\`workflow\\` scope" >&2
+  exit 1
+done
+"""
 
 
 @dataclass
@@ -45,6 +58,9 @@ class GitHub(Hosting):
         self.push_url = str(self.bare.path)
         self.bare.path.mkdir(parents=True)
         self.bare.git("init", "--bare", "--template=", "--initial-branch=main")
+        (hook := self.bare.path / "hooks/pre-receive").parent.mkdir()
+        hook.write_text(WORKFLOW_RULE)
+        hook.chmod(0o755)
 
         self.lock, self.released = threading.RLock(), threading.Event()
         self.requests, self.violations, self.faults = [], [], defaultdict(list)
@@ -131,8 +147,9 @@ class GitHub(Hosting):
                 if passes:
                     pull.merge(self, "squash", pulls.BOT)
 
-    def set_status(self, sha, name, state, url=None):
-        self.statuses[sha][name] = {"context": name, "state": state, "target_url": url}
+    def set_status(self, sha, name, state, url=None, description=None):
+        status = {"context": name, "state": state, "target_url": url, "description": description}
+        self.statuses[sha][name] = status
 
     def set_check_run(self, sha, name, conclusion):
         """A job of the repository's own CI. A conclusion of None is still running."""

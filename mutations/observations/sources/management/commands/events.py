@@ -29,7 +29,7 @@ class Command(EventsCommand):
         bring = verbs.add_parser("import", help="import an analytics export or an event log")
         bring.add_argument("name")
         bring.add_argument(
-            "file", type=Path, help="JSON, CSV, TSV, xlsx or Parquet; plain, gzip or zip"
+            "file", type=Path, help="JSON, CSV, TSV, xlsx or Parquet; plain, gzip, Brotli or zip"
         )
         bring.add_argument("--app-version", help="for events that name none (default: unversioned)")
         bring.add_argument(
