@@ -23,7 +23,7 @@ class Role(models.TextChoices):
 _SUMMARIES = {
     Role.GUEST: "Ask the vault, in the domains that they are granted.",
     Role.VIEWER: "Browse every workspace.",
-    Role.OPERATOR: "Import, build evidence, analyse, start executions, answer intake, run the "
+    Role.OPERATOR: "Import, build evidence, analyse, start changes, answer intake, run the "
     "harness and write documents.",
     Role.REVIEWER: "Release and roll back, promote skills, approve live browser runs, and delete "
     "and revert documents.",

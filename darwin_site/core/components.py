@@ -50,9 +50,9 @@ def short_hash(value: str) -> SafeString:
 
 
 @register.inclusion_tag("components/when.html")
-def when(moment: datetime | None) -> dict[str, Any]:
+def when(at: datetime | None) -> dict[str, Any]:
     """A time, in the reader's zone."""
-    return {"moment": moment, "text": moment and day_and_time(moment)}
+    return {"moment": at, "text": at and day_and_time(at)}
 
 
 @register.inclusion_tag("components/stat.html")
@@ -126,6 +126,12 @@ def job_progress(context: RequestContext, job: Any) -> dict[str, Any]:
     """Progress and perhaps Stop while `job` runs, its error if it failed, and otherwise nothing."""
     may_stop = job and job.is_active and jobs.may_stop(context["user"], job)
     return {"job": job, "may_stop": may_stop}
+
+
+@register.filter
+def moment(text: str) -> datetime:
+    """A time that is stored in JSON. The `date` filter writes it in the reader's zone."""
+    return datetime.fromisoformat(text)
 
 
 @register.filter

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -5,6 +6,7 @@ from django import forms
 
 from mutations.genome.services.comparisons import Pair
 from mutations.observations.queries import cohorts, cycles
+from mutations.observations.queries.versions import Versions
 from mutations.observations.rules.evidence import SOURCE_OF_CLASS
 from mutations.targets.models import Target
 
@@ -25,10 +27,17 @@ class PairForm(forms.Form):
         periods = [p.name for p in cycles.periods_of(target)] if target.measures_by_period else []
         packed = target.packs.values_list("app_version", flat=True)
         self.names = list(dict.fromkeys([*periods, *(c.app_version for c in present), *packed]))
+        label = Versions(target).label
+        labels = {name: label(name) for name in self.names}
+        alike = Counter(labels.values())
+        choices = [
+            (name, text if alike[text] == 1 else f"{text} ({name})")
+            for name, text in labels.items()
+        ]
         for side in ("baseline", "evolved"):
             field = self.fields[side]
             assert isinstance(field, forms.ChoiceField)
-            field.choices = [(name, name) for name in self.names]
+            field.choices = choices
         for evidence_class in SOURCE_OF_CLASS:
             versions = [c.app_version for c in present if c.evidence_class == evidence_class]
             if len(versions) > 1:

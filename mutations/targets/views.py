@@ -20,8 +20,8 @@ from mutations.targets.rules.study import parse_tasks
 
 
 def target_list(request: SignedInRequest) -> HttpResponse:
-    version = Deployment.objects.filter(target=OuterRef("pk")).values("app_version")[:1]
-    targets = Target.objects.visible_to(request.user).annotate(version=Subquery(version))
+    newest = Deployment.objects.filter(target=OuterRef("pk")).values("verified_at")[:1]
+    targets = Target.objects.visible_to(request.user).annotate(deployed_at=Subquery(newest))
     return render(request, "targets/list.html", {"targets": targets})
 
 

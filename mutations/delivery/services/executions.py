@@ -42,7 +42,7 @@ def start_execution(
     a manifest that is renewed if the default branch has moved. `by_agent` is for a patch that came
     with the actor's token, which cannot start again what a person has dropped.
     """
-    require(actor, Role.OPERATOR, "start an execution", on=manifest.target)
+    require(actor, Role.OPERATOR, "start a change", on=manifest.target)
     implementer, instruction = _choose_implementer(manifest.target, patch, branch)
     implementer = Implementer.SUBMITTED if by_agent else implementer
     if (earlier := change_of(manifest)) is None:

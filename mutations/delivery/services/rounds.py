@@ -36,7 +36,7 @@ def begin_round(
     number, keeps_approval = execution.round_number + 1, fields.get("keeps_approval")
     # A release limits its own revalidations, so a busy default branch uses up no rounds.
     if not keeps_approval and execution.rounds.filter(keeps_approval=False).count() >= MAX_ROUNDS:
-        raise Refusal("too_many_rounds", f"An execution may have {MAX_ROUNDS} rounds. Cancel it.")
+        raise Refusal("too_many_rounds", f"A change may have {MAX_ROUNDS} rounds. Cancel it.")
     approver = execution.released_by if keeps_approval else None
     with audit.atomic():
         if not execution.move(
