@@ -48,6 +48,8 @@ TARGET = [
         "eye",
         [Page("Observations", "observations:overview")],
         beneath=[
+            Page("Alerts", "alerts:list"),
+            Page("Frictions", "frictions:list"),
             Page("Tasks", "observations:tasks"),
             Page("Journeys", "observations:journeys"),
             Page("Vitals", "observations:vitals"),

@@ -33,8 +33,9 @@ def search(request: SignedInRequest) -> HttpResponse:
     """htmx is given a few suggestions, and a browser the page."""
     suggests = "HX-Request" in request.headers
     limit = SUGGESTIONS_OF_A_KIND if suggests else RESULTS_OF_A_KIND
-    query = Query(request.user, request.GET.get("find", "")[:MAX_LENGTH], limit)
-    results = _find(query, Menu(request)) if query.words else []
+    menu, text = Menu(request), request.GET.get("find", "")[:MAX_LENGTH]
+    query = Query(request.user, text, limit, in_view=menu.target.slug if menu.target else "")
+    results = _find(query, menu) if query.words else []
     shown = results[:SUGGESTIONS] if suggests else results
     has_more = shown != results or limit in Counter(result.kind for result in results).values()
     template = "search/_suggestions.html" if suggests else "search/results.html"

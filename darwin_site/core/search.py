@@ -35,6 +35,8 @@ class Query:
     text: str
     limit: int
     """How many results of each kind are wanted."""
+    in_view: str = ""
+    """The slug of the target that the sidebar shows."""
 
     @cached_property
     def words(self) -> list[str]:
@@ -47,8 +49,7 @@ class Query:
     def among(self, rows: QuerySet[M], *fields: str, hashes: tuple[str, ...] = ()) -> list[M]:
         """The first rows in which each word is in one of `fields`, or starts one of `hashes`."""
         for word in self.words:
-            # SQLite's LIKE knows the case of ASCII letters only.
-            lookup, value = ("icontains", word) if word.isascii() else ("iregex", re.escape(word))
+            lookup, value = ("icontains", word) if word.isascii() else ("regex", _any_case(word))
             tests = [(f"{field}__{lookup}", value) for field in fields]
             if HASH.fullmatch(word):
                 tests += [(f"{field}__startswith", word) for field in hashes]
@@ -62,3 +63,8 @@ class Query:
         title, phrase = result.title.lower(), " ".join(self.words)
         starts = all(re.search(rf"(?<!\w){re.escape(word)}", title) for word in self.words)
         return [title == phrase, title.startswith(phrase), starts, True].index(True)
+
+
+def _any_case(word: str) -> str:
+    """SQLite, and PostgreSQL with no locale, know the cases of ASCII letters only."""
+    return "".join(f"(?:{re.escape(letter)}|{re.escape(letter.upper())})" for letter in word)

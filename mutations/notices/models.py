@@ -12,7 +12,7 @@ class Kind(models.TextChoices):
     REGRESSION = "regression", "A change regresses"
     VERDICT = "verdict", "A verdict arrives"
     REVIEW = "review", "A review waits"
-    FAILURE = "failure", "An execution fails"
+    FAILURE = "failure", "A change fails"
     SILENCE = "silence", "Events stop"
     RETURN = "return", "A friction comes back"
     FRICTION = "friction", "A friction that somebody sent"

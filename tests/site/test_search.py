@@ -2,6 +2,7 @@ import re
 
 import pytest
 from django.utils.html import escape
+from mutations.alerts.models import Alert
 from playwright.sync_api import expect
 
 from darwin_site import search
@@ -9,6 +10,8 @@ from darwin_site.access import services
 from darwin_site.access.actors import System
 from darwin_site.access.roles import Role
 from mutations.delivery.models import Execution
+from mutations.experiments.models import Experiment
+from mutations.frictions.models import Friction
 from mutations.portfolio.models import Manifest
 from mutations.targets.services import add_target
 from tests.site.rows import MARKUP, ids, shared_ids, teacher  # noqa: F401
@@ -35,6 +38,9 @@ def test_each_kind_is_found_by_those_who_may_open_it_and_by_nobody_else(ids, adm
         "Target": "SHOP",
         "Task": ids["task"],
         "Change": Execution.objects.get(public_id=ids["execution"]).title,
+        "Friction": ids["signal"],
+        "Experiment": Experiment.objects.first().key,
+        "Alert": Alert.objects.first().task,
         "Analysis": MARKUP,
         "Document": "leave",
         "Skill": "shop-opens",
@@ -49,6 +55,9 @@ def test_each_kind_is_found_by_those_who_may_open_it_and_by_nobody_else(ids, adm
         result = next(one for one in results if one.kind == kind)
         assert admins.get(result.url, follow=True).status_code == 200, kind
         assert kind not in dict(found(theirs, text))
+
+    Friction.objects.all().delete()  # one that nobody has touched has no row
+    assert "Friction" in dict(found(admins, ids["signal"]))
 
     everything = theirs.get("/search/", {"find": "e"}).context["results"]
     assert {result.kind for result in everything} == {"Page"}

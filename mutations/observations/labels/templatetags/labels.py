@@ -57,4 +57,4 @@ def control_source(context: template.Context, signal: Signal) -> dict[str, Any]:
     """Viewers see the files that a change may touch, as they do in a review. Admins see all."""
     _, source = context["labels"].of_signal(signal)
     may_see = source and (source.is_mutable or context["user"].has_role(Role.ADMIN))
-    return {"source": source if may_see else None}
+    return {"source": source if may_see else None, "target": context["labels"].target}
