@@ -2,13 +2,13 @@ import re
 
 import pytest
 from django.utils.html import escape
-from mutations.alerts.models import Alert
 from playwright.sync_api import expect
 
 from darwin_site import search
 from darwin_site.access import services
 from darwin_site.access.actors import System
 from darwin_site.access.roles import Role
+from mutations.alerts.models import Alert
 from mutations.delivery.models import Execution
 from mutations.experiments.models import Experiment
 from mutations.frictions.models import Friction
