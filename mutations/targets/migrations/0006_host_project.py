@@ -7,7 +7,7 @@ import mutations.targets.validators
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("targets", "0004_replay_tool"),
+        ("targets", "0005_claude_code"),
     ]
 
     operations = [
