@@ -11,8 +11,8 @@ from openfeature.evaluation_context import EvaluationContext
 
 from tests.support.installation import on_sqlite
 from tests.support.npm import package_files
-from tests.support.sdks import posthog_scripts
 from tests.support.programs import wait_for
+from tests.support.sdks import posthog_scripts
 from tests.support.traffic import BUY
 from tests.tracker.collector import Site, snippet
 from tests.tracker.sample import running
