@@ -44,7 +44,7 @@ class Rehearsal(Record):
         return f"Test of the setup of {self.target}"
 
     def get_absolute_url(self) -> str:
-        return reverse("rehearsals:latest", args=[self.target.slug])
+        return reverse("rehearsals:detail", args=[self.target.slug], query={"id": self.public_id})
 
     @property
     def job_key(self) -> str:

@@ -4,6 +4,6 @@ from mutations.rehearsals import views
 
 app_name = "rehearsals"
 urlpatterns = [
-    path("", views.latest, name="latest"),
+    path("", views.detail, name="detail"),
     path("start/", views.start, name="start"),
 ]

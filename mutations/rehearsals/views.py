@@ -16,9 +16,10 @@ from mutations.targets.repository import current_base
 
 
 @vary_on_headers("HX-Request")
-def latest(request: SignedInRequest, slug: str) -> HttpResponse:
+def detail(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(request, slug)
-    rehearsal = target.rehearsals.first()
+    named = target.rehearsals.filter(public_id=request.GET.get("id", "")).first()
+    rehearsal = named or target.rehearsals.first()  # old ones are deleted
     context: dict[str, object] = {"target": target, "rehearsal": rehearsal}
     if request.htmx:
         is_shown = rehearsal and request.GET.get("shown") == str(len(rehearsal.results))
@@ -29,7 +30,7 @@ def latest(request: SignedInRequest, slug: str) -> HttpResponse:
         context["job"] = Job.objects.newest(rehearsal.job_key)
     elif rehearsal:
         context["is_stale"] = _is_stale(rehearsal)
-    return render(request, "rehearsals/latest.html", context)
+    return render(request, "rehearsals/detail.html", context)
 
 
 @require_POST

@@ -77,7 +77,9 @@ def _watch(
 ) -> None:
     host, start_seconds = preview["host"], preview["startSeconds"]
     port = _free_port(host)
-    with workspace.start(preview["command"], {"HOST": host, "PORT": str(port)}) as server:
+    # A preview ends by being killed, so whatever Python had yet to print would be lost.
+    variables = {"HOST": host, "PORT": str(port), "PYTHONUNBUFFERED": "1"}
+    with workspace.start(preview["command"], variables) as server:
         is_up = (
             server.wait(start_seconds, lambda: stopped() or _answers(host, port)) and not stopped()
         )

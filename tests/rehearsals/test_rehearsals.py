@@ -109,7 +109,7 @@ def test_a_preview_with_no_database_fails_though_its_first_page_answers(shop, se
 
 
 @pytest.mark.parametrize("slow", ["validationCommands", "preview"])
-def test_it_can_be_stopped_and_the_earlier_result_stands(shop, slow):
+def test_it_can_be_stopped_and_then_shows_nothing(shop, slow):
     commands = {"validationCommands": ["sleep 300"], "preview": {"command": "sleep 300"}}
     write_contract(shop, **{slow: commands[slow]})
     rehearsal = services.start(CLI, shop.target)
