@@ -237,7 +237,7 @@ class ExecutionSummary(_Read):
     id: str
     title: str
     state: State
-    reverts: str | None = Field(description="For a rollback, the execution that it undoes.")
+    reverts: str | None = Field(description="For a rollback, the change that it undoes.")
     portfolio_id: str
     manifest_hash: str
     merged_commit: str | None

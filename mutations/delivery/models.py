@@ -110,6 +110,7 @@ class Execution(_Shared):
 
     class Meta:
         ordering = ["-pk"]
+        verbose_name = "change"
         constraints = [
             models.UniqueConstraint(
                 fields=["manifest"],

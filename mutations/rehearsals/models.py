@@ -22,7 +22,7 @@ class Rehearsal(Record):
     target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="rehearsals")
     commit = models.CharField(max_length=64, blank=True)
     fingerprint = models.CharField(
-        max_length=64, blank=True, help_text="Of the contract and the settings that it tested."
+        max_length=64, blank=True, help_text="Of the target file and the settings that it tested."
     )
     status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
     results = models.JSONField(default=list, help_text="The steps that have ended.")

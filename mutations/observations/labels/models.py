@@ -74,7 +74,7 @@ class Control(models.Model):
     code = models.CharField(max_length=MAX_CODE, blank=True)
     words = models.CharField(max_length=MAX_LABEL, blank=True, help_text="As the source has them.")
     is_mutable = models.BooleanField(
-        default=False, help_text="The contract lets the file change, so viewers and models see it."
+        default=False, help_text="The target file lets it change, so viewers and models see it."
     )
 
     class Meta:
