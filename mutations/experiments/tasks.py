@@ -3,10 +3,11 @@ from datetime import timedelta
 from django.utils import timezone
 
 from darwin_site.access.actors import Actor, System
-from darwin_site.jobs.engine import JobRun, job, periodic
+from darwin_site.jobs.engine import JobRun, RunAgain, job, periodic
 from darwin_site.jobs.models import Job, Queue
 from mutations.experiments import services
 from mutations.experiments.models import Experiment, State
+from mutations.observations.tasks import summary_now
 
 LOOK_EVERY = timedelta(minutes=5)
 RETRY_AFTER = timedelta(hours=1)
@@ -27,8 +28,13 @@ def watch() -> None:
 @job("experiments.review")
 def review(run: JobRun, *, experiment_id: str) -> None:
     """Not in the long queue, where an import or a build could keep harm from being seen."""
-    if experiment := Experiment.objects.filter(public_id=experiment_id).first():
-        services.review(experiment, now=timezone.now())
+    if not (experiment := Experiment.objects.filter(public_id=experiment_id).first()):
+        return  # Its change was dropped.
+    now = timezone.now()
+    summary, summarising = summary_now(experiment.target.study, "real_user", now=now)
+    if not summary and summarising and summarising.is_active:
+        raise RunAgain(timedelta(seconds=30), "Waiting for the events to be summarised")
+    services.review(experiment, now=now)
 
 
 @job("experiments.clean_up", queue=Queue.LONG)

@@ -106,6 +106,11 @@ class ApprovalForm(FlagForm):
         "not. A campaign or a season then cannot pass for its effect.",
     )
 
+    def clean(self) -> None:
+        given = self.cleaned_data
+        if (given.get("key") or given.get("smallest_effect")) and not given["is_experiment"]:
+            self.add_error("is_experiment", "Tick this, or empty the fields below.")
+
     def approve(self, actor: Actor, analysis: Analysis, mutation_ids: Collection[str]) -> Manifest:
         flag = self._flag(analysis, mutation_ids) if self.cleaned_data["is_experiment"] else None
         return services.create_manifest(

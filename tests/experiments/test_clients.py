@@ -123,6 +123,7 @@ def test_without_consent_nothing_is_asked_and_a_cookie_can_still_show_a_side(
     as_treated(page, darwin, user_with, AT_ONCE)
     assert page.evaluate("first") is True
     page.evaluate("darwin.variantsReady(10_000).then(darwin.optOut)")
+    assert page.evaluate(READ) is False
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.reload()

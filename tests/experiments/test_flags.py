@@ -20,6 +20,8 @@ from mutations.observations.retention.services.erasure import erase_participant
 from tests.experiments.conftest import start
 from tests.support.site import darwin, run_jobs
 
+pytestmark = pytest.mark.stack
+
 BULK = "/ofrep/v1/evaluate/flags"
 ONE = f"{BULK}/one-page"
 PEOPLE = [f"person-{number}" for number in range(24)]

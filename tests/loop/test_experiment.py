@@ -79,9 +79,11 @@ def test_a_change_is_proved_by_an_experiment_and_loses_its_flag(
         return seen
 
     def workers_finish():
+        shown = page.url
+        page.goto("about:blank")  # It would reload itself meanwhile.
         run_jobs()
         settled(target.executions.first())
-        page.reload()
+        page.goto(shown)
 
     add_task(target)
     traffic.load(frustrated(90))
@@ -111,7 +113,6 @@ def test_a_change_is_proved_by_an_experiment_and_loses_its_flag(
     wait_for(lambda: target.executions.first().released_by, "the release")
     workers_finish()
     experiment = started_long_ago(Experiment.objects.get())
-    page.reload()
     you.follow("Open the experiment")
     you.sees("On for 10% of people")
     you.press("Widen to 25%")

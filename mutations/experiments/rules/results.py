@@ -27,8 +27,8 @@ class Plan(BaseModel, frozen=True):
     """The smallest that so many people find four times in five, in the baseline's unit."""
 
     @property
-    def relative_effect(self) -> float:
-        return self.effect / self.baseline
+    def points(self) -> float:
+        return 100 * self.effect
 
 
 class Arm(BaseModel, frozen=True):

@@ -12,6 +12,7 @@ export const start = ({ get, set, extend, emit, shared, allowed, key }) => {
   const { darwin } = window;
   const given = (darwin.given ??= {});
   const reported = new Set();
+  let participant = get("participant");
   let asked;
   let askedAt;
   let answered = Promise.resolve();
@@ -63,12 +64,13 @@ export const start = ({ get, set, extend, emit, shared, allowed, key }) => {
   const forced = (flag) => ["0", "1"].find((side) => document.cookie.split("; ").includes(`darwin-flag-${flag}=${side}`));
 
   const stored = (flag) => {
-    const answers = allowed() && get("variants");
+    const answers = get("variants");
     return answers?.until > Date.now() && answers.flags[flag];
   };
 
   darwin.variant = (flag) => {
     try {
+      if (!allowed()) given[flag] = +forced(flag) || 0;
       if (!Object.hasOwn(given, flag)) given[flag] = +(forced(flag) ?? stored(flag)) || 0;
       report(flag);
       return given[flag] % 2 == ON;
@@ -81,6 +83,11 @@ export const start = ({ get, set, extend, emit, shared, allowed, key }) => {
   extend(({ eventType }) => {
     // In a single-page application a new route is a new page.
     if (eventType == "route_changed") for (const flag in given) delete given[flag];
+    // After a sign-out the page keeps its look, which says nothing of the next person's arm.
+    if (eventType == "session_started" && participant != get("participant")) {
+      participant = get("participant");
+      for (const flag in given) given[flag] &= ON;
+    }
     if (/^(route_changed|session_started|identified)$/.test(eventType)) {
       reported.clear();
       refresh();
