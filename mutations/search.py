@@ -18,6 +18,7 @@ from mutations.frictions.descriptions import title
 from mutations.frictions.queries import Found
 from mutations.observations.labels.services import Labels
 from mutations.observations.models import EvidencePack
+from mutations.observations.rules.catalogue import RULES
 from mutations.portfolio.models import Analysis, Manifest
 from mutations.targets.access import restrict
 from mutations.targets.models import DEFAULT_STUDY, Study, Target
@@ -26,7 +27,7 @@ MAX_TARGETS_READ = 5
 FRICTIONS_SECONDS = 60
 
 Described = dict[str, tuple[Result, str]]
-"""By address: a friction, and the ids and tasks by which it is also found."""
+"""By address: a friction, and all the words by which it is found."""
 
 
 def find(query: Query) -> Iterator[Result]:
@@ -60,8 +61,8 @@ def _frictions(query: Query, targets: list[Target]) -> Iterator[Result]:
     for number, target in enumerate(targets):
         seen = _seen_frictions(target) if number < MAX_TARGETS_READ else {}
         stored = [frictions.remembered(row) for row in target.frictions.order_by("-pk")]
-        for result, names in (seen | _described(target, stored)).values():
-            if query.is_in(result.title, names):
+        for result, words in (seen | _described(target, stored)).values():
+            if query.is_in(words):
                 yield result
 
 
@@ -82,9 +83,10 @@ def _described(target: Target, found: list[Found]) -> Described:
         return {}
     labels, described = Labels(target), {}
     for one in found:
-        result = Result("Friction", title(one.lead, labels), one.get_absolute_url(), target.name)
-        names = (f"{signal.id} {signal.task or ''}" for signal in one.signals)
-        described[result.url] = result, " ".join([one.id, *names])
+        whole, url = title(one.lead, labels), one.get_absolute_url()
+        names = (f"{each.id} {each.task or ''} {RULES[each.rule].title}" for each in one.signals)
+        words = " ".join([whole, one.id, *names])
+        described[url] = Result("Friction", whole, url, target.name), words
     return described
 
 
