@@ -35,11 +35,11 @@ def next_step(target: Target) -> GuideStep:
         return GuideStep("Approve", advice, _page("delivery:start", target, manifest.public_id))
     examples = target.analyses.filter(origin=Origin.EXAMPLE).exclude(created_by=None)
     if example := examples.select_related("pack").first():
-        advice = "With no model, the sample offers its own fix. Press Approve and implement."
+        advice = "The sample brings a fix, so it needs no model. Press Approve and implement."
         url = _page("fixes:proposals", target, SOUND.friction_id, example.pack.public_id)
         return GuideStep("Approve", advice, url)
     advice = (
-        "In a made-up week, people struggled with a project's key. Open that, and press Fix this."
+        "In a made-up week, people struggled with a project's key. On its page, press Fix this."
     )
     url = _page("frictions:detail", target, SOUND.friction_id)
     return GuideStep("Fix", advice, f"{url}?class=synthetic")

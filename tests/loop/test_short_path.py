@@ -5,7 +5,7 @@ from base64 import b64encode
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.dashboard import Dashboard
+from tests.support.dashboard import PATIENCE_MS, Dashboard
 from tests.tracker.sample import PATCH, git
 
 SENTENCE = "Fill in the key from the name, and state its rule."
@@ -46,7 +46,8 @@ def test_three_presses_and_one_sentence_release_a_fix(page, taskboard, model):
     friction = page.url
 
     you.press("Fix this")
-    page.get_by_label("What should change?").fill(SENTENCE)
+    expect(page.get_by_label("What should change?")).to_be_focused(timeout=PATIENCE_MS)
+    page.keyboard.insert_text(SENTENCE)
     you.press("Approve and implement")
     you.sees("Open preview")
     assert git(taskboard.repository, "rev-parse", "main") == base

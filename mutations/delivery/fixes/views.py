@@ -103,6 +103,7 @@ def proposals(request: SignedInRequest, slug: str, friction_id: str, pack_id: st
     choice = ChoiceForm(data, offers)
     is_own = choice["proposal"].value() == OWN
     own = SentenceForm(data if is_own or choice.errors else None, FilledIn(material))
+    own.fields["change"].widget.attrs["autofocus"] = is_own and data is None
     approval = ApprovalForm(data, target)
     work = WorkForm(data, request.FILES or None, has_agent=agent is not None)
     if request.method == "POST":

@@ -76,7 +76,8 @@ class FilledIn:
 
     @property
     def places(self) -> list[SourceLocation]:
-        found = (place for places in self.material.snapshot.places for place in places)
+        """Each signal's likeliest. The others are mostly routers and helpers."""
+        found = (places[0] for places in self.material.snapshot.places if places)
         return list(dict.fromkeys(found))[:MAX_PLACES]
 
     @property
@@ -142,9 +143,7 @@ def title_of(change: str) -> str:
 
 def _measures(lead: Signal, task: str | None, evidence: Evidence) -> list[str]:
     met = count(lead.participants, "person", "people")
-    points = [
-        f"Fewer should meet it after the release than the {met} of {evidence.participants:,}."
-    ]
+    points = [f"Fewer should meet it: {met} of {evidence.participants:,} did."]
     summary = next((each for each in evidence.tasks if each.id == task), None)
     if summary and summary.completion is not None:
         points.insert(0, f"Completion of {task} should rise from {summary.completion:.0%}.")
