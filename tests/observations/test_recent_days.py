@@ -42,7 +42,7 @@ def test_an_old_import_opens_across_versions_beside_the_period_before(target, lo
     assert page.count('<g class="deployed">') == 2
     assert "3 in these days" in page
     assert 'name="app_version" value="c"' in page
-    earlier = re.search(r'href="([^"]+)"[^>]*>75% before', page)[1]
+    earlier = re.search(r'href="([^"]+)"[^>]*>· 75% before', page)[1]
     assert "30 of 40 succeeded" in read(earlier)
 
     assert "62 of 120 succeeded" in (everything := read("?dates=all"))
