@@ -129,8 +129,8 @@ class TaskWatch:
         stages, routes = self._columns["stage"], self._columns["last_route"]
         step, labels = "", stage_labels(self._task)
         if self._task.stages:
-            reached = (stages[side.row].tolist() for side in (before, after))
-            step = labels[reports.worst_step(*reached, stages=len(labels))]
+            was, now = (stages[side.row].tolist() for side in (before, after))
+            step = labels[reports.worst_step(was, now, len(labels))]
         route = reports.worst_route(
             routes[before.row[~before.good]],
             len(before),

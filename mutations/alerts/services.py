@@ -30,7 +30,7 @@ WEEK_SETTLES = timedelta(hours=1)
 def check(target: Target, *, now: datetime) -> None:
     """Only real visitors' events raise an alert or make a digest. Home shows whichever it has."""
     shown, measured = scope_of(target, {}), scope_of(target, {"class": "measured"})
-    seen, stamp = None, stamp_of(target, now)
+    seen, summary, stamp = None, None, stamp_of(target, now)
     if measured and measured.cohort.evidence_class == "measured":
         if not (summary := _summary(measured, now)):
             return
@@ -47,7 +47,7 @@ def check(target: Target, *, now: datetime) -> None:
             _end(alert, Status.LAPSED, now)
     with transaction.atomic():
         lock_target(target.pk)
-        if not shown or summaries.is_intact(summary):
+        if not summary or summaries.is_intact(summary):
             fields = {"checked_at": now, "stamp": stamp}
             outlook = {"outlook_data": seen and seen.model_dump(mode="json")}
             Watch.objects.update_or_create(target=target, defaults=fields | outlook)
