@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from mutations.onboarding.project import Project, table
 
-ENV_EXAMPLES = (".env.example", ".env.sample", ".env.template", ".env.dist")
+ENV_EXAMPLES = (".env.example", ".env.sample", ".env.template", ".env.dist", ".example.env")
 SERVERS = re.compile(
     r"postg|pgsql|\bpg\b|psycopg|mysql|mariadb|trilogy|oracle|mssql|sqlsrv|mongo", re.IGNORECASE
 )
@@ -28,6 +28,16 @@ SERVER_IN_PARTS = re.compile(
 )
 OVERRIDES = re.compile(r"env.*over(ride|write) *[=:] *true", re.IGNORECASE)
 DEFAULTS_TO_SQLITE = re.compile(r"""ENGINE["'], *(default *= *)?["'][\w.]*sqlite""")
+CHOOSES_SQLITE = re.compile(
+    r"""(client|dialect|provider|ENGINE)["']? *[:=,] *(default *= *)?["'][\w.-]*sqlite"""
+    r"""|sqlite:/|\.sqlite3?["']"""
+)
+# As in `if os.getenv("DB") == "postgres":`, with the block that follows.
+IF_VARIABLE = re.compile(
+    r"""^if os\.(?:getenv|environ\.get)\(["'](\w+)["']\)(?: (?:==|in) [\[("'][\w"', \])]+)?:\n"""
+    r"(?:[ \t].*\n?|\n)*",
+    re.MULTILINE,
+)
 SEEDS = r"(seed|(load|create|generate|populate)[-_]?(demo|sample|fake|dummy|initial))[a-z_-]*"
 SQLITE_URL = "sqlite:///$HOME/preview.db"
 MAX_FIXTURES = 10
@@ -159,22 +169,31 @@ def copy_of_example(project: Project, database: Database) -> list[str]:
 def _named_in(project: Project, *dotenvs: str) -> str:
     """The values that these files give to settings of a database."""
     text = "\n".join(_code(project, name) for name in dotenvs)
-    return " ".join(re.findall(r"(?mi)^[\w ]*(?:DB|DATABASE|SQL|POSTGRES|MONGO)\w* *=(.*)", text))
+    lines = re.findall(r"(?mi)^([\w ]*(?:DB|DATABASE|SQL|POSTGRES|MONGO)\w*) *=(.*)", text)
+    return " ".join(value for name, value in lines if not re.search("USER|PASS", name))
 
 
 def _throwaway(
     project: Project, settings: Sequence[str], needs: Iterable[str], sqlite: str
 ) -> Database | None:
     """None unless the settings lead to SQLite, or to an address that a variable replaces."""
-    texts = [_code(project, path) for path in settings]
+    given = " ".join(_code(project, name) for name in (".env", *ENV_EXAMPLES))
+
+    def if_it_runs(block: re.Match[str]) -> str:
+        """A preview has no variables but Darwin's and those of `.env`."""
+        is_set = re.fullmatch(ADDRESS, block[1]) or re.search(rf"\b{block[1]} *=", given)
+        return block[0] if is_set or block[1] in ("CI", "HOST", "PORT") else ""
+
+    texts = [IF_VARIABLE.sub(if_it_runs, _code(project, path)) for path in settings]
     whole, dotenv = "\n".join(texts), _named_in(project, ".env", *ENV_EXAMPLES)
-    named, has_sqlite = _variables_in(whole), "sqlite" in whole.lower()
+    named = _variables_in(whole)
+    has_sqlite = CHOOSES_SQLITE.search(whole) or ("sqlite" in whole and "sqlite" in dotenv)
     if any(map(_names_a_server, texts)) or len(named) > 1 or OVERRIDES.search(whole):
         return None
     if not named:
         return Database() if has_sqlite and not SERVERS.search(dotenv) else None
     [variable] = named
-    if has_sqlite and "contrib.postgres" not in whole:
+    if has_sqlite:
         return Database([f'export {variable}="{sqlite}"'])
     if POSTGRES.search(" ".join([whole, dotenv, *needs])):
         return Database(variable=variable)

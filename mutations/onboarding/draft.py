@@ -51,7 +51,10 @@ DECLARED = {
 DJANGO = re.compile(r"""\bpath\(\s*r?["']([^"']*)["']\s*,\s*(include\(\s*\(?\s*["']?([\w.]+))?""")
 RAILS = re.compile(r"""(?m)^  (root\b|get +["']([^"']+)["']|resources? +:(\w+))""")
 PARAMETER = re.compile(r"\[+(?:\.\.\.)?(\w+)[^/]*\]|<(?:\w+:)?(\w+)>|\{(\w+)[^/]*\}")
-NOT_A_PAGE = re.compile(r"/(api|admin|static|__\w+|tests?|up|healthz?|404|500)(\.html|/.*)?")
+NOT_A_PAGE = re.compile(
+    r"/(api|(\w+-)?admin|static|__\w+|tests?|up|healthz?|(test)?(404|500)|\w+\.(ico|xml|txt))"
+    r"(\.html|/.*)?"
+)
 
 
 LIMITS = {"maximumChangedFiles": 6, "maximumChangedLines": 400}
@@ -174,8 +177,8 @@ def _routes(project: Project, framework: str) -> list[str]:
     elif framework == "Django":
         found = [route for root in _django_roots(project) for route in _django(project, root)]
     elif framework == "React Router":
-        hits = (re.fullmatch(FLAT_ROUTE, path) for path in project.files)
-        found = [_flat_route(hit[1]) for hit in hits if hit]
+        hits = filter(None, (re.fullmatch(FLAT_ROUTE, path) for path in project.files))
+        found = [_flat_route(hit[1]) for hit in hits]
     elif framework == "Rails":
         found = list(_rails(project.text("config/routes.rb")))
     else:

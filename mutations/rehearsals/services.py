@@ -16,6 +16,7 @@ from darwin_site.errors import Refusal
 from darwin_site.jobs import engine, heartbeats
 from darwin_site.jobs import services as jobs
 from darwin_site.jobs.models import Job, ProcessKind
+from darwin_site.jobs.models import Status as JobStatus
 from darwin_site.lib import cancellation
 from mutations.rehearsals.models import Rehearsal, Status
 from mutations.rehearsals.status import fingerprint
@@ -55,6 +56,7 @@ def start(actor: Actor, target: Target) -> Rehearsal:
 
 def start_and_follow(actor: Actor, target: Target, tell: Callable[[str], None]) -> Rehearsal:
     """A worker does it if one is alive, since its toolchains are the ones that count."""
+    engine.sweep(timezone.now())  # an earlier command may have been killed halfway
     rehearsal = start(actor, target)
     job, told = Job.objects.get(key=rehearsal.job_key), [""]
 
@@ -66,13 +68,12 @@ def start_and_follow(actor: Actor, target: Target, tell: Callable[[str], None]) 
 
     try:
         while job.is_active:
-            engine.sweep(timezone.now())  # an earlier command may have been killed halfway
-            if _has_worker():
-                time.sleep(FOLLOW_SECONDS)
-            else:
+            if job.status == JobStatus.QUEUED and not _has_worker():
                 with cancellation.watched(tell_news):
                     engine.execute(job.public_id)
-                time.sleep(FOLLOW_SECONDS / 10)
+            else:
+                time.sleep(FOLLOW_SECONDS)
+                engine.sweep(timezone.now())  # there may be no scheduler to notice a lost worker
             tell_news()
     except KeyboardInterrupt:
         jobs.cancel(actor, job)

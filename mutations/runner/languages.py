@@ -140,8 +140,8 @@ def _installed(name: str, path: str) -> Iterator[str]:
     shared = dict.fromkeys(ANY_LANGUAGE, f"installs/{name}*/*/bin/{program}")
     for place, pattern in {**language.managed, **shared}.items():
         variable, usual = place.split()
-        root = os.environ.get(variable) or os.path.expanduser(usual)  # noqa: PTH111
-        patterns.append((Path(root), pattern))
+        folder = os.environ.get(variable) or os.path.expanduser(usual)  # noqa: PTH111
+        patterns.append((Path(folder), pattern))
     for root, pattern in patterns:
         with suppress(OSError):
             for file in sorted(root.glob(pattern)) if root.name != "shims" else ():

@@ -137,6 +137,7 @@ SQLITE = "# or postgresql\nENGINE = 'django.db.backends.sqlite3'"
 LARAVEL = {"composer.json": "{}", "artisan": "", "database/seeders/DatabaseSeeder.php": ""}
 POSTGRES = "DATABASES = {'default': {'ENGINE': 'django.db.backends.postgresql'}}"
 FROM_URL = "DATABASES = {'default': env.db(\n    default='postgres://localhost/blog')}"
+OPTIONAL = f"{SQLITE}\nif os.getenv('DB') == 'postgres':\n    {POSTGRES}\n"
 MIGRATE = "uv run python manage.py migrate --noinput"
 FIXTURE = '[{"model": "posts.post"}]'
 FLASK = {
@@ -164,6 +165,7 @@ PRISMA = "npx --no -- prisma migrate deploy && npm run db:seed"
     ("files", "first", "postgres_at"),
     [
         (DJANGO | {"site/settings.py": SQLITE}, MIGRATE, None),
+        (DJANGO | {"site/settings.py": OPTIONAL}, MIGRATE, None),
         (DJANGO | {"site/settings.py": FROM_URL}, MIGRATE, "DATABASE_URL"),
         (
             DJANGO | {"site/settings.py": SQLITE, "posts/management/commands/seed_posts.py": ""},
@@ -226,6 +228,8 @@ def test_a_preview_migrates_and_seeds_a_throwaway_database(project, files, first
         DJANGO | {"site/settings.py": f"load_dotenv(override=True)\n{FROM_URL}"},
         FLASK | {"config.py": f"class Dev:\n URI = 'postgresql://db/dev'\nclass Live:\n {READS}"},
         RAILS | {"config/database.yml": "development:\n  url: postgres://db/shop"},
+        DJANGO | {"site/settings.py": OPTIONAL, ".env": "DB=postgres"},
+        KNEX | {"knexfile.js": "client: env.CLIENT, pool: env.CLIENT == 'sqlite3' ? 1 : 5"},
         prisma("postgresql", '"postgresql://db/shop"'),
         prisma("mysql") | {".env.example": "DB_URL=mysql://localhost/shop"},
         KNEX | {"knexfile.js": "dev: {client: 'pg', database: 'a'}, live: process.env.DB_URL"},
