@@ -158,6 +158,8 @@ def of_the_loop(replies):
         darwin("events", "import", "shop", replies.file("events.jsonl", "\n".join(events)))
     replies.command("evidence build", "shop", "--app-version=1")
     replies.command("funnel", "shop", SIMULATED_TASKS[0].id, "--by=visitor")
+    replies.command("experiment start", "shop", "flag", "--task", SIMULATED_TASKS[0].id)
+    replies.command("experiment stop", "shop", "flag")
     replies.command("fitness compare", "shop", "--baseline=1", "--evolved=2")
     visit = "ann,page_view,{},https://shop.example/cart\n"
     log = "user_id,event,timestamp,url\n" + visit.format("2026-03-02T09:00:00Z") + visit.format("")

@@ -7,6 +7,7 @@ from darwin_site.access.actors import System
 from darwin_site.audit import log as audit
 from darwin_site.core.management.base import add_json_flag
 from darwin_site.errors import Conflict
+from darwin_site.lib.wording import count
 from mutations.experiments import services
 from mutations.experiments.models import Experiment, Measure
 from mutations.experiments.rules.assignment import EVEN
@@ -88,7 +89,11 @@ class Command(EventsCommand):
                 widens=options["widen"],
                 now=now,
             )
-        self._report(experiment, f"{key} is on for {experiment.share}% of people.", options)
+        people, days = experiment.planned_people, experiment.planned_days
+        plan = "Too few have lately tried the task to plan from, so it runs until it is clear."
+        if people and days:
+            plan = f"It needs up to {people:,} people a side, or about {count(days, 'day')}."
+        self._report(experiment, f"{key} is on for {experiment.share}% of people. {plan}", options)
 
     def stop(self, name: str, key: str, **options: Any) -> None:
         experiment = services.find_experiment(find_target(name), key)
