@@ -1,5 +1,4 @@
 import shlex
-from argparse import BooleanOptionalAction
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -29,10 +28,15 @@ class Command(DarwinCommand):
             default=Path(),
             help="the repository, or the application's folder in a monorepo (default: here)",
         )
-        parser.add_argument(
+        choice = parser.add_mutually_exclusive_group()
+        choice.add_argument(
             "--actions",
-            action=BooleanOptionalAction,
-            help="write the runner and workflows for GitHub Actions (default: only on GitHub)",
+            action="store_const",
+            const=True,
+            help="write the runner and workflows for GitHub Actions, even if it is not on GitHub",
+        )
+        choice.add_argument(
+            "--no-actions", dest="actions", action="store_const", const=False, help="leave them out"
         )
         add_json_flag(parser)
 
