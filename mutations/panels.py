@@ -58,7 +58,7 @@ def fix_this(context: RequestContext, friction: Found) -> str:
 @register.inclusion_tag("genome/_answers.html")
 def answers(friction: Friction) -> dict[str, Any]:
     """The changes that set out to fix it, newest first, each with its verdict."""
-    own = friction.history.values("change") if friction.pk else []
+    own = friction.history.values_list("change", flat=True) if friction.pk else []
     changes = genome.changes(friction.target).once_each().filter(pk__in=own)
     return {"target": friction.target, "entries": list(map(genome.TimelineEntry.of, changes))}
 

@@ -33,6 +33,8 @@ class Found:
     """False when the evidence no longer shows it. Its signals are then those last stored."""
     days: str = ""
     """Those that its figures cover, in words."""
+    explained_by: "Found | None" = None
+    """For one that is not seen by itself, the friction among whose signals it now is."""
 
     @property
     def id(self) -> str:
@@ -75,7 +77,9 @@ def listed(target: Target, evidence: Evidence) -> list[Found]:
     seen = ranked(target, evidence)
     rest = target.frictions.filter(evidence_class=evidence.evidence_class).select_related("owner")
     ids = {found.id for found in seen}
-    return seen + [remembered(row) for row in rest.order_by("-pk") if row.key not in ids]
+    causes = {rules.friction_id(one): found for found in seen for one in found.problem.explained}
+    unseen = (row for row in rest.order_by("-pk") if row.key not in ids)
+    return seen + [remembered(row, causes.get(row.key)) for row in unseen]
 
 
 def in_task(frictions: list[Found], task: str) -> list[Found]:
@@ -101,11 +105,12 @@ def find(target: Target, evidence: Evidence, name: str) -> Found | None:
         row = next((row for row in stored if name in (one.id for one in row.signals)), None)
     else:
         row = stored.filter(key=name).first()
-    return remembered(row) if row else next(iter(seen), None)
+    cause = next(iter(seen), None)
+    return remembered(row, cause) if row else cause
 
 
-def remembered(row: Friction) -> Found:
-    return Found(Problem(row.key, row.signals), row, is_seen=False)
+def remembered(row: Friction, explained_by: Found | None = None) -> Found:
+    return Found(Problem(row.key, row.signals), row, is_seen=False, explained_by=explained_by)
 
 
 def get_friction(

@@ -5,7 +5,7 @@ filter. A problem that another explains is then folded into that one, which keep
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from darwin_site.lib.hashing import digest
@@ -104,6 +104,7 @@ def answered_by(cited: Collection[str], signals: Sequence[Signal]) -> list[Probl
 
 def _cause(signals: list[Signal], neighbours: dict[str, list[Signal]]) -> str | None:
     """The problem on the same route that accounts for most of this one."""
+    share: Callable[[list[Signal], list[Signal]], float]
     if signals[0].rule == SEGMENT_GAP:
         share = _share_of_gap
     elif kin(signals[0]) == UNANSWERED_CLICKS:

@@ -10,6 +10,7 @@ from darwin_site.access.actors import Actor, System, person, require
 from darwin_site.access.models import User
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
+from darwin_site.core.concurrency import lock_name
 from darwin_site.errors import Refusal
 from darwin_site.jobs.models import Job
 from mutations.frictions import descriptions, queries, rules
@@ -38,18 +39,21 @@ from mutations.targets.models import ForgeKind, Target
 MESSAGES_AN_HOUR = 60
 
 
-def hold(found: Found) -> Friction:
-    """Its row, made if it has none, and locked until the transaction ends."""
-    kept = found.problem.own[: descriptions.MAX_SIGNALS]
-    signals = [one.model_dump(mode="json") | {"examples": []} for one in kept]
-    row, is_new = Friction.objects.select_for_update(no_key=True).get_or_create(
-        target=found.row.target,
-        evidence_class=found.row.evidence_class,
-        key=found.id,
-        defaults={"signals_data": signals},
-    )
-    if found.is_seen and not is_new:
-        _amend(row, signals_data=signals)
+def locked(found: Found) -> Friction:
+    """Its row as it is now, which may be unsaved. Nobody else changes it in this transaction."""
+    own = {"target": found.row.target, "evidence_class": found.row.evidence_class, "key": found.id}
+    lock_name(f"friction:{found.row.target_id}:{found.row.evidence_class}:{found.id}")
+    rows = Friction.objects.select_for_update(no_key=True)
+    return rows.filter(**own).first() or Friction(**own)
+
+
+def _saved(found: Found) -> Friction:
+    """Locked, and with its signals as they are now."""
+    row = locked(found)
+    if found.is_seen:
+        kept = found.problem.own[: descriptions.MAX_SIGNALS]
+        row.signals_data = [one.model_dump(mode="json") | {"examples": []} for one in kept]
+        row.save()
     return row
 
 
@@ -60,9 +64,9 @@ def set_state(actor: Actor, found: Found, state: State, *, reason: str = "", now
     _require(actor, found, "change a friction's state")
     reason = _checked(reason, "Say why it is dismissed.") if state == State.DISMISSED else ""
     with audit.atomic():
-        row = hold(found)
+        row = locked(found)
         if (row.state, row.reason) != (state, reason):
-            move(row, state, now, reason=reason)
+            move(row := _saved(found), state, now, reason=reason)
             kind = Happening.REOPENED if state == State.OPEN else Happening(state.value)
             note(actor, row, kind, reason, created_at=now)
 
@@ -72,9 +76,8 @@ def assign(actor: Actor, found: Found, owner: User | None) -> None:
     if owner and not queries.may_own(owner, found.row.target):
         raise Refusal("cannot_own", f"{owner} cannot see this target. Choose somebody else.")
     with audit.atomic():
-        row = hold(found)
-        if row.owner != owner:
-            _amend(row, owner=owner)
+        if locked(found).owner != owner:
+            _amend(row := _saved(found), owner=owner)
             note(actor, row, Happening.ASSIGNED, str(owner or ""))
 
 
@@ -82,7 +85,7 @@ def comment(actor: Actor, found: Found, text: str) -> None:
     _require(actor, found, "comment on a friction")
     text = _checked(text, "Write something first.")
     with audit.atomic():
-        row = hold(found)
+        row = _saved(found)
         if row.history.filter(kind=Happening.COMMENTED).count() >= MAX_COMMENTS:
             raise Refusal("too_many_comments", f"A friction may have {MAX_COMMENTS} comments.")
         note(actor, row, Happening.COMMENTED, text)
@@ -117,9 +120,9 @@ def request_issue(actor: Actor, found: Found, *, now: datetime) -> Job | None:
     if reason := filing_blocker(found.row.target):
         raise Refusal("no_forge", f"This cannot be filed. {reason}")
     with audit.atomic():
-        row = hold(found)
-        if row.issue_url:
+        if locked(found).issue_url:
             return None
+        row = _saved(found)
         _amend(row, issue_asked_at=row.issue_asked_at or now)
         _audit(actor, "issue_requested", row)
         return file_issue.enqueue(
@@ -150,7 +153,7 @@ def send(actor: Actor, found: Found, webhook_id: str, *, now: datetime) -> None:
     title, body = descriptions.title(found.lead, Labels(target)), descriptions.summary(found)
     sent = Entry.objects.filter(friction__target=target, kind=Happening.SENT)
     with audit.atomic():
-        row = hold(found)
+        row = _saved(found)
         if sent.filter(created_at__gt=now - timedelta(hours=1)).count() >= MESSAGES_AN_HOUR:
             raise Refusal("too_many_messages", f"A target sends {MESSAGES_AN_HOUR} an hour.")
         job_key = lifecycle.send_friction(webhook, title, body, row.lasting_path)
@@ -189,7 +192,7 @@ def _answered(pack: EvidencePack, cited: Collection[str]) -> list[Friction]:
     """In the pack's own class. Locks are taken in one order."""
     unsaved = Friction(target=pack.target, evidence_class=pack.evidence_class)
     problems = sorted(rules.answered_by(cited, pack.outline.signals), key=lambda one: one.id)
-    return [hold(Found(problem, unsaved)) for problem in problems]
+    return [_saved(Found(problem, unsaved)) for problem in problems]
 
 
 def _standing_changes(row: Friction) -> dict[int, Entry]:

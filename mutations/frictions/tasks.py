@@ -32,10 +32,10 @@ def file_issue(run: JobRun, *, friction_id: str, days: str) -> None:
 @periodic("frictions.watch_closed", every=WATCH_EVERY)
 def watch_closed() -> None:
     """A target is looked at once for each arrival of events, and for each friction closed."""
-    closed = Target.objects.filter(frictions__state__in=CLOSED)
-    for target in closed.annotate(last_entry=Max("frictions__history")):
+    for target in Target.objects.filter(frictions__state__in=CLOSED).distinct():
         events = target.study.cohorts.aggregate(all=Sum("event_count"))["all"]
-        key, stamp = f"returns:{target.public_id}", f"{events}:{target.last_entry}"
+        last_entry = target.frictions.aggregate(last=Max("history"))["last"]
+        key, stamp = f"returns:{target.public_id}", f"{events}:{last_entry}"
         last = Job.objects.newest(key)
         if events and (not last or last.error_code or last.arguments["stamp"] != stamp):
             title = "Looking for frictions that have come back"

@@ -119,7 +119,7 @@ def set_state(request: SignedInRequest, found: Found) -> None:
     if (state := request.POST.get("state")) not in State.values:
         raise Refusal("unknown_state", f"The state is one of: {', '.join(State.values)}.")
     with saving(request):
-        require_as_shown(request, "The friction's state", services.hold(found).state)
+        require_as_shown(request, "The friction's state", services.locked(found).state)
         reason = request.POST.get("reason", "")
         services.set_state(request.user, found, State(state), reason=reason, now=timezone.now())
 
@@ -131,7 +131,7 @@ def assign(request: SignedInRequest, found: Found) -> None:
     if (chosen := request.POST.get("owner", "")) not in people:
         raise Refusal("cannot_own", "That person cannot see this target. Choose somebody else.")
     with saving(request):
-        require_as_shown(request, "The friction's owner", services.hold(found).owner_id)
+        require_as_shown(request, "The friction's owner", services.locked(found).owner_id)
         services.assign(request.user, found, people[chosen])
 
 

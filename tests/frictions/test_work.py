@@ -62,6 +62,7 @@ def test_its_state_holds_across_versions_and_filters_but_not_classes(target, fou
     assert (made_up.id, made_up.state) == (found.id, State.OPEN)
 
 
+@pytest.mark.stack
 def test_a_team_assigns_discusses_dismisses_and_finds_it_again(target, found, read, operator):
     press(operator, found, "owner", owner=operator.public_id)
     assert "&lt;b&gt;Mine" in press(operator, found, "comments", text="<b>Mine")
@@ -81,11 +82,26 @@ def test_a_team_assigns_discusses_dismisses_and_finds_it_again(target, found, re
     assert "Mine" not in read(found.get_absolute_url())
 
 
+def test_one_that_a_failure_comes_to_explain_keeps_its_history_and_points_there(
+    target, found, load, read
+):
+    services.comment(CLI, found, "Looking into it")
+    failures = [Visit(f"b-{number}", route="/cart").start().click("pay") for number in range(30)]
+    for visit in failures:
+        visit.emit("request_failed", "pay", after=200, method="POST", path="/orders", status=500)
+    load([event for visit in failures for event in visit.fail().events])
+    page = read(found.get_absolute_url())
+    assert "Looking into it" in page
+    assert "it follows from this: People meet a failed request on /cart" in page
+    assert "“pay”" not in read()
+
+
 def test_only_somebody_who_sees_the_target_can_own_it(found, guest):
     with pytest.raises(Refusal, match="cannot see this target"):
         services.assign(CLI, found, guest)
 
 
+@pytest.mark.stack
 def test_a_fixed_one_comes_back_only_by_many_peoples_later_visits(target, found, load, read):
     services.set_state(CLI, found, State.FIXED, now=CLOSED_AT)
     load(visits("earlier", 40, dead=range(40)))
@@ -164,6 +180,7 @@ def test_it_follows_its_change_to_release_and_rollback(shop, read):
     assert "was rolled back" in read(row.get_absolute_url())
 
 
+@pytest.mark.stack
 def test_it_reopens_once_no_change_is_left(shop):
     first = shop.propose()
     shop.manifest = make_manifest(shop.target, title="Another way")
