@@ -10,6 +10,7 @@ from django.utils import timezone
 from pydantic import ValidationError
 
 from darwin_site.access.actors import Actor, person, require
+from darwin_site.access.models import User
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
@@ -252,6 +253,7 @@ def create_manifest(
     *,
     now: datetime,
     flag: FlagTerms | None = None,
+    approver: User | None = None,
 ) -> Manifest:
     """On the present base and under its contract, which may be newer than the analysis."""
     require(actor, Role.OPERATOR, "create a manifest", on=analysis.target)
@@ -291,7 +293,7 @@ def create_manifest(
                 "bundle": f"without {flag.key}" if flag and flag.is_clean_up else "\n".join(ids),
                 "base_sha": document.base_sha,
                 "evidence_class": document.evidence_class,
-                "created_by": person(actor),
+                "created_by": approver or person(actor),
                 **fields,
             },
         )
@@ -311,9 +313,19 @@ def decline(actor: Actor, analysis: Analysis, reason: str, *, now: datetime) -> 
 
 
 def renew(actor: Actor, manifest: Manifest, *, now: datetime) -> Manifest:
-    """What `manifest` approved, on the present base and under its contract."""
+    """What `manifest` approved, on the present base and under its contract.
+
+    The approval stays its approver's, since an agent's patch can be what renews it.
+    """
     chosen = [mutation.id for mutation in manifest.contents.mutations]
-    return create_manifest(actor, manifest.analysis, chosen, now=now, flag=manifest.contents.flag)
+    return create_manifest(
+        actor,
+        manifest.analysis,
+        chosen,
+        now=now,
+        flag=manifest.contents.flag,
+        approver=manifest.created_by,
+    )
 
 
 def newer_base(manifest: Manifest) -> str | None:

@@ -162,7 +162,9 @@ def test_an_agent_mends_a_failure_and_a_reviewers_note_until_a_person_says_no(
     assert agent.submit(brief, "--- a\n")["error"]["code"] == "wrong_state"
 
     change = Execution.objects.get()
-    for page in (change.get_absolute_url(), "/t/shop/reviews/", "/t/shop/mutations/"):
+    assert (change.manifest.created_by, change.manifest.base_sha) == (reviewer, shop.main)
+    lists = [f"/t/shop/{name}/" for name in ("reviews", "mutations", "genome")]
+    for page in (change.get_absolute_url(), *lists):
         assert "Proposed by an agent" in signed_in(reviewer).get(page).text
     press(reviewer, change, "request_changes", head=change.current_round.head_sha, note="Say Pay.")
     asked = agent.get(f"/briefs/{brief['id']}")

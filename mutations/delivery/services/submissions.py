@@ -70,7 +70,8 @@ class Standing:
 
     @classmethod
     def of_analysis(cls, analysis: Analysis) -> Self:
-        manifest = analysis.manifests.first()
+        """By its first approval. A later one of other terms, such as a clean-up, has its own id."""
+        manifest = analysis.manifests.last()
         return cls.of_manifest(manifest) if manifest else cls(analysis)
 
     @classmethod
