@@ -82,7 +82,7 @@ def database(variable: str) -> dict[str, Any] | None:
     with _server(variable, "postgres://user:password@host/name", schemes) as address:
         if not address:
             return None
-        config = Env.db_url_config(address, engine="darwin_site.core.postgresql")
+        config: dict[str, Any] = Env.db_url_config(address, engine="darwin_site.core.postgresql")
     # Hosts add this to a pooled address for Prisma's sake, and libpq refuses it.
     config.get("OPTIONS", {}).pop("pgbouncer", None)
     return config

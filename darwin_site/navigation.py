@@ -180,7 +180,7 @@ class Menu:
             return None
         match, session = self.request.resolver_match, self.request.session
         last = session.get(LAST_TARGET)
-        if named := self._find_target(match and match.kwargs.get("slug")):
+        if named := self._find_target(match.kwargs.get("slug") if match else None):
             is_visit = "HX-Request" not in self.request.headers  # not another tab's polling
             if is_visit and named.slug != last and len(self.targets) > 1:
                 session[LAST_TARGET] = named.slug

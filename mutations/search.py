@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 from django.core.cache import cache
+from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
@@ -100,11 +102,12 @@ def _changes(query: Query) -> Iterator[Result]:
 
 def _records(query: Query) -> Iterator[Result]:
     """An analysis by its title, and any of them by the hash that a commit or an export cites."""
-    for kind, rows, fields in [
+    kinds: list[tuple[str, QuerySet[Any], list[str]]] = [
         ("Analysis", Analysis.objects.all(), ["title"]),
         ("Manifest", Manifest.objects.all(), []),
         ("Evidence pack", EvidencePack.objects.all(), []),
-    ]:
+    ]
+    for kind, rows, fields in kinds:
         visible = (
             restrict(rows, query.user).select_related("target").defer("canonical").order_by("-pk")
         )

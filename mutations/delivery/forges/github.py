@@ -286,7 +286,8 @@ class GitHubForge(HostedForge):
     def _deployed(self, head: str) -> list[HostPreview]:
         found = self.api.get("/deployments", list[_Deployment], sha=head, per_page=MAX_DEPLOYMENTS)
         newest = {deployment.environment: deployment for deployment in reversed(found)}
-        previews, doubtful = [], []
+        previews: list[HostPreview] = []
+        doubtful: list[HostPreview] = []
         for environment, deployment in newest.items():
             if deployment.production_environment or hosts.is_production(environment):
                 continue
