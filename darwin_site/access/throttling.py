@@ -67,7 +67,7 @@ def unlock(actor: Actor, user: User) -> None:
     require(actor, Role.ADMIN, "unlock people")
     with audit.atomic():
         wrong_codes = Authenticator.objects.filter(user=user, failures__gt=0)
-        forgiven = wrong_codes.update(failures=0, locked_until=None)
+        forgiven = wrong_codes.exists() and wrong_codes.update(failures=0, locked_until=None)
         if AccessAttempt.objects.filter(username=user.username).delete()[0] or forgiven:
             audit.record(actor, "user.unlocked", user)
 

@@ -104,6 +104,7 @@ WORDINGS = {
     "events.imported": "imported {events:event} into {it}",
     "events.lost": "gave up {events:event} of {it}, whose files were missing or damaged",
     "evidence.built": "built {it}",
+    "evidence.requested": "asked again for {it}",
     "import.started": "started {it}",
     "import.undo_requested": "asked to undo {it}",
     "import.undone": "undid {it}, which removed {events:event}",

@@ -48,7 +48,10 @@ def request_pack(
         progress=progress,
         share=share,
     )
-    target.packs.filter(pk=pack.pk).update(requested_at=now)
+    with audit.atomic():
+        target.packs.filter(pk=pack.pk).update(requested_at=now)
+        if pack.created_at != now:
+            audit.record(actor, "evidence.requested", pack)
     return pack
 
 

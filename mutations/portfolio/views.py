@@ -120,7 +120,7 @@ def _analysis_page(
     context = {
         "approval": approval,
         "decline": decline or DeclineForm(),
-        "ticked": request.POST.getlist("mutation"),
+        "ticked": request.POST.getlist("mutation") if approval.is_bound else [],
         "candidates": [(each, repeats[each.id]) for each in analysis.contents.mutations],
         "references": queries.references(request.user, analysis.contents.documents),
         "target": analysis.target,

@@ -20,7 +20,7 @@ from django.urls import URLResolver, get_resolver, resolve, reverse
 from django.utils import timezone
 from pydantic_core import to_json
 
-from darwin_site.access import services
+from darwin_site.access import codes, services
 from darwin_site.access.actors import System
 from darwin_site.access.roles import Role
 from darwin_site.core.middleware import TOKEN_ROUTES
@@ -253,6 +253,7 @@ def faults(row, caller, answer, *, is_outside):
 @pytest.fixture
 def _walkable(monkeypatch, db):
     monkeypatch.setattr(connections, "close_all", lambda: None)  # a tool would end the transaction
+    monkeypatch.setattr(codes, "new_secret", lambda: "A" * 32)  # or its page would always differ
     for part in ProcessKind:
         heartbeats.beat(part)  # or /healthz/all would fail
     monkeypatch.setattr(heartbeats, "DEAD_AFTER", timedelta(days=1))
