@@ -22,7 +22,7 @@ from darwin_site.audit import log as audit
 from darwin_site.audit.models import Entry
 from darwin_site.backups import archive_format
 from darwin_site.backups.archive_format import BackupManifest
-from darwin_site.core.services import prepare, require_unicode
+from darwin_site.core.services import create_tables, prepare, require_unicode
 from darwin_site.environment import key_variable
 from darwin_site.errors import Refusal
 from darwin_site.jobs.heartbeats import pulses
@@ -173,6 +173,9 @@ def _migrate_to(wanted: set[tuple[str, str]]) -> Apps:
     ordered = [node for leaf in graph.leaf_nodes() for node in graph.forwards_plan(leaf)]
     by_age = [node for node in dict.fromkeys(ordered) if node in wanted]
     newest: dict[str, str | None] = dict(by_age)
+    if not executor.loader.applied_migrations:
+        create_tables(executor, by_age)
+        executor = MigrationExecutor(connection)
     # Django goes one way at a time: back from what is too new, then on to what is missing.
     ahead = {app for app, _ in executor.loader.applied_migrations.keys() - wanted}
     executor.migrate([(app, newest.get(app)) for app in sorted(ahead)])

@@ -2,12 +2,13 @@
 
 import fcntl
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, migrations
 from django.db.migrations.executor import MigrationExecutor
 
 from darwin_site.core.models import KeyFingerprint
@@ -26,11 +27,40 @@ def prepare() -> None:
     with (settings.DARWIN_HOME / "migrate.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if executor.migration_plan(newest := executor.loader.graph.leaf_nodes()):
             if executor.loader.applied_migrations:
                 sys.stderr.write("Upgrading the database. It is safe to interrupt.\n")
+            else:
+                create_tables(executor, newest)
             call_command("migrate", interactive=False, verbosity=0)
         check_keys()
+
+
+def create_tables(executor: MigrationExecutor, targets: Sequence[tuple[str, str]]) -> None:
+    """Give an empty database the tables that migrating to `targets` would end with.
+
+    Replaying the migrations takes ten times as long, since each operation rebuilds most models.
+    """
+    plan = [migration for migration, _ in executor.migration_plan(list(targets))]
+    state = executor.loader.project_state(list(targets))
+    executor.recorder.ensure_schema()
+    with connection.schema_editor() as editor:
+        for model in state.apps.get_models():
+            if model._meta.can_migrate(connection):
+                editor.create_model(model)
+        for migration in plan:
+            for operation in filter(_builds_by_hand, migration.operations):
+                operation.database_forwards(migration.app_label, editor, state, state)
+            executor.recorder.record_applied(migration.app_label, migration.name)
+            for replaced in migration.replaces:
+                executor.recorder.record_applied(*replaced)
+
+
+def _builds_by_hand(operation: object) -> bool:
+    """Code that only rewrites rows has none to rewrite here, and is known by having no undoing."""
+    if isinstance(operation, migrations.RunPython):
+        return operation.reverse_code not in (None, migrations.RunPython.noop)
+    return isinstance(operation, migrations.RunSQL)
 
 
 def require_unicode() -> None:

@@ -89,9 +89,9 @@ def is_claude_or_gemini(address: str, model: str) -> bool:
 
 
 def endpoint(address: str, path: str) -> str:
-    """People paste an address with all, some or none of the path on its end."""
+    """People paste the whole endpoint too, and Anthropic's address with or without its /v1."""
     parts = urlsplit(address)
-    base = parts.path.rstrip("/")
-    starts = [path[:end] for end in range(len(path), 0, -1) if f"{path}/"[end] == "/"]
-    repeated = next(filter(base.endswith, starts), "")
-    return parts._replace(path=base.removesuffix(repeated) + path).geturl()
+    base = parts.path.rstrip("/").removesuffix(path)
+    if path.startswith("/v1/"):
+        base = base.removesuffix("/v1")
+    return parts._replace(path=base + path).geturl()

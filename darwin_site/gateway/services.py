@@ -21,11 +21,11 @@ from darwin_site.gateway.models import (
 )
 from darwin_site.lib.encryption import encrypt
 
-HOSTED_LIMITS = {"context_tokens": 200_000, "max_output_tokens": 32_000}
+HOSTED_CONTEXT_TOKENS = 200_000
 MAX_OLLAMA_OFFERS = 3
 # A larger window would take more memory than most laptops have to spare.
 OLLAMA_CONTEXT_TOKENS = 32_768
-SHORT_REPLY_TOKENS = 3_072
+SHORT_REPLY_TOKENS, LONG_REPLY_TOKENS = 3_072, 32_000
 LOOK_SECONDS = 2
 
 
@@ -37,7 +37,8 @@ def available_models() -> list[ModelProfile]:
             provider=service.provider,
             address=service.address,
             model=service.model,
-            **HOSTED_LIMITS,
+            context_tokens=HOSTED_CONTEXT_TOKENS,
+            max_output_tokens=LONG_REPLY_TOKENS,
         )
         for service in hosts.SERVICES
         if environment_key(service)
@@ -59,10 +60,11 @@ def add_profile(
             f"A key has at most {MAX_KEY_LENGTH:,} characters, with no spaces or accents.",
         )
     profile = ModelProfile(name=name, encrypted_api_key=key and encrypt(key), **fields)
-    if "context_tokens" in fields and "max_output_tokens" not in fields:
-        profile.max_output_tokens = min(
-            profile.max_output_tokens, _reply_room(fields["context_tokens"])
-        )
+    with suppress(ValueError):  # validation names a bad address
+        if profile.service:
+            profile.context_tokens = fields.get("context_tokens", HOSTED_CONTEXT_TOKENS)
+    if "max_output_tokens" not in fields:
+        profile.max_output_tokens = _reply_room(profile.context_tokens)
     with audit.atomic():
         lock_name(ModelProfile._meta.label)
         _require_valid(profile)
@@ -119,7 +121,7 @@ def _require_valid(profile: ModelProfile) -> None:
 
 
 def _reply_room(window: int) -> int:
-    return max(window // 4, min(window // 2, SHORT_REPLY_TOKENS))
+    return max(min(window // 4, LONG_REPLY_TOKENS), min(window // 2, SHORT_REPLY_TOKENS))
 
 
 def _largest_in_ollama(address: str) -> Iterator[ModelProfile]:

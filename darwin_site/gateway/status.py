@@ -22,8 +22,8 @@ def health_checks() -> Iterator[Diagnosis]:
         fix = "An admin can take one up under Admin, Models."
         yield Diagnosis("Model", "missing", f"none is chosen, but Darwin found {found}", fix)
     else:
-        keys = " or ".join(service.variable for service in hosts.SERVICES)
-        fix = f"Set {keys}, start Ollama, or add a profile under Admin, Models."
+        keys = ", ".join(service.variable for service in hosts.SERVICES)
+        fix = f"Set a key ({keys}), start Ollama, or add a profile under Admin, Models."
         yield Diagnosis(
             "Model", "missing", "there is no model; people can still write mutations", fix
         )

@@ -4,13 +4,13 @@ import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from django.conf import settings
 
 from darwin_site.errors import Refusal
+from darwin_site.lib.residency import Resident
 
 if TYPE_CHECKING:
     import numpy as np
@@ -82,7 +82,7 @@ def embedder() -> Embedder | None:
     return _load(folder(), (folder() / WEIGHTS).stat().st_mtime) if is_present() else None
 
 
-@cache
+@Resident
 def _load(source: Path, modified: float) -> Embedder | None:
     try:
         return Embedder(source)

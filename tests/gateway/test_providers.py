@@ -309,8 +309,11 @@ def test_a_model_is_added_and_tried_from_the_command_line(server, monkeypatch):
         (["add", "team", *where], "already exists"),
         (["add", "other", *where, "--key-stdin"], "held no key"),
         (["add", "other", *where, "--input-price=free"], "input_price"),
+        (["add", "other", *where, "--base-url=https://[a"], "starts with http"),
         (["add", "other", *where, "--base-url=models.example"], "starts with http"),
     ]:
         with pytest.raises(CommandError, match=cause):
             darwin("model", *arguments)
-    assert ModelProfile.objects.count() == 2
+    darwin("model", "add", "hosted", *where, f"--base-url={hosts.ANTHROPIC.address}")
+    limits = ModelProfile.objects.values_list("context_tokens", "max_output_tokens")
+    assert list(limits) == [(200_000, 32_000), (4_096, 2_048), (32_768, 8_192)]

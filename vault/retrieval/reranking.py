@@ -4,13 +4,14 @@ import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from django.conf import settings
 
 from darwin_site.lib import embedding
+from darwin_site.lib.residency import Resident
 from vault.retrieval.rules.chunks import label, readings
 from vault.retrieval.rules.scoring import Query, SearchHit, ordered
 from vault.retrieval.rules.terms import is_english, plain, words
@@ -96,7 +97,7 @@ def loaded() -> "CrossEncoder | None":
     return _load(folder(), (folder() / FILES[-1]).stat().st_mtime) if is_present() else None
 
 
-@cache
+@Resident
 def _load(source: Path, modified: float) -> "CrossEncoder | None":
     from vault.retrieval.cross_encoder import CrossEncoder
 
