@@ -149,7 +149,7 @@ def variables_of_settings(monkeypatch):
 def variables_read_elsewhere():
     """Apart from the code that Darwin copies out, whose variables its own pages list."""
     copied = {"runner", "portable", "onboarding", "samples"}
-    by_name = r"(?:environ|variables)(?:\.get\(|\[)|getenv\(|VARIABLE\w* = "
+    by_name = r"(?:environ|variables)(?:\.get\(|\[)|getenv\(|VARIABLE\w* = |\bvariable="
     read = rf'(?:{by_name}|return f(?="DARWIN_TOKEN))"([A-Z_]+)'
     for package in PACKAGES:
         for path in (ROOT / package).rglob("*.py"):

@@ -17,6 +17,7 @@ from darwin_site.mcp.server import all_tools, build_server
 from harness.models import Skill
 from mutations.targets.models import Target
 from mutations.targets.services import set_tasks
+from tests.gateway.conftest import TRIAL_REPLY
 from tests.intake.support import MODEL, scripted_ollama
 from tests.learning.stories.support import story_of
 from tests.support.evidence import SIMULATED_TASKS, simulated_events
@@ -221,6 +222,13 @@ def of_learning(replies):
         replies.route("POST /v1/chat/completions", model="triage", messages=messages)
 
 
+def of_models(replies):
+    with model_server(TRIAL_REPLY) as server:
+        where = f"--base-url={server.url}/v1"
+        replies.command("model add", "team", "--provider=chat", where, "--model=scripted")
+        replies.command("model try", "team")
+
+
 def of_the_vault(replies):
     replies.command("vault add", replies.file("leave.md", "Leave is 25 days."), "--domain=hr")
     suite = replies.file("suite.yaml", "scenarios: [{id: leave, as: nobody, denied: /v1/audit}]")
@@ -254,6 +262,7 @@ def test_a_reply_with_no_schema_has_at_least_its_pinned_fields(
         of_intake,
         of_the_harness,
         of_learning,
+        of_models,
         of_the_vault,
     ):
         call(replies)
