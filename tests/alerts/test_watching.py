@@ -9,10 +9,12 @@ from darwin_site.access.actors import System
 from darwin_site.access.services import create_token
 from darwin_site.jobs.models import Job
 from mutations.alerts import services, tasks
+from mutations.alerts.models import Alert, Digest, Watch
 from mutations.frictions.models import Friction
 from mutations.observations.models import Summary
 from tests.genome.history import Shop
 from tests.observations.sessions import Visit
+from tests.retention.test_names import BILLING, visit
 from tests.support.site import run_jobs, signed_in
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("sign_up")]
@@ -163,3 +165,23 @@ def test_a_week_with_live_events_has_one_digest(target, load, send, read):
     assert "Worse: sign-up went from 60% to 20%, 1 new or returning friction." in notice.body
     assert "Fix next: People click “choose-plan”" in notice.body
     assert "sign-up went from 60% to 20%" in read(notice.path)
+
+
+def test_an_erased_participants_name_leaves_alerts_digests_and_home(target, load, admin):
+    load(visit("4711", BILLING, clicks=4).events)
+    now, friction = timezone.now(), {"id": "FR-0", "sentence": f"People give up on {BILLING}."}
+    services.check(target, now=now)
+    week = target.watch.outlook_data | {"frictions": [friction]}
+    found = {"before": [6, 9], "after": [1, 9], "route": BILLING, "friction": friction}
+    target.alerts.create(kind="task_fall", task="pay", began_at=now, finding_data=found)
+    target.digests.create(monday=now.date(), week_data=week)
+
+    def naming_them():
+        stored = (str(model.objects.values().first()) for model in (Alert, Digest, Watch))
+        return sum(BILLING in text for text in stored)
+
+    assert naming_them() == 3
+    signed_in(admin).post("/t/shop/data/erase/", {"participant": "4711"})
+    run_jobs()
+    assert naming_them() == 0
+    assert "erased" in target.alerts.get().place
