@@ -161,6 +161,11 @@ def of_the_loop(replies):
     replies.command("funnel", "shop", SIMULATED_TASKS[0].id, "--by=visitor")
     replies.command("experiment start", "shop", "flag", "--task", SIMULATED_TASKS[0].id)
     replies.command("experiment stop", "shop", "flag")
+    rows = "".join(f"{arm},page_view,2026-03-02T09:00:00Z,{arm}\n" for arm in "AB")
+    assigned = replies.file("arms.csv", f"user_id,event,timestamp,layout\n{rows}")
+    darwin("events", "import", "shop", assigned, "--keep=layout")
+    arms = "--by=layout", "--control=A", "--source=measured"
+    replies.command("experiment compare", "shop", *arms, "--task", SIMULATED_TASKS[0].id)
     replies.command("fitness compare", "shop", "--baseline=1", "--evolved=2")
     visit = "ann,page_view,{},https://shop.example/cart\n"
     log = "user_id,event,timestamp,url\n" + visit.format("2026-03-02T09:00:00Z") + visit.format("")
