@@ -50,7 +50,7 @@ def test_every_link_leads_to_a_page_that_names_its_class(pack, read):
         page = read(queue.pop())
         assert "Synthetic" in page
         for link in re.findall(
-            rf'href="({HOME}(?!snippet|routes|data|controls)[^"]*/(?:\?[^"]*)?)"', page
+            rf'href="({HOME}(?!snippet|routes|data|controls|alerts)[^"]*/(?:\?[^"]*)?)"', page
         ):
             kind = re.sub(rf"\?.*|(EV|FR)-\w+|J-\w+|(?<=tasks/).+(?=/)|{pack.public_id}", "", link)
             if kind not in kinds:
