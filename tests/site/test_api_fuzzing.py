@@ -17,8 +17,11 @@ from darwin_site.access import services
 from darwin_site.access.actors import System
 from learning.rules.outputs import schema_for_labels
 from learning.services.definitions import add_task
+from mutations.targets.services import find_target
+from tests.api.test_agents import WORDS
 from tests.learning.stories.support import story_of, teacher  # noqa: F401
 from tests.site.rows import ids, shared_ids  # noqa: F401
+from tests.support.portfolio import make_manifest
 from tests.support.site import signed_in
 from vault.services.domains import ensure_domain
 
@@ -50,9 +53,16 @@ def real(ids, teacher):  # noqa: F811
     names |= {"execution_id": ids["execution"], "task_slug": "triage", "story_id": "order-1"}
     names |= {"doc_id": "leave", "domain": "hr", "slug": "empty"}
     names |= {"task_name": "next_action", "request_id": ids["exchange"], "task": ids["task"]}
+    approved = make_manifest(find_target(ids["slug"]), title="Awaiting a patch")
+    names |= {"friction_id": ids["signal"], "journey_id": ids["journey"]}
+    names |= {"brief_id": approved.public_id}
+    proposal = {"evidence_ids": [ids["signal"]], "areas": ["cart"], **WORDS}
     step = {"story_id": "order-2", "story_type": "checkout_flow", "context": {}}
     document = {"text": "Text.", "topic": "Topic", "supersedes": ""}
     bodies = {
+        "/api/targets/{target}/packs": {"friction_id": ids["signal"]},
+        "/api/targets/{target}/packs/{pack_id}/proposals": proposal,
+        "/api/targets/{target}/briefs/{brief_id}/patches": {"patch": "--- a/src/cart.js\n"},
         "/api/learning/run": {"task_name": "next_action", "input": "Charge me", **step},
         "/api/learning/corrections": {"request_id": ids["exchange"], "output": "refund"},
         "/api/learning/stories": story_of("paid", story_id="order-2").model_dump(mode="json"),
