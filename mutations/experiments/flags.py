@@ -27,7 +27,14 @@ from mutations.targets.models import DEFAULT_STUDY, Target
 
 MAX_LINKS = 50
 _SIGN_INS = (identities.DEVICE, identities.IDENTIFY, identities.ALIAS)
-_DESCRIBED = ("public_id", "target", "key", "serves", "share", "weight")
+# In raw SQL, because every page asks, and the ORM takes longer than the database.
+_EXPERIMENTS = """
+    SELECT id, public_id, "key", serves, share, weight FROM experiments_experiment
+    WHERE target_id = %s AND %s IN ('', "key") ORDER BY id
+"""
+_ASSIGNMENTS = """
+    SELECT * FROM experiments_assignment WHERE experiment_id IN ({}) AND participant IN ({})
+"""
 
 
 @dataclass(frozen=True)
@@ -65,10 +72,9 @@ def serves_flags(target: Target) -> bool:
         return cursor.fetchone() is not None
 
 
-def evaluate(target: Target, person: Person, key: str | None = None) -> list[Flag]:
+def evaluate(target: Target, person: Person, key: str = "") -> list[Flag]:
     """Every flag of the target, or the one with this key. It is no exposure."""
-    chosen = target.experiments.filter(key=key) if key else target.experiments.all()
-    experiments = list(chosen.only(*_DESCRIBED))
+    experiments = list(Experiment.objects.raw(_EXPERIMENTS, [target.pk, key]))
     split = [one for one in experiments if one.serves == Serves.SHARE]
     placed = _placed(target, split, person) if split else {}
     return [
@@ -155,7 +161,10 @@ Rows = dict[tuple[int, str], Assignment]
 
 
 def _rows(experiments: list[Experiment], names: Collection[str]) -> Rows:
-    found = Assignment.objects.filter(experiment__in=experiments, participant__in=names)
+    if not names:
+        return {}
+    query = _ASSIGNMENTS.format(*(", ".join(["%s"] * len(each)) for each in (experiments, names)))
+    found = Assignment.objects.raw(query, [*(one.pk for one in experiments), *names])
     return {(row.experiment_id, row.participant): row for row in found}
 
 
