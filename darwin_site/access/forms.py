@@ -50,7 +50,7 @@ class TokenForm(forms.Form):
         choices=[*((days, f"In {days} days") for days in (7, 30, 90, 365)), (NEVER, "Never")],
         initial=services.USUAL_TOKEN_DAYS,
         coerce=lambda days: None if days == NEVER else int(days),
-        empty_value=services.USUAL_TOKEN_DAYS,
+        empty_value=services.USUAL_TOKEN_DAYS,  # type: ignore[arg-type]
         required=False,
     )
 

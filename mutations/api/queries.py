@@ -75,9 +75,11 @@ def list_frictions(
         if state in (None, friction.state)
         for signal in ([friction.lead] if grouped else friction.signals)
     }
-    rows = [(one, homes[one.id]) for one in evidence.signals if one.id in homes] if evidence else []
+    rows = [one for one in evidence.signals if one.id in homes] if evidence else []
     return schemas.Frictions(
-        **page_of(rows, lambda row: serializers.friction(*row, labels), limit, offset),
+        **page_of(
+            rows, lambda one: serializers.friction(one, homes[one.id], labels), limit, offset
+        ),
         evidence_class=evidence.evidence_class if evidence else None,
         app_version=evidence.app_version if evidence else None,
         is_current=is_current,

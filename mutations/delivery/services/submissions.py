@@ -105,7 +105,7 @@ class Standing:
     def base(self) -> str | None:
         """The commit that the next patch must apply to."""
         if self.execution is None:
-            return self.manifest and (newer_base(self.manifest) or self.manifest.base_sha)
+            return (newer_base(self.manifest) or self.manifest.base_sha) if self.manifest else None
         is_retry = self.execution.state == State.FAILED
         return (
             is_retry and executions.base_of_retry(self.execution)

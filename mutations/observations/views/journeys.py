@@ -99,7 +99,9 @@ def journey_detail(request: SignedInRequest, slug: str, journey_id: str) -> Http
         "target": target,
         "scope": Scope(cohort, cohort, [cohort], None, selection.narrowed_by(request.GET)),
         "visit": journey.line,
-        "also_under": [version for version in selection.versions if version != named.app_version],
+        "also_under": [
+            version for version in selection.versions or () if version != named.app_version
+        ],
         "version_inferred": named.version_inferred,
         "replays": recordings.links(target, journey_id),
         "replay_tool": TOOLS.get(target.replay_tool),
