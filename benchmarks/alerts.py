@@ -15,7 +15,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from mutations.alerts.rules.falls import EVERY_MS, HISTORY_MS, Attempts, find_fall
+from mutations.alerts.rules.falls import Attempts, find_fall
+from mutations.alerts.rules.periods import EVERY_MS, HISTORY_MS
 from mutations.observations.rules.attempts import IDLE_MS
 from mutations.observations.rules.events import DAY_MS
 from mutations.observations.rules.windows import HOUR_MS

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
 
 import numpy as np
 
@@ -12,8 +11,10 @@ from darwin_site.lib.wording import one_line
 from mutations.alerts.models import Alert, Kind, Status
 from mutations.alerts.queries import named
 from mutations.alerts.rules import falls, reports
-from mutations.alerts.rules.falls import Attempts, Fall, Share
+from mutations.alerts.rules.falls import Attempts, Fall
+from mutations.alerts.rules.periods import HISTORY_MS
 from mutations.alerts.rules.reports import Commit, Finding
+from mutations.alerts.rules.shares import Share
 from mutations.frictions.models import State
 from mutations.frictions.queries import Found
 from mutations.observations.labels.services import Labels
@@ -27,7 +28,6 @@ from mutations.targets.models import Target
 from mutations.targets.repository import SHA
 from mutations.targets.rules.study import StudyTask
 
-LAPSES_AFTER = timedelta(days=14)
 MAX_COMMITS = 20
 NEW_IF_GROWN = 3
 """A friction is new when so many times as large a share of people meet it."""
@@ -55,7 +55,7 @@ class TaskWatch:
         ][: attempts.MAX_SIGNALS]
         self._columns = columns = attempts.first_of_each_day(
             *(rows, task.id, [signal for _, signal in self._signals]),
-            *(self._now_ms - falls.HISTORY_MS, self._within_ms),
+            *(self._now_ms - HISTORY_MS, self._within_ms),
         )
         if columns:
             self._versions, codes = np.unique(columns["version"].astype(str), return_inverse=True)
@@ -94,7 +94,7 @@ class TaskWatch:
                 continue
             own = [alert for alert in earlier if alert.friction_key == key]
             if fall := self._fall_in(self._spared(key), own):
-                was, now = (1 - Share.of(side).rate for side in (fall.before, fall.after))
+                was, now = (1 - side.share().rate for side in (fall.before, fall.after))
                 if now >= NEW_IF_GROWN * was:
                     yield self._alert(Kind.NEW_FRICTION, fall, found)
 
@@ -122,7 +122,7 @@ class TaskWatch:
                 watched = watched[watched.began_ms >= ended]
         fall = falls.find_fall(watched, self._now_ms, since_ms)
         lowest = (a.finding.after.rate for a in earlier if a.status == Status.OPEN)
-        return fall if fall and Share.of(fall.after).rate < min(lowest, default=2) * 2 / 3 else None
+        return fall if fall and fall.after.share().rate < min(lowest, default=2) * 2 / 3 else None
 
     def _of_fall(self, fall: Fall) -> Alert:
         before, after = fall.before, fall.after
@@ -140,11 +140,9 @@ class TaskWatch:
 
         def growth(found: Found) -> float:
             harmed = self._met(found.id) & ~self._attempts.good
-            return (
-                Share.of(after, harmed[after.row]).rate - Share.of(before, harmed[before.row]).rate
-            )
+            return after.share(harmed[after.row]).rate - before.share(harmed[before.row]).rate
 
-        least = EXPLAINS_FROM * (Share.of(before).rate - Share.of(after).rate)
+        least = EXPLAINS_FROM * (before.share().rate - after.share().rate)
         grown = [found for found, _ in self._signals if growth(found) >= least]
         friction = max(grown, key=growth, default=None)
         return self._alert(Kind.TASK_FALL, fall, friction, step=step, route=route)
@@ -156,8 +154,8 @@ class TaskWatch:
         previous = "" if fall.previous is None else str(self._versions[fall.previous])
         commits = commits_between(self._target, previous, suspects[-1]) if suspects else []
         finding = Finding(
-            before=Share.of(fall.before),
-            after=Share.of(fall.after),
+            before=fall.before.share(),
+            after=fall.after.share(),
             within_ms=self._within_ms,
             suspects=suspects,
             previous=previous,
@@ -176,10 +174,6 @@ class TaskWatch:
             began_at=from_ms(fall.began_ms),
             finding_data=finding.model_dump(mode="json"),
         )
-
-
-def has_lapsed(alert: Alert, now: datetime) -> bool:
-    return now - alert.created_at >= LAPSES_AFTER
 
 
 def commits_between(target: Target, previous: str, version: str) -> list[Commit]:

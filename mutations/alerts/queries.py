@@ -6,8 +6,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from django.db.models import Q, QuerySet
 
 from mutations.alerts.models import Alert
-from mutations.alerts.rules.falls import Share
 from mutations.alerts.rules.reports import NamedFriction, Outlook, TaskRates, Week
+from mutations.alerts.rules.shares import Share
 from mutations.frictions import queries as frictions
 from mutations.frictions.models import State
 from mutations.frictions.queries import Found

@@ -9,9 +9,9 @@ from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.lib.hashing import digest
 from mutations.alerts import queries
-from mutations.alerts.detection import TaskWatch, has_lapsed
 from mutations.alerts.models import Alert, Status, Watch
-from mutations.alerts.rules.falls import HISTORY_MS, NEWS_MS, Share
+from mutations.alerts.rules.periods import HISTORY_MS, NEWS_MS
+from mutations.alerts.rules.shares import Share
 from mutations.frictions import queries as frictions
 from mutations.observations import tasks
 from mutations.observations.models import Summary
@@ -24,6 +24,7 @@ from mutations.targets.models import Target, lock_target
 
 CATCH_UP_EVENTS = 500_000
 """So many new events are summarised here, where a long job cannot hold the check up."""
+LAPSES_AFTER = timedelta(days=14)
 WEEK_SETTLES = timedelta(hours=1)
 
 
@@ -43,7 +44,7 @@ def check(target: Target, *, now: datetime) -> None:
         seen = queries.outlook(target, rows, shown.cohort)
         stamp = "" if rows.moment else stamp
     for alert in target.alerts.filter(status=Status.OPEN):
-        if has_lapsed(alert, now):
+        if now - alert.created_at >= LAPSES_AFTER:
             _end(alert, Status.LAPSED, now)
     with transaction.atomic():
         lock_target(target.pk)
@@ -84,6 +85,8 @@ def _summary(scope: Scope, now: datetime) -> Summary | None:
 
 
 def _judge(target: Target, summary: Summary, scope: Scope, now: datetime) -> None:
+    from mutations.alerts.detection import TaskWatch  # NumPy is slow to load
+
     longest = max((task.window_ms or 0 for task in summary.definitions.tasks), default=0)
     if to_ms(scope.cohort.last_event_at) < to_ms(now) - NEWS_MS - longest:
         return

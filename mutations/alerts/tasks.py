@@ -6,7 +6,7 @@ from darwin_site.access.actors import System
 from darwin_site.jobs.engine import JobRun, job, periodic
 from darwin_site.jobs.models import ACTIVE, Job
 from mutations.alerts import services
-from mutations.alerts.rules.falls import EVERY_MS
+from mutations.alerts.rules.periods import EVERY_MS
 from mutations.targets.models import Target
 from mutations.targets.services import find_target
 

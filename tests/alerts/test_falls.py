@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mutations.alerts.rules.falls import Attempts, Share, find_fall, recovery
+from mutations.alerts.rules.falls import Attempts, find_fall, recovery
 from mutations.alerts.rules.reports import worst_step
+from mutations.alerts.rules.shares import Share
 
 MINUTE = 60_000
 
@@ -33,8 +34,8 @@ def fall_in(attempts):
 def test_a_fall_names_the_version_that_brought_it_and_not_its_successor():
     fall = fall_in(history((0, 300, 0.6), (1, 100, 0.6), (2, 60, 0.15), (3, 60, 0.15)))
     assert (fall.version, fall.suspects, fall.previous) == (2, (2,), 1)
-    assert Share.of(fall.before).rate == pytest.approx(0.6, abs=0.01)
-    assert Share.of(fall.after).rate == pytest.approx(0.15, abs=0.02)
+    assert fall.before.share().rate == pytest.approx(0.6, abs=0.01)
+    assert fall.after.share().rate == pytest.approx(0.15, abs=0.02)
 
 
 def test_short_lived_versions_are_judged_together():

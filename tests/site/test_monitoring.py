@@ -192,6 +192,10 @@ from darwin_site.jobs import engine, workers
 workers._set_up()
 known = set(engine.policies)
 import darwin_site.urls, mutations.lifecycle, mutations.panels
+from django.core.management import get_commands, load_command_class
+for name, package in get_commands().items():
+    if not package.startswith("django"):
+        load_command_class(package, name)
 heavy = {
     "authlib", "bs4", "duckdb", "huggingface_hub", "lxml", "mammoth", "mcp", "numpy", "onnx",
     "onnxruntime", "openpyxl", "playwright", "prometheus_client", "pyarrow", "pypdfium2", "scipy",

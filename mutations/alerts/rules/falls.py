@@ -1,24 +1,21 @@
 """When a rate has clearly fallen, with which version, and when it has recovered.
 
-Rates are compared as angles, arcsin √rate. Chance then depends only on the number of people, and a
-site's own drift is one figure that adds to it. docs/reference/alerts.md gives the rule in words.
+A site's own drift is one figure that adds to chance. docs/reference/alerts.md has the rule.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
+from mutations.alerts.rules.periods import NEWS_MS
+from mutations.alerts.rules.shares import Share, angle, standard_errors
 from mutations.observations.rules import rates
 from mutations.observations.rules.columns import Ints, Mask
 from mutations.observations.rules.events import DAY_MS
 from mutations.observations.rules.windows import HOUR_MS
 
-EVERY_MS = 120_000
-HISTORY_MS = 28 * DAY_MS
-NEWS_MS = 7 * DAY_MS
-"""A stretch of attempts that ended longer ago is not judged again."""
 FEWEST_PEOPLE = 20
 
 CLEAR = 4.5
@@ -67,20 +64,10 @@ class Attempts:
     def __getitem__(self, which: Any) -> Self:
         return type(self)(*(getattr(self, one.name)[which] for one in fields(self)))
 
-
-class Share(NamedTuple):
-    good: int
-    size: int
-
-    @classmethod
-    def of(cls, attempts: Attempts, good: Mask | None = None) -> Self:
+    def share(self, good: Mask | None = None) -> Share:
         """Each person has one vote, by their first attempt."""
-        _, firsts = np.unique(attempts.person, return_index=True)
-        return cls(int((attempts.good if good is None else good)[firsts].sum()), len(firsts))
-
-    @property
-    def rate(self) -> float:
-        return self.good / self.size if self.size else 0
+        _, firsts = np.unique(self.person, return_index=True)
+        return Share(int((self.good if good is None else good)[firsts].sum()), len(firsts))
 
 
 @dataclass(frozen=True)
@@ -98,12 +85,6 @@ class Fall:
     @property
     def began_ms(self) -> int:
         return int(self.after.began_ms.min())
-
-
-def standard_errors(before: Any, after: Any, drift_variance: Any) -> Any:
-    """How far `after` lies below `before`. Each is a `Share`, or a pair of arrays."""
-    (high, high_variance), (low, low_variance) = _angle(*before), _angle(*after)
-    return (high - low) / np.sqrt(high_variance + low_variance + drift_variance)
 
 
 def find_fall(attempts: Attempts, now_ms: int, since_ms: int = 0) -> Fall | None:
@@ -146,19 +127,14 @@ def recovery(
     since = attempts[kept]
     for size in _RECOVERY_LOOKS:
         latest = since[-size:]
-        share = Share.of(latest, latest.good & latest.finished)
+        share = latest.share(latest.good & latest.finished)
         if (
             share.size >= FEWEST_PEOPLE
             and share.rate >= usual.rate - (usual.rate - fallen.rate) / 3
             and standard_errors(share, fallen, drift**2) >= RECOVERED
         ):
-            return Share.of(latest[latest.finished])
+            return latest[latest.finished].share()
     return None
-
-
-def _angle(good: Any, size: Any) -> tuple[Any, Any]:
-    """With its variance, by Anscombe's form, which also holds for few people and extreme rates."""
-    return np.arcsin(np.sqrt((good + 3 / 8) / (size + 3 / 4))), 1 / (4 * size + 2)
 
 
 def _arrivals(attempts: Attempts) -> Ints:
@@ -221,7 +197,7 @@ def _drift(attempts: Attempts) -> float:
     if (blocks := len(edges) - 1) < _FEWEST_BLOCKS:
         return _USUAL_DRIFT
     goods = np.diff(np.append(0, np.cumsum(attempts.good))[edges])
-    angles, variances = _angle(goods, np.diff(edges))
+    angles, variances = angle(goods, np.diff(edges))
     differences = np.abs(np.subtract.outer(angles, angles))[np.triu_indices(blocks, 1)]
     if not len(differences := differences[differences < _MORE_THAN_DRIFT]):
         return _USUAL_DRIFT
@@ -274,7 +250,7 @@ def _clear_falls(
     for baseline, n in sorted(np.argwhere(best >= clear), key=lambda at: -best[tuple(at)]):
         before = slice(starts[n] - lengths[baseline, n], starts[n])
         after = slice(starts[n], ends[n, scores[baseline, n].argmax()])
-        shares = Share.of(ordered[before], known[before]), Share.of(ordered[after], hoped[after])
+        shares = ordered[before].share(known[before]), ordered[after].share(hoped[after])
         is_enough = min(share.size for share in shares) >= FEWEST_PEOPLE
         score = standard_errors(*shares, drifts[baseline, n]) - _STRICTER[baseline]
         if is_enough and score >= clear:
@@ -331,5 +307,5 @@ def _newest(by_time: Attempts, versions: Ints) -> int:
 
 
 def _fall(fall: Fall) -> Fall | None:
-    before, after = Share.of(fall.before), Share.of(fall.after)
+    before, after = fall.before.share(), fall.after.share()
     return fall if after.size and before.rate > after.rate else None

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from darwin_site.lib.wording import count
-from mutations.alerts.rules.falls import Share, standard_errors
+from mutations.alerts.rules.shares import Share, standard_errors
 
 _NOTABLE = 2.5
 _WEEKLY_DRIFT = 0.02

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import pyarrow as pa
-
 from mutations.observations.queries.selection import SelectedRows
 from mutations.observations.queries.trends import shows
 from mutations.observations.rules import rates
@@ -41,6 +39,8 @@ def first_of_each_day(
     With `within_ms` an attempt is decided at that age, and not when its window closes.
     `met` has a bit for each of the `signals` that an attempt shows.
     """
+    import pyarrow as pa  # slow to load, and every process imports this module
+
     engine, now = rows.engine, rows.now_ms - (within_ms or 0)
     succeeded, finished = "standing = 'success'", "finished"
     if within_ms:

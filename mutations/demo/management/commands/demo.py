@@ -11,8 +11,7 @@ from darwin_site.core.management.commands import serve
 from darwin_site.core.services import prepare
 from darwin_site.lib import addresses
 from intake import sample as intake_sample
-from learning import samples as learning_samples
-from mutations.demo import experiment, production, sample, tasks
+from mutations.demo import production, sample, tasks
 from mutations.observations.ingest.telemetry import snippet
 from vault.evaluation.services import install_samples
 
@@ -22,6 +21,10 @@ class Command(serve.Command):
     prepares_installation = False  # it says so first, as a new database takes a while
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        # These load NumPy, and `darwin --help` imports every command.
+        from learning import samples as learning_samples
+        from mutations.demo import experiment
+
         supervisor.require_free_port(host, port)
         addresses.use_port(port)
         self.note("Preparing the database...")
