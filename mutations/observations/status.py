@@ -57,7 +57,10 @@ def telemetry(target: Target, now: datetime) -> Diagnosis:
         if present:
             fix = "Only people on a production origin count as measured. Scripted browsers do not."
             return Diagnosis(part, "missing", "Events have arrived, but no measured one.", fix)
-        fix = "Add the snippet from Observations to your pages, or import some events."
+        fix = (
+            "Add the snippet from Observations to your pages, or import some events. If it is "
+            "there, check that the site's content security policy lets it load and send."
+        )
         return Diagnosis(part, "missing", "No event has arrived.", fix)
     newest, live = measured[0], target.deployments.current()
     age = f"The newest measured event is {timesince(newest.last_event_at, now, depth=1)} old"

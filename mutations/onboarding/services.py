@@ -97,8 +97,8 @@ class Preparation:
             "There is no preview command. A review then shows only your host's own preview.": (
                 contract.preview
             ),
-            "The preview makes no database, so skills would stop every release. Create a "
-            "throwaway one in its command.": not self.lacks_a_database,
+            "The preview makes no database. Unless the application does that as it starts, "
+            "create a throwaway one in its command.": not self.lacks_a_database,
         }
         return [warning for warning, settled in checks.items() if not settled]
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import dataclass, field
+from typing import Any
 
 from mutations.onboarding import databases
 from mutations.onboarding.databases import Database
@@ -189,24 +190,41 @@ def _dependencies(project: Project, lists: list[str]) -> str:
 
 def _python_environment(project: Project, lists: list[str]) -> tuple[Stack, str]:
     """Also the words that run a program in that environment."""
+    pyproject = project.document("pyproject.toml")
+    extras = _with_checks(table(pyproject, "project", "optional-dependencies"))
     if project.above("uv.lock") is not None:
-        return Stack(setup=["uv sync --locked"], tools=["uv"]), "uv run "
+        groups = [
+            one for one in _with_checks(table(pyproject, "dependency-groups")) if one != "dev"
+        ]
+        flags = _flags("--extra", extras) + _flags("--group", groups)
+        return Stack(setup=[f"uv sync --locked{flags}"], tools=["uv"]), "uv run "
     if project.has("poetry.lock"):
-        return Stack(setup=["poetry install"], tools=["poetry"]), "poetry run "
+        install = f"poetry install{_flags('--extras', extras)}"
+        return Stack(setup=[install], tools=["poetry"]), "poetry run "
     if project.has("Pipfile.lock"):
         return Stack(setup=["pipenv sync --dev"], tools=["pipenv"]), "pipenv run "
     wanted = [path for path in lists if not re.search("prod|doc|deploy", path)]
     arguments = " ".join(f"-r {shlex.quote(path)}" for path in wanted)
-    pyproject = project.document("pyproject.toml")
     if not arguments and "project" in pyproject:
-        extras = {"dev", "test", "tests"} & set(
-            table(pyproject, "project", "optional-dependencies")
-        )
-        arguments = shlex.join(["-e", f".[{','.join(sorted(extras))}]" if extras else "."])
+        arguments = shlex.join(["-e", f".[{','.join(extras)}]" if extras else "."])
     # Outside the checkout, where no test runner or linter takes it for the project's own code.
     setup = ["python3 -m venv ~/venv"]
     setup += [f"~/venv/bin/pip install {arguments}"] if arguments else []
     return Stack(setup=setup), "~/venv/bin/"
+
+
+def _with_checks(lists: dict[str, Any]) -> list[str]:
+    """The extras or groups that the drafted checks need, and that an install leaves out."""
+    usual = [name for name in lists if name in ("dev", "test", "tests")]
+    for tool in ("pytest", "ruff"):
+        holders = [name for name, needs in lists.items() if re.search(rf"'{tool}\b", str(needs))]
+        if not set(holders) & set(usual):
+            usual += holders[:1]
+    return sorted(usual)
+
+
+def _flags(flag: str, names: list[str]) -> str:
+    return "".join(f" {flag} {shlex.quote(name)}" for name in names)
 
 
 def _ruby(project: Project) -> Stack | None:

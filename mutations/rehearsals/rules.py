@@ -109,10 +109,10 @@ CAUSES = {
         "It needs a variable. Give a harmless value in the command itself, as `NAME=value`. Set-up "
         "and validation also get those under Setup, Variables, but a preview never does."
     ),
-    r"(?m:: (command )?not found$)": (
+    r"(?m:: (command )?not found$)|Failed to spawn: `|Command not found: ": (
         "A program is missing. Install it in `setupCommands`, or on the worker's `PATH`."
     ),
-    r"ModuleNotFoundError|Cannot find module|cannot load such file": (
+    r"No module named|Cannot find module|cannot load such file": (
         "A package is missing. Have `setupCommands` install it, with the development dependencies."
     ),
 }

@@ -177,6 +177,13 @@ def test_a_preview_is_judged_by_its_answers_and_its_log(pages, assets, log, stat
 
 
 @pytest.mark.parametrize(
+    "output", [".venv/bin/python: No module named pytest", "error: Failed to spawn: `ruff`"]
+)
+def test_a_check_whose_tool_is_missing_is_not_told_to_go(output):
+    assert "is missing" in rules.advice("validation", output)
+
+
+@pytest.mark.parametrize(
     ("requirement", "suits", "does_not"),
     [
         ("3.1", (3, 1, 5), (3, 12, 0)),

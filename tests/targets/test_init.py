@@ -242,6 +242,24 @@ def test_a_database_that_may_be_a_real_one_is_never_migrated(project, files):
     assert "The preview makes no database" in printed
 
 
+@pytest.mark.parametrize(
+    ("lock", "lists", "install"),
+    [
+        ("uv.lock", 'optional-dependencies.dev = ["ruff"]', "uv sync --locked --extra dev"),
+        (
+            "uv.lock",
+            '[dependency-groups]\ndev = ["ruff"]\nqa = ["pytest>=8"]\ndocs = ["sphinx"]',
+            "uv sync --locked --group qa",
+        ),
+        ("poetry.lock", 'optional-dependencies.ci = ["pytest"]', "poetry install --extras ci"),
+        ("a.py", 'optional-dependencies.lint = ["ruff"]', "~/venv/bin/pip install -e '.[lint]'"),
+    ],
+)
+def test_set_up_installs_the_tools_of_the_drafted_checks(project, lock, lists, install):
+    contract, _ = drafted(project, {lock: "", "pyproject.toml": f'[project]\nname = "a"\n{lists}'})
+    assert contract.setup_commands[-1] == install
+
+
 PIP, NPM = {"requirements.txt": ""}, {"package.json": '{"engines": {"node": ">=18 <23"}}'}
 
 

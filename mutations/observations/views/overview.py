@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HTMX_STOP_POLLING
 
 from darwin_site.access.http import SignedInRequest
+from darwin_site.lib.addresses import ingest_url
 from mutations.observations import services
 from mutations.observations.ingest import refusals, telemetry
 from mutations.observations.queries import cohorts, events, trends
@@ -70,6 +71,7 @@ def snippet(request: SignedInRequest, slug: str) -> HttpResponse:
         "has_no_events": scope is None,
         "refused": refusals.recent(target, timezone.now()),
         "snippet": telemetry.snippet(target),
+        "origin": ingest_url(),
         "is_private": not settings.DARWIN_PUBLIC_URL,
     }
     return render(request, "observations/snippet_page.html", context)
