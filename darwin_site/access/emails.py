@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.urls import reverse
 
 from darwin_site.access import services
+from darwin_site.access.actors import Actor
 from darwin_site.access.models import User
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
@@ -46,6 +47,15 @@ def ask_to_change(user: User, address: str, *, now: datetime) -> None:
         raise Refusal("no_email_change", problem)
     with audit.atomic():
         user = User.objects.select_for_update(no_key=True).get(pk=user.pk)
+        if user.email and address != user.email:
+            # A job of its own, since the old mailbox may be gone and the link must still go out.
+            tasks.email_old_address.enqueue(
+                user,
+                key=f"old-address:{user.public_id}:{now.timestamp()}",
+                title="Telling an address that it is being replaced",
+                old=user.email,
+                new=address,
+            )
         if address in ("", user.email):
             _set(user, address)
             return
@@ -69,9 +79,11 @@ def send_confirmation(user: User) -> None:
     context = {"person": user, "link": link}
     subject = "Confirm your address for Darwin"
     services.send(user.pending_email, subject, "access/confirm_email.txt", context)
-    if user.email:
-        subject = "Your address for Darwin is being changed"
-        services.send(user.email, subject, "access/old_email.txt", {"person": user})
+
+
+def tell_old_address(actor: Actor, old: str, new: str) -> None:
+    subject = "Your address for Darwin is being changed"
+    services.send(old, subject, "access/old_email.txt", {"person": actor, "new": new})
 
 
 def check_link(user: User, token: str) -> None:

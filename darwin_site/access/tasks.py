@@ -69,6 +69,11 @@ def email_confirmation(run: JobRun, *, user_id: str) -> None:
         emails.send_confirmation(user)
 
 
+@job("access.email_old_address", private=True)
+def email_old_address(run: JobRun, *, old: str, new: str) -> None:
+    emails.tell_old_address(run.actor, old, new)
+
+
 @periodic("access.forget_expired", every=timedelta(minutes=15))
 def forget_expired() -> None:
     SessionStore.clear_expired()

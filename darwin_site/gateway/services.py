@@ -19,7 +19,9 @@ from darwin_site.gateway.models import (
     environment_key,
     is_usable_key,
 )
+from darwin_site.gateway.windows import served_window
 from darwin_site.lib.encryption import encrypt
+from darwin_site.validators import validate_model_address
 
 HOSTED_CONTEXT_TOKENS = 200_000
 MAX_OLLAMA_OFFERS = 3
@@ -60,9 +62,9 @@ def add_profile(
             f"A key has at most {MAX_KEY_LENGTH:,} characters, with no spaces or accents.",
         )
     profile = ModelProfile(name=name, encrypted_api_key=key and encrypt(key), **fields)
-    with suppress(ValueError):  # validation names a bad address
-        if profile.service:
-            profile.context_tokens = fields.get("context_tokens", HOSTED_CONTEXT_TOKENS)
+    if "context_tokens" not in fields:
+        with suppress(ValueError, ValidationError):  # validation names a bad address
+            profile.context_tokens = _usual_window(profile)
     if "max_output_tokens" not in fields:
         profile.max_output_tokens = _reply_room(profile.context_tokens)
     with audit.atomic():
@@ -118,6 +120,13 @@ def _require_valid(profile: ModelProfile) -> None:
         field, problems = next(iter(error.message_dict.items()))
         place = "" if field == NON_FIELD_ERRORS else f"{field}: "
         raise Refusal("invalid_profile", f"{place}{problems[0]}") from None
+
+
+def _usual_window(profile: ModelProfile) -> int:
+    validate_model_address(profile.address)
+    if profile.service:
+        return HOSTED_CONTEXT_TOKENS
+    return min(served_window(profile) or profile.context_tokens, profile.context_tokens)
 
 
 def _reply_room(window: int) -> int:

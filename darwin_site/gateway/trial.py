@@ -6,6 +6,7 @@ from darwin_site.gateway.calls import ask
 from darwin_site.gateway.models import ModelCall, ModelProfile, Provider
 from darwin_site.gateway.protocols import PROTOCOLS
 from darwin_site.gateway.rules import Question, Schema, closed_object
+from darwin_site.gateway.windows import served_window
 
 # Nothing here names a key or a value, so only a server that applies schemas passes.
 INSTRUCTIONS = "Answer in JSON, as briefly as you can."
@@ -53,6 +54,14 @@ def question_for(profile: ModelProfile) -> Question:
 
 
 def run(actor: Actor, profile: ModelProfile) -> ModelCall:
+    # The trial itself would fit, and then every analysis would be refused.
+    if (window := served_window(profile)) and window < profile.context_tokens:
+        raise Refusal(
+            "context_too_small",
+            f"The server's context window is {window:,} tokens, and the profile's is "
+            f"{profile.context_tokens:,}. Lower the profile's under Admin, Models, or start the "
+            "server with a larger one.",
+        )
     try:
         return ask(actor, profile, question_for(profile), read=lambda reply: reply)[1]
     except Refusal as refusal:

@@ -217,10 +217,12 @@ class Implementer(models.TextChoices):
     REVERT = "revert", "The inverse of the released commit"
     RECHECK = "recheck", "The review branch, checked again"
     UPDATE = "update", "The review branch, brought up to date"
+    MOVED = "moved", "The coding agent's patch, on a newer base"
 
 
 AGENTS = (Implementer.COMMAND, Implementer.CODEX, Implementer.CLAUDE)
 CHECKS_ONLY = (Implementer.RECHECK, Implementer.UPDATE)
+NO_NEW_WORK = (*CHECKS_ONLY, Implementer.MOVED)
 
 
 class Round(_Shared):

@@ -11,7 +11,7 @@ from darwin_site.errors import Refusal
 from darwin_site.jobs.models import Job
 from darwin_site.lib.addresses import remote_preview_url
 from mutations.delivery import states
-from mutations.delivery.models import CHECKS_ONLY, Execution, Round
+from mutations.delivery.models import NO_NEW_WORK, Execution, Round
 from mutations.delivery.services import (
     executions,
     previews,
@@ -123,7 +123,7 @@ class Review:
     @cached_property
     def implementing_round(self) -> Round:
         """The round that made the change, which a later one may only have checked again."""
-        made = self.execution.rounds.exclude(implementer__in=CHECKS_ONLY)
+        made = self.execution.rounds.exclude(implementer__in=NO_NEW_WORK)
         return made.filter(number__lte=self.round.number).defer("patch").first() or self.round
 
     @cached_property

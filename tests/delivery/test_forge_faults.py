@@ -17,9 +17,10 @@ from darwin_site.jobs import engine
 from darwin_site.jobs.models import Job
 from mutations.delivery import tasks
 from mutations.delivery.forges import client
-from mutations.delivery.models import Execution
+from mutations.delivery.models import Execution, Implementer
 from mutations.delivery.services import executions, releases, verification
 from mutations.targets import mirrors
+from mutations.targets.models import CodingAgent, Target
 from tests.factories import create_passed_execution
 from tests.support.delivery import CLEARER, hosted_shop, page_of, polled, settled, until
 from tests.support.github import Answer
@@ -234,6 +235,8 @@ def test_a_change_opens_although_the_workflows_have_changed(shop, github, permis
     mirrors.fetch(shop.target)
     shop.manifest = make_manifest(shop.target, title="On the old workflow")
     execution = create_passed_execution(shop.manifest, shop.clone.patch(CLEARER))
+    execution.rounds.update(implementer=Implementer.CODEX, instruction="")
+    Target.objects.update(coding_agent=CodingAgent.CODEX)
     github.push({workflow: "on: pull_request"})
     github.permissions["workflows"] = permission
 
@@ -241,6 +244,7 @@ def test_a_change_opens_although_the_workflows_have_changed(shop, github, permis
     assert {path: github.read(path, execution.branch) for path in CLEARER} == {
         path: text.strip() for path, text in CLEARER.items()
     }
+    assert executions.reviser_of(Execution.objects.get()) == (Implementer.CODEX, "")
 
 
 def test_a_queue_that_merges_between_two_reads_has_not_thrown_it_out(shop, github, reviewer):

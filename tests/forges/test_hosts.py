@@ -2,6 +2,7 @@
 
 import pytest
 
+from mutations.delivery.forges.factory import forge_of
 from mutations.delivery.status import check_forge_access
 from tests.forges.conftest import BRANCH, open_change
 
@@ -21,6 +22,16 @@ def opened(github, clone):
 def vercel_builds(github, head, project):
     github.set_status(head, f"Vercel {DASH} {project}", "success", LOG, "Deployment has completed")
     github.deploy(head, "success", f"https://{project}.example", f"Preview {DASH} {project}")
+
+
+@pytest.mark.slow
+def test_an_address_that_a_gitea_account_hides_stays_out_of_commits(gitea, clone):
+    gitea.token = gitea.server.new_token("darwin-bot", ["all"])
+    forge = forge_of(gitea.connect(clone))
+    for hidden, address in [(True, "noreply.127.0.0.1"), (False, "example.com")]:
+        own = {"Authorization": f"Bearer {gitea.token}"}
+        gitea.server.client.patch("/user/settings", json={"hide_email": hidden}, headers=own)
+        assert forge.author() == ("darwin-bot", f"darwin-bot@{address}")
 
 
 def test_commits_are_by_the_tokens_account_and_setup_says_what_vercel_needs(github, opened):

@@ -86,6 +86,18 @@ def test_an_analysis_is_accepted_and_the_trial_has_its_keywords_and_options(
     assert form_of(tried) == form_of(analysed)
 
 
+def test_a_profile_with_more_room_than_its_server_fails_the_trial(server):
+    server.service, server.window, server.script = "vllm", 16_384, [TRIAL_REPLY]
+    where = ["--provider", "chat", "--base-url", f"{server.url}/v1/chat/completions", "--model=m"]
+    darwin("model", "add", "fitted", *where)
+    darwin("model", "add", "wide", *where, "--context-tokens=32768")
+
+    assert ModelProfile.objects.get(name="fitted").context_tokens == 16_384
+    assert darwin("model", "try", "fitted", "--json")["ok"]
+    with pytest.raises(CommandError, match="window is 16,384 tokens"):
+        darwin("model", "try", "wide")
+
+
 def test_a_limit_that_claude_is_only_told_of_is_still_checked(server, profile_at):
     server.script = [lambda asked: valid_portfolio(asked) | {"alternatives": []}]
     with refused("invalid_reply", "minItems 2"):

@@ -22,7 +22,8 @@ def test_a_real_llama_cpp_passes_the_trial_and_takes_the_schemas_of_an_analysis(
             assert darwin("model", "try", name, "--json")["output_tokens"] > 0
 
             profile = ModelProfile.objects.get(name=name)
-            profile.max_output_tokens = 8
+            assert profile.context_tokens == 1_024
+            profile.context_tokens, profile.max_output_tokens = 32_768, 8
             question = assemble(material(), room=ROOMY, guided_reply=guided_reply).question
             with refused("reply_cut_off"):
                 call(profile, replace(question, instructions="Answer.", text="Go."))

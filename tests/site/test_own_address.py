@@ -3,6 +3,7 @@
 import re
 import ssl
 import subprocess
+from smtplib import SMTPRecipientsRefused
 
 import pytest
 from aiosmtpd.controller import Controller
@@ -31,7 +32,7 @@ def ask(browser, mailoutbox, address):
     mailoutbox.clear()
     browser.post(PAGE, {"email": address, "password": PASSWORD})
     run_jobs()
-    return re.search(r"http\S+", mailoutbox[0].body)[0]
+    return re.search(r"http\S+", mailoutbox[-1].body)[0]
 
 
 def address():
@@ -44,8 +45,8 @@ def test_a_new_address_needs_the_password_and_its_own_link(browser, viewer, admi
     reset_link = services.password_link(admin, viewer)
     replaced = ask(browser, mailoutbox, "typo@example.com")
     link = ask(browser, mailoutbox, "new@example.com")
-    assert [email.to for email in mailoutbox] == [["new@example.com"], ["old@example.com"]]
-    assert link not in mailoutbox[1].body
+    assert [email.to for email in mailoutbox] == [["old@example.com"], ["new@example.com"]]
+    assert link not in mailoutbox[0].body
 
     assert browser.get(link).status_code == 200
     assert (browser.post(replaced).status_code, signed_in(admin).post(link).status_code) == (
@@ -57,6 +58,25 @@ def test_a_new_address_needs_the_password_and_its_own_link(browser, viewer, admi
     browser.post(link)
     assert address() == "new@example.com"
     assert (browser.get(link).status_code, browser.get(reset_link).status_code) == (400, 400)
+
+
+def test_an_address_that_is_removed_is_told_too(browser, mailoutbox):
+    browser.post(PAGE, {"email": "", "password": PASSWORD})
+    run_jobs()
+    [told] = mailoutbox
+    assert (address(), told.to) == ("", ["old@example.com"])
+    assert "viewer has removed this address" in told.body
+
+
+def test_an_old_mailbox_that_is_gone_does_not_hide_the_link(browser, monkeypatch):
+    def send(subject, body, sender, to):
+        if to == ["old@example.com"]:
+            raise SMTPRecipientsRefused({})
+
+    monkeypatch.setattr(services, "send_mail", send)
+    browser.post(PAGE, {"email": "new@example.com", "password": PASSWORD})
+    run_jobs()
+    assert "Open the link that was sent to new@example.com" in browser.get(PAGE).text
 
 
 def test_a_new_password_cancels_the_request(browser, viewer, mailoutbox):

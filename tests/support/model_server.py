@@ -88,6 +88,7 @@ class ModelServer:
         self.url = ""
         self.service = "openai"
         self.deployed = ""  # the model behind whatever name a request gives
+        self.window = 131_072  # vLLM's
         self.cache = None  # as a set, prompts are really counted and cached
 
     def add_profile(self, provider="openai", **fields):
@@ -100,6 +101,8 @@ class ModelServer:
     def reply_to(self, asked):
         if asked.path == "/api/tags":
             return Status(200, {"models": self.models})
+        if asked.path == "/v1/models" and self.service == "vllm":
+            return Status(200, {"data": [{"id": MODEL, "max_model_len": self.window}]})
         if asked.path == "/api/show":
             can = "embedding" if "embed" in asked.body["model"] else "completion"
             info = {"general.architecture": "llama", "llama.context_length": 131_072}

@@ -180,9 +180,9 @@ class ForgeClient:
     def get(self, path: str, shape: type[T], **query: str | int) -> T:
         return self.parse(self.read(path, **query).body, shape)
 
-    def account(self, shape: type[T]) -> T:
+    def account(self, shape: type[T], path: str = "") -> T:
         """Whose the token is."""
-        return self.parse(self.send("GET", f"{self._root}/user").body, shape)
+        return self.parse(self.send("GET", f"{self._root}/user{path}").body, shape)
 
     def pages(self, path: str, shape: type[T], *, under: str = "", **query: str | int) -> list[T]:
         """The first `MAX_ITEMS` of a list, which the forge may wrap `under` a key."""

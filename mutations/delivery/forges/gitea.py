@@ -1,6 +1,7 @@
 """A repository on Gitea or Forgejo."""
 
 from collections.abc import Iterator
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
@@ -53,6 +54,10 @@ class _Ref(BaseModel):
 
 class _Account(ForgeUser):
     email: Name
+
+
+class _AccountSettings(BaseModel):
+    hide_email: bool
 
 
 class _Event(BaseModel):
@@ -126,6 +131,10 @@ class GiteaForge(HostedForge):
 
     def _account(self) -> tuple[str, str]:
         account = self.api.account(_Account)
+        # An account is told its own address even if it hides it, and a commit would publish it.
+        if self.api.account(_AccountSettings, "/settings").hide_email:
+            host = urlsplit(self.api.remote.url).hostname
+            return account.login, f"{account.login}@noreply.{host}"
         return account.login, account.email
 
     def _find(self, proposal: Proposal) -> int:

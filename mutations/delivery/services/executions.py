@@ -11,7 +11,7 @@ from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from darwin_site.jobs.models import Job
 from mutations.delivery.forges.factory import forge_of
-from mutations.delivery.models import AGENTS, CHANGES_REQUESTED, CHECKS_ONLY, Execution, Implementer
+from mutations.delivery.models import AGENTS, CHANGES_REQUESTED, NO_NEW_WORK, Execution, Implementer
 from mutations.delivery.services import previews, pull_requests, rounds
 from mutations.delivery.services.releases import release_key
 from mutations.delivery.services.rounds import recheck
@@ -139,7 +139,7 @@ def agent_of(target: Target) -> tuple[Implementer, str] | None:
 
 def reviser_of(execution: Execution) -> tuple[Implementer, str] | None:
     """The coding agent, if the change is its work. A person revises their own."""
-    made = execution.rounds.exclude(implementer__in=CHECKS_ONLY)
+    made = execution.rounds.exclude(implementer__in=NO_NEW_WORK)
     is_agents = made.values_list("implementer", flat=True).first() in AGENTS
     return agent_of(execution.target) if is_agents else None
 

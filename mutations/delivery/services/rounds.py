@@ -168,7 +168,7 @@ def _move_onto_newer_workflows(round_: Round) -> bool:
         return False
     implementer, instruction = Implementer(round_.implementer), round_.instruction
     if implementer in AGENTS:  # its work is kept, and not paid for again
-        implementer, instruction = Implementer.PATCH, round_.patch
+        implementer, instruction = Implementer.MOVED, round_.patch
     reason = f"The workflows of {execution.into} have changed, so this is validated on its tip."
     with audit.atomic():
         execution.lock()
@@ -282,7 +282,7 @@ def _source_of(round_: Round) -> runner_client.Source:
         return runner_client.CommandSource(round_.instruction, onto=base)
     if round_.implementer in AGENTS:
         return runner_client.AgentSource(round_.implementer, onto=base)
-    if round_.implementer in (Implementer.PATCH, Implementer.SUBMITTED):
+    if round_.implementer in (Implementer.PATCH, Implementer.SUBMITTED, Implementer.MOVED):
         return runner_client.PatchSource(round_.instruction, onto=base)
     if undone and round_.implementer == Implementer.REVERT:
         return runner_client.RevertSource(undone.merged_sha, onto=base, since=undone.merged_onto)
