@@ -9,7 +9,7 @@ from ninja import Query, Router
 from pydantic import BaseModel, ConfigDict, create_model
 
 from darwin_site.access.http import SignedInRequest
-from mutations.api import agents, alerts, queries
+from mutations.api import agents, alerts, experiments, queries
 
 Call = Callable[..., BaseModel]
 
@@ -17,6 +17,7 @@ ROUTES: dict[str, Call] = {
     "/targets": queries.list_targets,
     "/targets/{target}/frictions": queries.list_frictions,
     "/targets/{target}/alerts": alerts.list_alerts,
+    "/targets/{target}/experiments": experiments.list_experiments,
     "/targets/{target}/frictions/{friction_id}": agents.get_friction,
     "/targets/{target}/journeys/{journey_id}": agents.get_journey,
     "/targets/{target}/briefs": agents.list_briefs,

@@ -57,7 +57,7 @@ def test_the_api_and_mcp_give_a_viewer_the_same_and_a_guest_nothing(shop, viewer
     read = [api.get(path).json() for path in paths]
     assert [result.structured_content for result in call_tools(viewer, calls)] == read
     empty = {path for path, each in zip(paths, read, strict=True) if each.get("items") == []}
-    assert empty <= {f"{SHOP}/briefs", f"{SHOP}/alerts"}
+    assert empty <= {f"{SHOP}/briefs", f"{SHOP}/alerts", f"{SHOP}/experiments"}
     assert not any("error" in each for each in read)
 
     [outcome], numbers = read[-1]["items"], change.outcomes.first().contents.fitness.numbers

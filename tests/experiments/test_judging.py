@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from mutations.demo import experiment as demo
 from mutations.experiments import analysis
+from mutations.experiments.charts import chart_of
 from mutations.experiments.models import Experiment
 from mutations.experiments.rules import judging, statistics
 from mutations.experiments.rules.judging import Comparison, Design, judge
@@ -52,6 +53,14 @@ def test_swapping_the_arms_mirrors_the_result(seed):
     other = Comparison(replace(exposed, variant=1 - exposed.variant), UNPLANNED)
     assert one.interval == pytest.approx((-other.interval[1], -other.interval[0]))
     assert one.interval[0] < one.estimate.effect < one.interval[1]
+
+
+@pytest.mark.parametrize(("old", "new"), [(0.9, 0.1), (0.5, 0.5), (0.5, 0.62)])
+def test_the_charts_axis_holds_every_effect_and_no_impossible_one(old, new):
+    result = judge(people(600, old, new), UNPLANNED)
+    (_, low), *_, (_, high) = chart_of(result).ticks
+    assert -1 <= low <= result.interval[0] < result.interval[1] <= high <= 1
+    assert all(low <= look.effect <= high for look in result.looks)
 
 
 def test_a_plan_ends_and_later_people_change_nothing():

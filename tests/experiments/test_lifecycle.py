@@ -19,6 +19,7 @@ from mutations.targets.services import change_target
 from tests.experiments.conftest import KEY, add_task, crowd, start, started_long_ago
 from tests.support.delivery import CLEARER, page_of, settled
 from tests.support.site import audited, run_jobs, signed_in
+from tests.support.vault import Api
 
 CLI = System.COMMAND_LINE
 FLAGGED = {"src/cart.js": f'button("checkout", darwin.variant("{KEY}") ? "Buy now" : "Go");\n'}
@@ -198,3 +199,21 @@ def test_a_teams_own_flag_is_planned_first_and_keeps_its_share_at_the_verdict(
     assert (looked(experiment).verdict, served(target)) == ("improved", {True, False})
     with pytest.raises(Refusal, match="has had an experiment"):
         start(target, KEY.upper())
+
+
+def test_the_api_lists_experiments_with_their_latest_result(target, traffic, viewer):
+    harmful = started_long_ago(start(target))
+    traffic.load(crowd(target, 120, lambda is_on: not is_on))
+    services.review(harmful, now=timezone.now())
+    start(target, "newer")
+    api, path = Api(viewer), "/api/targets/shop/experiments"
+
+    page = api.get(path, limit=1).json()
+    [newer], [stopped] = page["items"], api.get(path, state="stopped").json()["items"]
+
+    assert (page["total"], page["next_offset"]) == (2, 1)
+    assert (newer["key"], newer["verdict"], newer["result"]) == ("newer", None, None)
+    assert (stopped["key"], stopped["serves"], stopped["verdict"]) == (KEY, "nobody", "regressed")
+    control, change = stopped["result"]["arms"]
+    assert (control["successes"], change["successes"]) == (120 - change["people"], 0)
+    assert stopped["result"]["effect"] == pytest.approx(-1)
