@@ -49,8 +49,11 @@ def _refused(request: HttpRequest, refusal: Any) -> HttpResponse:
 
 
 def unknown_caller(request: HttpRequest, cause: Any = None) -> HttpResponse:
-    message = "Send `Authorization: Bearer TOKEN`. Make a token on your account page."
-    response = error(401, "unauthenticated", message)
+    if request.headers.get("Authorization", "").lower().startswith("bearer "):
+        problem = "This token has expired, was revoked or is not Darwin's."
+    else:
+        problem = "Send `Authorization: Bearer TOKEN`."
+    response = error(401, "unauthenticated", f"{problem} Make a token on your account page.")
     response["WWW-Authenticate"] = "Bearer"
     return response
 

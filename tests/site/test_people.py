@@ -225,6 +225,7 @@ def test_a_token_ends_by_itself_after_its_days(boss, viewer):
     viewer.tokens.update(expires_at=F("expires_at") - timedelta(days=6))
 
     assert (works(brief), works(lasting)) == (False, True)
+    assert "has expired" in Client().get("/api/targets", HTTP_AUTHORIZATION=f"Bearer {brief}").text
     in_use, ended = (boss.get(f"/admin/tokens/{query}").text for query in ("", "?state=ended"))
     assert ("Command line" in in_use, "weekly" in in_use) == (False, True)
     assert ("Expired" in ended, "weekly" in ended, "lasting" in ended) == (True, False, False)
