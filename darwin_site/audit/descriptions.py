@@ -169,6 +169,7 @@ WORDINGS = {
     "experiment.stopped": "switched {it} off, because of a {cause}",
     "experiment.widened": "widened {it} to {share}%",
     "manifest.created": "approved {it}",
+    "manifest.withdrawn": "withdrew the approval of {it}",
     "records.paused": "stopped giving the analyses of {it} its earlier changes",
     "records.resumed": "resumed giving the analyses of {it} its earlier changes",
     "sign_in.chosen": "chose {contract} as the sign-in of {it}",

@@ -80,10 +80,8 @@ def _failed(user: User) -> Iterator[HomeItem]:
 
 
 def _not_started(user: User) -> Iterator[HomeItem]:
-    renewed = Manifest.objects.filter(analysis=OuterRef("analysis"), pk__gt=OuterRef("pk"))
-    approved = restrict(Manifest.objects.all(), user).filter(
-        ~Exists(renewed), executions=None, created_at__gt=timezone.now() - HOME_RECENT
-    )
+    recent = Manifest.objects.unstarted().filter(created_at__gt=timezone.now() - HOME_RECENT)
+    approved = restrict(recent, user)
     light = approved.select_related("target").defer("canonical")
     for manifest in light.annotate(origin=F("analysis__origin"))[:HOME_ROWS]:
         url, place = manifest.get_absolute_url(), manifest.target.name

@@ -24,6 +24,7 @@ app_name = "delivery"
 urlpatterns = [
     path("t/<slug:slug>/reviews/", views.execution_list, name="list"),
     path("t/<slug:slug>/reviews/new/<slug:manifest_id>/", views.start, name="start"),
+    path("t/<slug:slug>/reviews/new/<slug:manifest_id>/withdraw/", views.withdraw, name="withdraw"),
     path("t/<slug:slug>/reviews/<slug:execution_id>/", include(one_execution)),
     path("previews/<slug:execution_id>/", admit, name="admit_to_preview"),
     path("t/<slug:slug>/setup/preview-bypass/", views.bypass, name="bypass"),

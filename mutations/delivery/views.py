@@ -5,6 +5,7 @@ from django.db.models import F
 from django.forms import Form
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
@@ -30,6 +31,8 @@ from mutations.delivery.states import State
 from mutations.portfolio.services import newer_base
 from mutations.targets.access import get_target
 
+MAX_WAITING = 20
+
 
 def get_execution(request: SignedInRequest, slug: str, execution_id: str) -> Execution:
     rows = get_target(request, slug).executions.select_related("manifest")
@@ -40,7 +43,9 @@ def execution_list(request: SignedInRequest, slug: str) -> HttpResponse:
     target = get_target(request, slug)
     rows = target.executions.select_related("manifest", "started_by").defer("manifest__canonical")
     page = page_of(request, rows.annotate(origin=F("manifest__analysis__origin")))
-    return render(request, "delivery/list.html", {"target": target, "page": page})
+    approved = target.manifests.unstarted().defer("canonical")[:MAX_WAITING]
+    context = {"target": target, "page": page, "approved": approved}
+    return render(request, "delivery/list.html", context)
 
 
 @role_required(Role.OPERATOR)
@@ -48,8 +53,10 @@ def start(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse
     manifest = get_object_or_404(get_target(request, slug).manifests, public_id=manifest_id)
     earlier = executions.change_of(manifest)
     if request.htmx:  # the page waits for somebody else's patch
-        has_begun = earlier and earlier.state != State.FAILED
-        return HttpResponseClientRefresh() if has_begun else HttpResponse(status=204)
+        is_over = manifest.withdrawn_at or (earlier and earlier.state != State.FAILED)
+        return HttpResponseClientRefresh() if is_over else HttpResponse(status=204)
+    if request.method != "POST" and manifest.withdrawn_at:
+        return redirect(manifest)
     if request.method != "POST" and earlier and earlier.state != State.FAILED:
         return redirect(earlier)
 
@@ -74,6 +81,7 @@ def start(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse
         "target": manifest.target,
         "manifest": manifest,
         "earlier": earlier,
+        "can_withdraw": not executions.withdrawal_blocker(manifest),
         "is_retry": earlier is not None,
         "base": (tip or earlier.working_base) if earlier else manifest.base_sha,
         "agent": executions.agent_of(manifest.target),
@@ -83,6 +91,13 @@ def start(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse
         "movement": tip and queries.base_movement(manifest, tip),
     }
     return render(request, "delivery/start.html", context)
+
+
+@require_POST
+def withdraw(request: SignedInRequest, slug: str, manifest_id: str) -> HttpResponse:
+    manifest = get_object_or_404(get_target(request, slug).manifests, public_id=manifest_id)
+    executions.withdraw(request.user, manifest, now=timezone.now())
+    return redirect(manifest)
 
 
 @never_cache

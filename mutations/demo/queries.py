@@ -30,7 +30,7 @@ def next_step(target: Target) -> GuideStep:
     """Only what a person did counts, as the sample comes with a change of its own."""
     if change := target.executions.live().filter(reverts=None).exclude(started_by=None).first():
         return _for_change(change)
-    if manifest := target.manifests.filter(executions=None).exclude(created_by=None).first():
+    if manifest := target.manifests.unstarted().exclude(created_by=None).first():
         advice = "It is approved, and waits for a patch or a branch."
         return GuideStep("Approve", advice, _page("delivery:start", target, manifest.public_id))
     examples = target.analyses.filter(origin=Origin.EXAMPLE).exclude(created_by=None)

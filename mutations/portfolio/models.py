@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from darwin_site.errors import Refusal
 from darwin_site.gateway.models import ModelCall
 from darwin_site.lib.hashing import sha256
 from darwin_site.records import HashedRecord
@@ -75,6 +76,18 @@ class Analysis(HashedRecord):
         return self.origin == Origin.MODEL and bool(self.contents.documents)
 
 
+class ManifestQuerySet(models.QuerySet["Manifest"]):
+    def unstarted(self) -> "ManifestQuerySet":
+        """The approvals that stand, and from which no change has been made."""
+        return self.filter(~is_renewed(), executions=None, withdrawn_at=None)
+
+
+def is_renewed() -> models.Exists:
+    """For a query of manifests: a later one approves the same mutations."""
+    same = {name: models.OuterRef(name) for name in ("analysis", "bundle")}
+    return models.Exists(Manifest.objects.filter(**same, pk__gt=models.OuterRef("pk")))
+
+
 class Manifest(HashedRecord):
     """A bundle of one analysis's mutations, approved for one base commit."""
 
@@ -90,6 +103,9 @@ class Manifest(HashedRecord):
     created_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="+"
     )
+    withdrawn_at = models.DateTimeField(null=True, help_text="Only before a change is begun.")
+
+    objects = ManifestQuerySet.as_manager()
 
     class Meta:
         ordering = ["-pk"]
@@ -106,6 +122,10 @@ class Manifest(HashedRecord):
         # Text that was altered in some other way must go on failing the runner's check.
         is_intact = sha256(self.canonical) == self.text_hash
         return fields | {"redacted_hash": sha256(fields["canonical"])} if is_intact else fields
+
+    def require_standing(self) -> None:
+        if Manifest.objects.filter(pk=self.pk).exclude(withdrawn_at=None).exists():
+            raise Refusal("withdrawn", "This approval was withdrawn. Approve it again to go on.")
 
     @property
     def text_hash(self) -> str:

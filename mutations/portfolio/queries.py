@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from darwin_site.access.actors import Actor
 from darwin_site.errors import Forbidden, Refusal
 from mutations.observations.labels.services import Labels
 from mutations.observations.models import EvidencePack
 from mutations.observations.rules.quality import judge_quality
-from mutations.portfolio.models import Analysis, Manifest
+from mutations.portfolio.models import Analysis, Manifest, is_renewed
 from mutations.portfolio.rules import checks
 from mutations.portfolio.rules.prompt import Material, NamedControl, Note, narrowed
 from mutations.portfolio.rules.proposals import Source
@@ -87,10 +87,7 @@ def approvals(manifests: QuerySet[Manifest], limit: int = 10) -> list[tuple[Mani
     """The newest, each with its change if it has one. A renewed one stands for those before it."""
     from mutations import lifecycle
 
-    renewed = Manifest.objects.filter(
-        analysis=OuterRef("analysis"), bundle=OuterRef("bundle"), pk__gt=OuterRef("pk")
-    )
-    standing = manifests.filter(~Exists(renewed) | Q(executions__merged_sha__gt=""))
+    standing = manifests.filter(~is_renewed() | Q(executions__merged_sha__gt=""))
     listed = list(
         standing.distinct()
         .annotate(origin=F("analysis__origin"))

@@ -297,7 +297,9 @@ def create_manifest(
                 **fields,
             },
         )
-        if is_new:
+        withdrawn = Manifest.objects.filter(pk=manifest.pk).exclude(withdrawn_at=None)
+        if is_new or withdrawn.update(withdrawn_at=None, created_by=person(actor)):
+            manifest.refresh_from_db(fields=["withdrawn_at", "created_by"])
             audit.record(actor, "manifest.created", manifest, hash=manifest.hash)
     return manifest
 
@@ -317,6 +319,7 @@ def renew(actor: Actor, manifest: Manifest, *, now: datetime) -> Manifest:
 
     The approval stays its approver's, since an agent's patch can be what renews it.
     """
+    manifest.require_standing()
     chosen = [mutation.id for mutation in manifest.contents.mutations]
     return create_manifest(
         actor,

@@ -165,7 +165,7 @@ def manifest_detail(request: SignedInRequest, slug: str, manifest_id: str) -> Ht
     manifest = get_object_or_404(get_target(request, slug).manifests, public_id=manifest_id)
     [change] = lifecycle.changes_of([manifest])
     repeats = repeats_in(manifest.analysis, change.public_id if change else "")
-    is_spent = change is not None and not change.is_dropped
+    is_spent = bool(manifest.withdrawn_at or (change and not change.is_dropped))
     context = {
         "change": change,
         "is_spent": is_spent,

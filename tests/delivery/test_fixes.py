@@ -11,12 +11,16 @@ from django.utils import timezone
 from darwin_site.access.actors import System
 from darwin_site.jobs.models import Job
 from mutations.delivery.models import Execution
+from mutations.delivery.services import executions
+from mutations.delivery.services.submissions import Standing, submit_patch, unfinished
 from mutations.frictions.queries import ranked
 from mutations.observations.ingest.imports import import_events
 from mutations.observations.rules.catalogue import RULES
 from mutations.portfolio import tasks
 from mutations.portfolio.frictions import pack_holding, signals_in
+from mutations.portfolio.models import Manifest
 from mutations.portfolio.rules import drafts
+from mutations.portfolio.services import renew
 from mutations.targets.rules.metadata import ReportedVersion
 from mutations.targets.services import change_target, record_deployment, set_tasks
 from tests.support.delivery import CLEARER
@@ -162,7 +166,46 @@ def test_a_refused_approval_says_why_and_keeps_what_was_typed(friction, clone, o
         assert cause in page
         assert 'value="kept-branch"' in page
         assert fields["change"] in page
-    assert not Execution.objects.exists()
+    assert not Manifest.objects.exists()
+
+
+def test_an_approval_that_waits_can_be_withdrawn_and_given_again(
+    rf, target, friction, clone, operator
+):
+    url, session = fix_this(operator, friction), signed_in(operator)
+    waiting = approve(operator, url, change=SENTENCE).url
+    manifest = Manifest.objects.get()
+
+    def is_offered():
+        pages = [session.get(path).text for path in ("/", reverse("delivery:list", args=["shop"]))]
+        listed = [manifest.get_absolute_url() in page for page in pages]
+        return {*listed, waiting in panel(rf, operator, friction), bool(unfinished(target))}
+
+    assert is_offered() == {True}
+    assert "was withdrawn" in session.post(f"{waiting}withdraw/", follow=True).text
+    assert is_offered() == {False}
+    patch = clone.patch(CLEARER)
+    with refused("wrong_state", "cancelled"):
+        submit_patch(operator, Standing.of_manifest(manifest), patch)
+    with refused("withdrawn"):
+        executions.start_execution(operator, manifest, patch=patch)
+    with refused("withdrawn"):
+        renew(operator, manifest, now=timezone.now())
+
+    approve(operator, url, patch=patch)
+    assert Execution.objects.get().manifest == manifest
+    with refused("wrong_state", "Cancel that instead"):
+        executions.withdraw(operator, manifest, now=timezone.now())
+
+
+def test_the_wait_for_a_verdict_is_shown_before_the_approval(target, friction, clone, operator):
+    page = signed_in(operator).get(fix_this(operator, friction)).text
+    assert reverse("genome:forecast", args=["shop", target.packs.get().public_id]) in page
+
+
+def test_another_fix_is_offered_only_after_a_first(rf, friction, clone, operator):
+    friction.row.state = "dismissed"
+    assert "Fix this" in panel(rf, operator, friction)
 
 
 def test_a_model_is_asked_once_and_about_this_friction_alone(target, friction, clone, operator):

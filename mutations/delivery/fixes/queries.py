@@ -12,6 +12,7 @@ from darwin_site.access.actors import Actor
 from mutations.delivery.models import Execution
 from mutations.delivery.queries import changes_from
 from mutations.delivery.states import State
+from mutations.frictions.models import Friction
 from mutations.observations.rules.evidence import Signal
 from mutations.portfolio.models import Analysis, Manifest, Origin
 from mutations.portfolio.queries import open_to, repeats_in
@@ -80,7 +81,7 @@ def awaiting_patch(
 ) -> Manifest | None:
     """An approved fix on which nobody has begun."""
     approved = target.manifests.filter(_citing(signals), evidence_class=evidence_class)
-    newest = approved.defer("canonical").first()
+    newest = approved.filter(withdrawn_at=None).defer("canonical").first()
     return newest if newest and changes_from([newest]) == [None] else None
 
 
@@ -90,6 +91,10 @@ def awaiting_approval(
     """The newest proposal on which an agent waits."""
     proposed = target.analyses.awaiting_approval().filter(evidence_class=evidence_class)
     return proposed.filter(_citing(signals)).defer("canonical").first()
+
+
+def was_answered(friction: Friction) -> bool:
+    return bool(friction.pk) and friction.history.exclude(change=None).exists()
 
 
 def _citing(signals: Sequence[Signal]) -> Q:

@@ -42,6 +42,8 @@ def fix_this(request: SignedInRequest, friction: Found) -> str:
         blocked = refusal.message
     waiting = queries.awaiting_patch(target, evidence_class, friction.problem.own)
     proposed = queries.awaiting_approval(target, evidence_class, friction.signals)
+    is_next = friction.state == State.OPEN and not (waiting or proposed)
+    has_one = waiting or proposed or queries.was_answered(friction.row)
     context = {
         "target": target,
         "friction": friction,
@@ -56,7 +58,8 @@ def fix_this(request: SignedInRequest, friction: Found) -> str:
         "destination": _destination(profile),
         "blocked": blocked,
         "waiting": waiting,
-        "is_next": friction.state == State.OPEN and not (waiting or proposed),
+        "label": "Propose another fix" if has_one and not is_next else "Fix this",
+        "is_next": is_next,
     }
     return render_to_string("fixes/_fix_this.html", context, request)
 
@@ -110,6 +113,8 @@ def proposals(request: SignedInRequest, slug: str, friction_id: str, pack_id: st
         require(request.user, Role.OPERATOR, "approve a change", on=target)
     if all(form.is_valid() for form in (choice, approval, work, *([own] if is_own else []))):
         with refusals_on(choice, request):
+            # First, or a mistyped name would leave an approval behind.
+            executions.require_branch(target, work.cleaned_data["branch"])
             if manifest := _approve(request, pack, choice, own, approval):
                 return _implement(request, manifest, work)
 

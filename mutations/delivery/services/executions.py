@@ -1,5 +1,6 @@
 """What people do to an execution, short of releasing it."""
 
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Q
@@ -49,11 +50,10 @@ def start_execution(
         require_current_base(manifest)
     elif earlier.state == State.FAILED:
         manifest = _for_another_try(actor, earlier, manifest)
-    if branch:
-        forge_of(manifest.target).head(branch)
+    require_branch(manifest.target, branch)
     with audit.atomic():
-        # Two manifests of one bundle may be started at once, which no constraint sees.
-        Analysis.objects.select_for_update(no_key=True).values("pk").get(pk=manifest.analysis_id)
+        _lock_bundle(manifest)
+        manifest.require_standing()
         if by_agent and not change_of(manifest) and manifest.executions.exists():
             raise Refusal("wrong_state", "A person has just rejected or cancelled this change.")
         execution = change_of(manifest) or _new_change(actor, manifest)
@@ -68,6 +68,35 @@ def start_execution(
         elif not execution.rounds.filter(implementer=implementer, instruction=instruction).exists():
             raise Refusal("already_started", "This manifest already has an execution.")
     return execution
+
+
+def require_branch(target: Target, branch: str) -> None:
+    if branch:
+        forge_of(target).head(branch)
+
+
+def _lock_bundle(manifest: Manifest) -> None:
+    """Two manifests of one bundle may be started at once, which no constraint sees."""
+    Analysis.objects.select_for_update(no_key=True).values("pk").get(pk=manifest.analysis_id)
+
+
+def withdrawal_blocker(manifest: Manifest) -> str:
+    if manifest.contents.flag and manifest.contents.flag.is_clean_up:
+        return "An experiment needs its clean-up."
+    has_begun = change_of(manifest) or manifest.executions.exists()
+    return "A change has been made from it. Cancel that instead." if has_begun else ""
+
+
+def withdraw(actor: Actor, manifest: Manifest, *, now: datetime) -> None:
+    """Take back an approval on which nobody has begun, with its renewals. No agent can use it."""
+    require(actor, Role.OPERATOR, "withdraw an approval", on=manifest.target)
+    with audit.atomic():
+        _lock_bundle(manifest)
+        if reason := withdrawal_blocker(manifest):
+            raise Refusal("wrong_state", f"This approval cannot be withdrawn. {reason}")
+        alike = manifest.analysis.manifests.filter(bundle=manifest.bundle, executions=None)
+        if alike.filter(withdrawn_at=None).update(withdrawn_at=now):
+            audit.record(actor, "manifest.withdrawn", manifest)
 
 
 def _new_change(actor: Actor, manifest: Manifest) -> Execution:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Q
 from django.utils import timezone
 
 from darwin_site.access.actors import Actor, require
@@ -86,7 +86,7 @@ class Standing:
         if self.manifest is None:
             return Turn.DECLINED if self.analysis.declined_at else Turn.AWAITING_APPROVAL
         if self.execution is None:
-            return Turn.AWAITING_PATCH
+            return Turn.DROPPED if self.manifest.withdrawn_at else Turn.AWAITING_PATCH
         if self.execution.awaits_changes:
             return Turn.CHANGES_REQUESTED
         turns = {
@@ -134,10 +134,7 @@ class Standing:
 
 def unfinished(target: Target) -> list[Standing]:
     """What waits for a patch, and then the agents' proposals that wait for a person."""
-    renewed = Manifest.objects.filter(
-        analysis=OuterRef("analysis"), bundle=OuterRef("bundle"), pk__gt=OuterRef("pk")
-    )
-    unstarted = target.manifests.filter(~Exists(renewed), executions=None)
+    unstarted = target.manifests.unstarted()
     failed = target.executions.once_each().filter(state=State.FAILED, reverts=None)
     approved = target.manifests.filter(Q(pk__in=unstarted) | Q(pk__in=failed.values("manifest")))
     standings = map(Standing.of_manifest, approved.select_related("analysis")[:MAX_UNFINISHED])
