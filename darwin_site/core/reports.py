@@ -28,6 +28,7 @@ class HomeItem:
     at: datetime | None = None
     badge: str = ""
     tone: str = "neutral"
+    evidence_class: str = "measured"
 
 
 @dataclass(frozen=True)

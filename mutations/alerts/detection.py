@@ -88,9 +88,11 @@ class TaskWatch:
         if fall := self._fall_in(self._attempts, of_task):
             yield (alert := self._of_fall(fall))
             told.add(alert.friction_key)
-        costly = {found.id: found for found, signal in self._signals if is_costly(signal)}
-        for key, found in costly.items():
+        costly = {found.id for found, signal in self._signals if is_costly(signal)}
+        for key, found in {found.id: found for found, _ in self._signals}.items():
             if key in told or found.state == State.DISMISSED:
+                continue
+            if key not in costly and not self._costs_lately(key):
                 continue
             own = [alert for alert in earlier if alert.friction_key == key]
             if fall := self._fall_in(self._spared(key), own):
@@ -102,10 +104,17 @@ class TaskWatch:
         """An import lacks most of what the tracker sees, so nothing is new beside one."""
         return replace(self._attempts, good=~self._met(friction))[~self._attempts.imported]
 
+    def _costs_lately(self, friction: str) -> bool:
+        came = self._flagged("came", friction)
+        return falls.costs_lately(self._attempts[came], self._met(friction)[came], self._now_ms)
+
     def _met(self, friction: str) -> Mask:
+        return self._flagged("met", friction)
+
+    def _flagged(self, column: str, friction: str) -> Mask:
         bits = sum(1 << n for n, (found, _) in enumerate(self._signals) if found.id == friction)
-        met: Mask = self._columns["met"] & bits > 0
-        return met
+        flagged: Mask = self._columns[column] & bits > 0
+        return flagged
 
     def _fall_in(self, watched: Attempts, earlier: Sequence[Alert]) -> Fall | None:
         """What has been told is not told again, and is no measure of what is usual."""

@@ -27,4 +27,5 @@ def home_items(user: User) -> Iterator[HomeItem]:
             one.ended_at or one.started_at,
             one.headline,
             one.tone,
+            result.evidence_class if (result := one.latest) else "measured",
         )

@@ -23,6 +23,7 @@ def home_items(user: User) -> Iterator[HomeItem]:
             execution.merged_at,
             outcome.headline,
             outcome.tone,
+            execution.manifest.evidence_class,
         )
 
 

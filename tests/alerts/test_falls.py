@@ -61,6 +61,16 @@ def test_losing_a_recent_gain_is_a_fall():
     assert fall_in(history((0, 1_500, 0.2), (1, 300, 0.7), (2, 200, 0.2))).version == 2
 
 
+def test_a_rate_drifts_less_in_hours_than_in_days():
+    stretches = (0, 150, 0.56), (1, 100, 0.2)
+    assert fall_in(history(*stretches, every=1_000)).version == 1
+    assert fall_in(history(*stretches, every=5 * MINUTE)) is None
+
+
+def test_two_versions_that_begin_side_by_side_are_compared():
+    assert fall_in(history(*[(0, 5, 0.6), (1, 5, 0.2)] * 25, every=1_000)).version == 1
+
+
 def test_without_versions_a_fall_is_placed_in_time():
     fall = fall_in(history((0, 400, 0.6), (0, 100, 0.15)))
     assert fall.suspects == ()

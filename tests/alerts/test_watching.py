@@ -116,6 +116,22 @@ def test_a_new_costly_friction_is_an_alert_even_where_the_task_holds_up(target, 
     assert alert.figures == "30 of 100 people met it, against 0 of 100 before."
 
 
+@pytest.mark.parametrize(("failing", "kinds"), [(range(6), ["new_friction"]), (range(4, 10), [])])
+def test_a_new_friction_is_judged_before_its_attempts_are_rated(target, post, failing, kinds):
+    for version, minutes in ("a", 9), ("b", 5):
+        start = timezone.now() - timedelta(minutes=minutes)
+        for n in range(100):
+            one = Visit(f"{version}{n}", start=start + timedelta(seconds=n), appVersion=version)
+            one.start()
+            if version == "b" and n % 20 < 6:
+                one.click("pay").signal("dead_click", "pay")
+            assert (
+                post((one.fail() if n % 20 in failing else one.succeed()).events).status_code < 300
+            )
+    watch()
+    assert [alert.kind for alert in target.alerts.all()] == kinds
+
+
 def test_a_fall_that_stays_lapses_and_is_not_raised_again(target, send):
     send("a", 9, of_20=12)
     send("b", 6, of_20=2)

@@ -158,3 +158,4 @@ def test_the_demo_has_a_finished_experiment_that_says_it_is_synthetic(target, vi
     assert experiment.latest.verdict == "improved"
     for part in ("Synthetic", "Completions a week", "The effect over time", "Exploratory"):
         assert part in page
+    assert "Synthetic" in signed_in(viewer).get("/").text.partition(experiment.title)[2]

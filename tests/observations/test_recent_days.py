@@ -48,3 +48,20 @@ def test_an_old_import_opens_across_versions_beside_the_period_before(target, lo
     assert "62 of 120 succeeded" in (everything := read("?dates=all"))
     assert "tasks/buy/?class=measured&dates=all" in everything
     assert "20 of 40 succeeded" in read("?version=b")
+
+
+def test_a_friction_stands_beside_the_period_before(load, read):
+    def meeting(day, control, people):
+        for n in range(people):
+            visit = Visit(f"{day}-{control}-{n}", start=START + timedelta(day)).start()
+            yield from visit.click(control).signal("dead_click", control).events
+
+    load([*visits(0, "1.0.0", successes=40), *meeting(0, "pay", 17)])
+    load([*visits(20, "1.0.0", successes=40), *meeting(20, "pay", 9), *meeting(20, "help", 5)])
+
+    page = read("frictions/")
+    assert "Not seen in the period before." in page
+    [earlier] = re.findall(r'href="([^"]+)"[^>]*>Before: 17 attempts, about 17 lost', page)
+    assert "Seen in 17 attempts" in read(earlier)
+    assert ">17 before<" in read(earlier.partition("?")[0])
+    assert "Not seen in the period before." not in read("frictions/?dates=all")

@@ -5,7 +5,7 @@ A site's own drift is one figure that adds to chance. docs/reference/alerts.md h
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -21,9 +21,9 @@ FEWEST_PEOPLE = 20
 CLEAR = 4.5
 CLEAR_WITHOUT_A_VERSION = 5.25
 """In standard errors. Any hour could be a beginning, so there are more ways to be unlucky."""
-_STRICTER = np.array([0, 1.0])
+_STRICTER = np.array([0, 1.0, 0])
 """For each baseline. The latest attempts alone may be those of an unusually good day."""
-RECOVERED = 3.0
+RECOVERED = COSTLY = 3.0
 
 _LOOKS = np.geomspace(FEWEST_PEOPLE, 4_000, 36).round().astype(np.int64)
 """After so many attempts a beginning is judged. By the last, drift outweighs chance."""
@@ -68,6 +68,13 @@ class Attempts:
         """Each person has one vote, by their first attempt."""
         _, firsts = np.unique(self.person, return_index=True)
         return Share(int((self.good if good is None else good)[firsts].sum()), len(firsts))
+
+
+class Drift(NamedTuple):
+    """How much a rate moves by itself, beyond chance."""
+
+    over_days: float = _USUAL_DRIFT
+    over_hours: float = _LEAST_DRIFT
 
 
 @dataclass(frozen=True)
@@ -117,7 +124,7 @@ def recovery(
     attempts = _capped(_current(attempts))
     if not len(attempts):
         return None
-    drift, arrivals = _drift(attempts[attempts.finished]), _arrivals(attempts)
+    drift, arrivals = _drift(attempts[attempts.finished]).over_days, _arrivals(attempts)
     is_old_enough = attempts.began_ms <= now_ms - _patience(attempts)
     kept = (attempts.began_ms >= began_ms) & ~attempts.imported & is_old_enough
     # While a canary still runs, the others' success says nothing of it. After a rollback it does.
@@ -137,6 +144,18 @@ def recovery(
     return None
 
 
+def costs_lately(attempts: Attempts, met: Mask, now_ms: int) -> bool:
+    """Whether those who met a friction in the last hours clearly finished less than the others.
+
+    A friction's own cost waits for attempts to be rated, which is too long for an alert.
+    """
+    lately = attempts.finished & (attempts.began_ms >= now_ms - _BLOCK_MS)
+    lately &= attempts.began_ms <= now_ms - _patience(attempts)
+    shares = attempts[lately & ~met].share(), attempts[lately & met].share()
+    is_enough = min(share.size for share in shares) >= FEWEST_PEOPLE
+    return is_enough and bool(standard_errors(*shares, 0) >= COSTLY)
+
+
 def _arrivals(attempts: Attempts) -> Ints:
     """For each attempt, the position of the first on its version."""
     _, firsts, which = np.unique(attempts.version, return_index=True, return_inverse=True)
@@ -144,7 +163,10 @@ def _arrivals(attempts: Attempts) -> Ints:
 
 
 def _current(attempts: Attempts) -> Attempts:
-    """Without old tabs: attempts on an earlier version, in an hour when a later one was served."""
+    """Without old tabs: attempts on an earlier version, in an hour when a later one was served.
+
+    The very first attempts stay, since a version that began beside another has no other baseline.
+    """
     size, arrivals = len(attempts), _arrivals(attempts)
     _, hours, totals = np.unique(
         attempts.began_ms // HOUR_MS, return_inverse=True, return_counts=True
@@ -153,7 +175,8 @@ def _current(attempts: Attempts) -> Attempts:
     served = pairs[counts >= _SERVED_SHARE * totals[pairs // size]]
     newest = np.zeros(len(totals), np.int64)
     np.maximum.at(newest, served // size, served % size)
-    return attempts[(arrivals >= newest[hours]) | (np.arange(size) < newest[hours])]
+    is_early = np.arange(size) < np.maximum(newest[hours], _LATEST)
+    return attempts[(arrivals >= newest[hours]) | is_early]
 
 
 def _capped(attempts: Attempts) -> Attempts:
@@ -184,28 +207,34 @@ def _is_telling(attempts: Attempts, now_ms: int) -> Mask:
     return (attempts.began_ms <= limit) & (attempts.finished | (attempts.last_ms > limit))
 
 
-def _drift(attempts: Attempts) -> float:
-    """How much the rate moves by itself, beyond chance.
-
-    It is read from the smaller differences between stretches, which a real change leaves alone.
-    """
+def _drift(attempts: Attempts) -> Drift:
+    """Between any two stretches of some hours, and between one and the next."""
     hours = np.flatnonzero(np.diff(attempts.began_ms // _BLOCK_MS)) + 1
     edges = [0]
     for edge in (*hours.tolist(), len(attempts)):
         if edge - edges[-1] >= _BLOCK:
             edges.append(edge)
     if (blocks := len(edges) - 1) < _FEWEST_BLOCKS:
-        return _USUAL_DRIFT
+        return Drift()
     goods = np.diff(np.append(0, np.cumsum(attempts.good))[edges])
     angles, variances = angle(goods, np.diff(edges))
-    differences = np.abs(np.subtract.outer(angles, angles))[np.triu_indices(blocks, 1)]
-    if not len(differences := differences[differences < _MORE_THAN_DRIFT]):
-        return _USUAL_DRIFT
-    seen = (np.quantile(differences, 0.25) / _QUARTILE_OF_DIFFERENCES) ** 2 - variances.mean()
-    # Stretches of one day share its drift, and a small stretch shows mostly chance.
-    telling = (_USUAL_DRIFT**2 / (_USUAL_DRIFT**2 + variances.mean())) ** 2
-    days = min((blocks - 1) * telling, np.ptp(attempts.began_ms) / DAY_MS)
-    variance = np.average([_USUAL_DRIFT**2, max(seen, 0)], weights=[_WEIGHT_OF_USUAL_DRIFT, days])
+    chance, pairs = variances.mean(), np.subtract.outer(angles, angles)[np.triu_indices(blocks, 1)]
+    # A small stretch shows mostly chance, and stretches of one day share its drift.
+    telling = (blocks - 1) * (_USUAL_DRIFT**2 / (_USUAL_DRIFT**2 + chance)) ** 2
+    days, usual = min(telling, np.ptp(attempts.began_ms) / DAY_MS), Drift()
+    return Drift(
+        _spread(pairs, chance, days, usual.over_days),
+        _spread(np.diff(angles), chance, telling, usual.over_hours),
+    )
+
+
+def _spread(differences: Any, chance: float, weight: float, usual: float) -> float:
+    """It is read from the smaller differences, which a real change leaves alone."""
+    sizes = np.abs(differences)
+    if not len(sizes := sizes[sizes < _MORE_THAN_DRIFT]):
+        return usual
+    seen = max(0, (np.quantile(sizes, 0.25) / _QUARTILE_OF_DIFFERENCES) ** 2 - chance)
+    variance = np.average([usual**2, seen], weights=[_WEIGHT_OF_USUAL_DRIFT, weight])
     return max(_LEAST_DRIFT, float(np.sqrt(variance)))
 
 
@@ -220,20 +249,23 @@ def _hour_starts(by_time: Attempts, since_ms: int) -> Ints:
 
 
 def _clear_falls(
-    ordered: Attempts, starts: Ints, clear: float, drift: float, now_ms: int
+    ordered: Attempts, starts: Ints, clear: float, drift: Drift, now_ms: int
 ) -> Iterator[tuple[Attempts, Attempts]]:
-    """What follows each start, beside the week before it and beside the very latest before it.
+    """What follows each start, beside the week, the latest attempts and the hours before it.
 
-    The second notices that a recent gain has been lost. All are judged at once by their attempts,
-    and the few that pass are judged again by their people, so that no one person makes a fall.
+    The second notices that a recent gain has been lost. The third is for a busy task's first hours,
+    in which the rate has had little time to drift. All are judged at once by their attempts, and
+    the few that pass are judged again by their people, so that no one person makes a fall.
     """
     starts = starts[starts >= FEWEST_PEOPLE]
     times, moments = np.sort(ordered.began_ms), ordered.began_ms[starts]
     earlier = np.searchsorted(times, moments)
-    in_week = earlier - np.searchsorted(times, moments - _WEEK_MS)
-    lengths = np.minimum(starts, [np.maximum(in_week, _LATEST), np.full(len(starts), _LATEST)])
+    spans = np.array([[_WEEK_MS], [0], [_BLOCK_MS]])
+    in_span = earlier - np.searchsorted(times, moments - spans)
+    lengths = np.minimum(starts, np.maximum(in_span, _LATEST))
     days = np.clip((moments - times[np.maximum(0, earlier - lengths)]) / DAY_MS, 1, 7)
-    drifts = drift**2 * (1 + 1 / days)
+    drifts = np.array([[drift.over_days], [drift.over_days], [drift.over_hours]]) ** 2
+    drifts = drifts * (1 + 1 / days)
 
     known = ordered.good & ordered.finished
     hoped = ordered.good | ~ordered.finished | ordered.imported
@@ -245,7 +277,10 @@ def _clear_falls(
         (hopes[ends] - hopes[starts, None], sizes),
         drifts[..., None],
     )
-    scores *= (sizes >= FEWEST_PEOPLE) & (ordered.began_ms[ends - 1] >= now_ms - NEWS_MS)
+    last_ms = ordered.began_ms[ends - 1]
+    scores *= (sizes >= FEWEST_PEOPLE) & (last_ms >= now_ms - NEWS_MS)
+    is_busy = ordered.began_ms[starts - lengths[-1]] >= moments - _BLOCK_MS
+    scores[-1] *= is_busy[:, None] & (last_ms <= moments[:, None] + _BLOCK_MS)
     best = scores.max(axis=2, initial=0) - _STRICTER[:, None]
     for baseline, n in sorted(np.argwhere(best >= clear), key=lambda at: -best[tuple(at)]):
         before = slice(starts[n] - lengths[baseline, n], starts[n])

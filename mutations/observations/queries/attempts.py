@@ -1,6 +1,6 @@
 """Recent attempts as columns, for rules that follow a rate from one attempt to the next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mutations.observations.queries.selection import SelectedRows
@@ -37,7 +37,8 @@ def first_of_each_day(
 
     Where there are many, people are drawn by lot, and the older the stretch, the longer it is.
     With `within_ms` an attempt is decided at that age, and not when its window closes.
-    `met` has a bit for each of the `signals` that an attempt shows.
+    `met` has a bit for each of the `signals` that an attempt shows, and `came` for each whose route
+    it reached.
     """
     import pyarrow as pa  # slow to load, and every process imports this module
 
@@ -45,17 +46,17 @@ def first_of_each_day(
     succeeded, finished = "standing = 'success'", "finished"
     if within_ms:
         succeeded, finished = f"{succeeded} AND duration_ms <= {within_ms:d}", "true"
-    met = " + ".join(
-        f"(coalesce({shows(rows, one)}, false)::BIGINT << {n})"
-        for n, one in enumerate(signals[:MAX_SIGNALS])
-    )
+    signals = signals[:MAX_SIGNALS]
+    met = _bits(shows(rows, one) for one in signals)
+    came = _bits(f"list_contains(routes, {engine.bind(one.route)})" for one in signals)
     stretch = f"""began_ms - began_ms % CASE
         WHEN began_ms > {now - 2 * HOUR_MS:d} THEN {HOUR_MS // 12}
         WHEN began_ms > {now - 2 * DAY_MS:d} THEN {HOUR_MS} ELSE {6 * HOUR_MS} END"""
     batches = engine.batches(
         f"""
         SELECT began_ms, last_ms, duration_ms, person_key AS person, version, imported,
-            {finished} AS finished, {succeeded} AS succeeded, stage, last_route, {met or 0} AS met
+            {finished} AS finished, {succeeded} AS succeeded, stage, last_route,
+            {met} AS met, {came} AS came
         FROM (
             FROM timed WHERE task = {engine.bind(task)} AND standing <> 'unknown'
                 AND began_ms BETWEEN {since_ms:d} AND {now:d}
@@ -73,3 +74,8 @@ def first_of_each_day(
         return {}
     table = pa.Table.from_batches(found)
     return {name: table[name].to_numpy() for name in table.column_names}
+
+
+def _bits(conditions: Iterable[str]) -> str:
+    bits = (f"(coalesce({one}, false)::BIGINT << {n})" for n, one in enumerate(conditions))
+    return " + ".join(bits) or "0"

@@ -121,6 +121,13 @@ def task_named(evidence: Evidence | None, task_id: str) -> TaskSummary | None:
     return next((task for task in evidence.tasks if task.id == task_id), None) if evidence else None
 
 
+@register.filter
+def signal_like(evidence: Evidence | None, signal: Signal) -> Signal | None:
+    return (
+        next((one for one in evidence.signals if one.id == signal.id), None) if evidence else None
+    )
+
+
 @register.simple_tag(takes_context=True)
 def deployment_marks(context: template.Context, points: list[Point]) -> list[charts.Mark]:
     if not (rows := context.get("rows")):
