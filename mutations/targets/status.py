@@ -8,6 +8,7 @@ from darwin_site.access.models import User
 from darwin_site.access.roles import Role
 from darwin_site.core.reports import Diagnosis, HomeItem
 from darwin_site.errors import Refusal
+from darwin_site.lib.wording import day_and_time
 from mutations.targets.models import Connection, ForgeKind, Target
 from mutations.targets.repository import current_base
 from mutations.targets.rules.contract import TargetContract
@@ -106,8 +107,8 @@ def check_deployment(target: Target) -> Diagnosis:
         fix = "Check the address, and that the build adds the two tags that darwin init prints."
         return Diagnosis(part, "broken", target.production_problem, fix)
     if deployment := target.deployments.current():
-        commit = deployment.commit_sha[:12]
-        return Diagnosis(part, "ok", f"Production runs version {deployment}, commit {commit}.")
+        since = day_and_time(deployment.verified_at)
+        return Diagnosis(part, "ok", f"Production has run its present version since {since}.")
     return Diagnosis(part, "missing", "Not checked yet. Darwin asks production every minute.")
 
 
