@@ -18,7 +18,7 @@ from darwin_site.jobs.engine import JobRun
 from mutations.alerts.models import Alert, Digest
 from mutations.delivery.models import Execution
 from mutations.delivery.queries import changes_from
-from mutations.delivery.services import executions, issues
+from mutations.delivery.services import executions, issues, previews
 from mutations.delivery.states import ReleaseBlocker
 from mutations.demo import examples
 from mutations.experiments import flags
@@ -129,6 +129,10 @@ def after_review_opened(execution: Execution) -> None:
     experiments.reserve(execution)
     trials.try_previews(execution)
     triggers.review_waits(execution)
+
+
+def is_preview(target: Target, origin: str) -> bool:
+    return previews.is_preview(target, origin)
 
 
 def after_host_preview(execution: Execution) -> None:

@@ -23,6 +23,7 @@ from mutations.portfolio.rules.flags import FlagTerms
 from mutations.portfolio.rules.manifest import choose
 from mutations.portfolio.rules.prompt import Note
 from mutations.portfolio.rules.proposals import (
+    LOOK_FIRST,
     MAX_CITATIONS,
     MAX_POINTS,
     MAX_SCOPE,
@@ -254,5 +255,5 @@ class SentenceForm(MutationForm):
         draft = super().draft()
         draft["title"] = draft["title"] or title_of(draft["change"])
         if places := draft.pop("places").splitlines():
-            draft["change"] += f"\nLook first at {' '.join(places)}"
+            draft["change"] += LOOK_FIRST + " ".join(places)
         return draft

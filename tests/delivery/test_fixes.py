@@ -203,6 +203,20 @@ def test_the_wait_for_a_verdict_is_shown_before_the_approval(target, friction, c
     assert reverse("genome:forecast", args=["shop", target.packs.get().public_id]) in page
 
 
+def test_opening_a_preview_is_not_counted_as_lost_events(client, target, friction, clone, operator):
+    approve(operator, fix_this(operator, friction), change=SENTENCE, patch=clone.patch(CLEARER))
+    Execution.objects.get().current_round.amend(preview_url="http://localhost:4100/")
+
+    for origin, noted in (("http://localhost:4100", 0), ("http://localhost:4200", 1)):
+        reply = client.post(
+            f"/api/telemetry/events?key={target.ingest_key}",
+            "{}",
+            "text/plain",
+            headers={"Origin": origin},
+        )
+        assert (reply.status_code, target.refusal_counts.count()) == (403, noted)
+
+
 def test_another_fix_is_offered_only_after_a_first(rf, friction, clone, operator):
     friction.row.state = "dismissed"
     assert "Fix this" in panel(rf, operator, friction)

@@ -30,6 +30,12 @@ def test_a_repeat_is_told_by_its_place_and_its_words(proposal, expected):
     assert likeness(proposal, undone) == likeness(undone, proposal) == expected
 
 
+def test_the_source_lines_of_two_fixes_do_not_make_them_alike():
+    lines = "\nLook first at shop/templates/cart.html:26"
+    one, other = draft(f"Remove it.{lines}", "Remove it"), draft(f"Open the form.{lines}", "Open")
+    assert likeness(one, other) == "same_friction"
+
+
 @given(st.text(min_size=1, max_size=60), st.text(min_size=1, max_size=20))
 def test_a_change_repeats_itself_under_any_title(change, title):
     assert likeness(draft(change, title), draft(change)) == "same_change"

@@ -14,13 +14,14 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ValidationError
 from django.core.validators import URLValidator
 from django.db import transaction
+from django.db.models import Q
 
 from darwin_site.access.actors import Actor, System, require
 from darwin_site.access.roles import Role
 from darwin_site.audit import log as audit
 from darwin_site.errors import Refusal
 from darwin_site.lib import cancellation, outbound
-from darwin_site.lib.addresses import dashboard_url, preview_host
+from darwin_site.lib.addresses import dashboard_url, preview_host, remote_preview_id
 from darwin_site.lib.encryption import decrypt, encrypt
 from darwin_site.lib.subprocesses import DeadlinePassed
 from mutations.delivery.forges import hosts
@@ -79,6 +80,16 @@ def start_preview(round_: Round) -> None:
 def end_previews(execution: Execution) -> None:
     for round_ in execution.rounds.exclude(preview_url="").only("public_id", "execution"):
         transaction.on_commit(partial(stop, round_.preview_folder))
+
+
+def is_preview(target: Target, origin: str) -> bool:
+    """Whether a page at `origin` is in a preview of one of the target's changes."""
+    if not origin.isprintable():
+        return False
+    if change := remote_preview_id(origin.partition("://")[2]):
+        return target.executions.filter(public_id=change).exists()
+    at = Q(preview_url=f"{origin}/") | Q(host_preview_url__in=[origin, f"{origin}/"])
+    return Round.objects.filter(at, execution__target=target).exists()
 
 
 def as_merged(round_: Round) -> str:

@@ -1,7 +1,7 @@
 """The two routes that browsers reach from an application. Neither uses a login or a cookie."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -85,7 +85,10 @@ def sender_of(request: HttpRequest, key: str) -> Sender:
         raise Forbidden("unknown_key", "Send the target's ingest key. Its snippet has it.")
     origin = request.headers.get("Origin")
     if origin is not None and origin not in target.production_origins:
-        with refusals_noted(target):
+        from mutations import lifecycle
+
+        # A preview has the snippet too, and nothing is lost when its events are refused.
+        with nullcontext() if lifecycle.is_preview(target, origin) else refusals_noted(target):
             raise Forbidden(
                 "origin_not_allowed",
                 "This page is not on one of the target's production origins. Add it under Setup.",

@@ -9,7 +9,7 @@ from typing import Literal, Self
 from darwin_site.gateway.rules import Rejection
 from darwin_site.lib.wording import quoted
 from mutations.observations.rules.evidence import Evidence, Signal
-from mutations.portfolio.rules.proposals import Cluster, Draft, Mutation, Portfolio
+from mutations.portfolio.rules.proposals import LOOK_FIRST, Cluster, Draft, Mutation, Portfolio
 from mutations.targets.rules.contract import ApplicationProfile
 from vault.retrieval.rules.terms import terms
 
@@ -179,14 +179,16 @@ def find_repeats(proposal: Draft, history: Iterable[RolledBackChange]) -> list[R
 def likeness(one: Draft, other: Draft) -> Likeness | None:
     """Words cannot show every rewording, so answering the same signal is worth a milder note."""
     shares_signal = not set(one.evidence_ids).isdisjoint(other.evidence_ids)
+    # Every fix of one friction is given the same source lines.
+    said = one.change.partition(LOOK_FIRST)[0], other.change.partition(LOOK_FIRST)[0]
     if shares_signal or _place(one) & _place(other):
         # Any two changes to one control name it, so its name shows nothing.
         named = set(terms(" ".join([*one.targets, *other.targets])))
-        pairs = ((one.title, other.title), (one.change, other.change))
+        pairs = ((one.title, other.title), said)
         titles, changes = (_overlap(*pair, ignoring=named) for pair in pairs)
         if changes >= ALIKE_IN_ONE_PLACE or titles >= ALIKE_ANYWHERE:
             return "same_change"
-    if _overlap(one.change, other.change, ignoring=set()) >= ALIKE_ANYWHERE:
+    if _overlap(*said, ignoring=set()) >= ALIKE_ANYWHERE:
         return "same_change"
     return "same_friction" if shares_signal else None
 

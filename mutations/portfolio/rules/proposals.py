@@ -11,6 +11,8 @@ from mutations.observations.rules.evidence import EvidenceClass, Signal
 
 FORMAT_VERSION = 1
 MAX_ID = 200
+LOOK_FIRST = "\nLook first at "
+"""Begins the source lines that Darwin adds to a person's sentence."""
 MAX_CITATIONS = 12
 MAX_SCOPE = 8
 MAX_POINTS = 8
