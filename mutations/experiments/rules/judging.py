@@ -356,7 +356,9 @@ def _shortfalls(exposed: Exposed, design: Design, among: Mask) -> list[Shortfall
         for code in np.argsort(-cells.sum(axis=1), kind="stable")[:MAX_LOOKS].tolist():
             own, others = cells[code], totals - cells[code]
             chance = statistics.split_chance(own, weights)
-            stands_out = min(statistics.split_chance(one, totals * 1.0) for one in (own, others))
+            stands_out = min(
+                statistics.split_chance(one, totals.astype(float)) for one in (own, others)
+            )
             if max(chance, stands_out) < SPLIT_FAILS < statistics.split_chance(others, weights):
                 found.append(
                     (chance, Shortfall(name=name, value=values[code], people=own.tolist()))
