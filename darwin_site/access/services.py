@@ -82,6 +82,9 @@ def change_user(actor: Actor, user: User, *, role: Role | None, email: str) -> N
             return
         if user.uses_sso and isinstance(actor, User):
             raise Refusal("uses_sso", f"{user} uses single sign-on. Change them at the provider.")
+        if actor == user and email != user.email and settings.DARWIN_SENDS_EMAIL:
+            message = "Change your own address on your account page, which confirms it."
+            raise Refusal("needs_confirming", message)
         if role is not Role.ADMIN:
             _keep_an_admin(user)
         elif not user.sees_all_targets and actor is not System.DARWIN:

@@ -13,6 +13,7 @@ from django.core.mail import send_mail
 from darwin_site import environment
 from darwin_site.access import emails, services
 from darwin_site.access.models import User
+from darwin_site.errors import Refusal
 from tests.support.programs import find_program, free_port
 from tests.support.site import run_jobs, signed_in
 
@@ -125,3 +126,10 @@ def test_smtps_speaks_tls_from_the_first_byte(url, settings, monkeypatch, tmp_pa
         server.stop()
 
     assert [message["Subject"] for message in box.mailbox] == ["Hello"]
+
+
+def test_an_admin_must_confirm_their_own_address_too(browser, admin, viewer):
+    services.change_user(admin, viewer, role=viewer.role, email="new@example.com")
+    with pytest.raises(Refusal, match="on your account page"):
+        services.change_user(admin, admin, role=admin.role, email="new@example.com")
+    assert address() == "new@example.com"
