@@ -15,7 +15,7 @@ from typing import NamedTuple
 from django.db import connection
 from django.db.models import Q
 
-from mutations.experiments.models import Assignment, Experiment, Serves
+from mutations.experiments.models import RESUMABLE_FOR, Assignment, Cause, Experiment, Serves, State
 from mutations.experiments.rules.assignment import Answer, answer, position_of
 from mutations.observations.ingest import telemetry
 from mutations.observations.ingest.batches import Batch
@@ -115,8 +115,28 @@ def expose(sender: telemetry.Sender, person: Person, flag: Flag, *, now: datetim
             Assignment.objects.filter(pk=assignment.pk).update(exposed_on=now.date())
 
 
+def evaluate_for_posthog(sender: telemetry.Sender, person: Person, *, now: datetime) -> list[Flag]:
+    """Its SDKs report each value only once, so whoever had `false` before they were counted would
+    be heard of again only with the change. Darwin stores their exposure itself, in both arms.
+    """
+    target = sender.target
+    found = evaluate(target, person)
+    if any(flag.experiment.serves == Serves.NOBODY for flag in found):
+        is_paused = Q(
+            state=State.STOPPED, stop_cause=Cause.PERSON, ended_at__gt=now - RESUMABLE_FOR
+        )
+        if may_run := list(
+            target.experiments.filter(is_paused | Q(state=State.PLANNED)).defer("result")
+        ):
+            _placed(target, may_run, person)  # so that `uncounted` knows them
+    for flag in found:
+        if flag.assignment and flag.assignment.is_reported and not flag.assignment.exposed_on:
+            expose(sender, Person(person.id), flag, now=now)
+    return found
+
+
 def uncounted(target: Target, events: Iterable[Event]) -> set[str]:
-    """The ids of those exposures that put nobody in an arm.
+    """The ids of those exposures that put nobody in an arm. Their people are noted as reported.
 
     PostHog's SDKs report every answer that they use, also that of a person who is not enrolled.
     """
@@ -128,9 +148,15 @@ def uncounted(target: Target, events: Iterable[Event]) -> set[str]:
         experiment__target=target,
         participant__in={event.participant for event in shown},
     )
-    pairs = rows.values_list("experiment__key", "participant")
-    outside = {(exposures.label(key), participant) for key, participant in pairs}
-    return {event.id for event in shown if (event.details["flag"], event.participant) in outside}
+    named = rows.values_list("experiment__key", "participant", "pk")
+    outside = {(exposures.label(key), participant): pk for key, participant, pk in named}
+    idle = {
+        event.id: pk
+        for event in shown
+        if (pk := outside.get((event.details["flag"], event.participant)))
+    }
+    Assignment.objects.filter(pk__in=idle.values(), is_reported=False).update(is_reported=True)
+    return set(idle)
 
 
 def forget(target: Target, participants: Collection[str]) -> None:

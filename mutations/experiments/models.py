@@ -228,6 +228,9 @@ class Assignment(models.Model):
     position = models.PositiveIntegerField()
     arm = models.CharField(max_length=9, blank=True, help_text="Empty until they are enrolled.")
     exposed_on = models.DateField(null=True, help_text="When a server last stored an exposure.")
+    is_reported = models.BooleanField(
+        default=False, help_text="An SDK reported their answer while they were not counted."
+    )
 
     class Meta:
         constraints = [

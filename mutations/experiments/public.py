@@ -105,7 +105,10 @@ def posthog(request: HttpRequest) -> HttpResponse:
         person = Person(_id("distinct_id", asked.get("distinct_id")), _id("device_id", earlier))
     except Refusal:
         return JsonResponse(sdks.posthog_settings({}))
-    found = flags.evaluate(sender.target, _admitted(sender, person)) if person.id else []
+    now = timezone.now()
+    found = (
+        flags.evaluate_for_posthog(sender, _admitted(sender, person), now=now) if person.id else []
+    )
     return JsonResponse(sdks.posthog_settings({flag.experiment.key: flag.value for flag in found}))
 
 

@@ -83,6 +83,12 @@ def test_posthogs_flag_events_give_a_verdict(export):
     assert "test: 150 of 200 completed (75.0%)" in export.compare(json=False)
 
 
+def test_a_variant_may_be_named_none(export):
+    for variant in ("none", "banner", "None", None):
+        export.crowd(variant, 2, 1)
+    assert counts(export.load().compare(control="none")) == [("none", 2, 1), ("banner", 2, 1)]
+
+
 def test_each_person_counts_once_and_only_from_their_first_exposure(export):
     at = LAST_MONTH
     export.shop("bought-before", at, True)
@@ -139,6 +145,7 @@ def test_a_broken_split_is_invalid_and_says_where(export, viewer):
 
     assert (result["verdict"], result["effect"]) == ("invalid", None)
     assert "270 in control, 160 in test" in result["limitations"][0]
+    assert "give the intended split" in result["limitations"][0]
     assert result["shortfalls"] == [{"name": "browser", "value": "Safari", "people": [120, 10]}]
     asked = {"by": "one-page", "control": "control", "task": "buy", "measure": "completion"}
     page = signed_in(viewer).get(f"/t/{export.traffic.target.slug}/experiments/compare/", asked)

@@ -144,6 +144,33 @@ def test_only_the_enrolled_are_exposed_whichever_sdk_reports_it(target, ask, cli
     assert Counter(who for who, _ in exposures()) == dict.fromkeys(counted, 2)
 
 
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_whom_posthogs_sdk_reported_too_early_is_later_exposed_in_either_arm(
+    target, client, is_paused
+):
+    start(target, share=5)
+    key, reported = {"api_key": target.ingest_key}, set()
+
+    def read_flag(who):
+        """As the SDKs do, which report each value once."""
+        flags = client.post("/flags/?v=2", key | {"distinct_id": who}, "application/json").json()
+        value = flags["flags"]["one-page"]["enabled"]
+        called = {"$feature_flag": "one-page", "$feature_flag_response": value}
+        event = {"event": "$feature_flag_called", "distinct_id": who, "properties": called}
+        if (who, value) not in reported:
+            client.post("/batch/", key | {"batch": [event]}, "application/json")
+        reported.add((who, value))
+        return pseudonym("shop", who), str(value).lower()
+
+    if is_paused:
+        darwin("experiment", "stop", "shop", "one-page")
+    for one in PEOPLE:
+        read_flag(one)
+    darwin("experiment", "start", "shop", "one-page", "--task", "buy", "--share", 50)
+    given = {read_flag(one) for one in PEOPLE}
+    assert set(exposures()) == given
+
+
 def test_all_flags_are_not_sent_again_until_they_change(experiment, ask):
     known = {"If-None-Match": ask(BULK, "ann")["ETag"]}
     assert ask(BULK, "ann", known).status_code == 304

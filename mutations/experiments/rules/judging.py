@@ -334,6 +334,8 @@ def _check_split(exposed: Exposed, design: Design) -> tuple[float, str, Mask]:
             f"The split is not the intended {intended}: {listed(given)}. People are missing at "
             "their exposure, as when one arm redirects, crashes or loads more slowly."
         )
+        if not design.has_steady_split:
+            fault += " If it was meant to be uneven, or its share changed, give the intended split."
         return of_given, fault, everybody
     fault = (
         f"The split is sound at exposure, but not among those who reach the task: "

@@ -3,6 +3,7 @@ from typing import Any
 from django import template
 
 from mutations.experiments.charts import chart_of
+from mutations.experiments.models import Experiment
 from mutations.experiments.rules.results import Result, in_words
 from mutations.targets.models import Target
 
@@ -10,8 +11,10 @@ register = template.Library()
 
 
 @register.inclusion_tag("experiments/_result.html")
-def experiment_result(result: Result, target: Target, is_running: bool = False) -> dict[str, Any]:
-    return {"result": result, "target": target, "is_running": is_running, "chart": chart_of(result)}
+def experiment_result(
+    result: Result, target: Target, experiment: Experiment | None = None
+) -> dict[str, Any]:
+    return {"result": result, "target": target, "experiment": experiment, "chart": chart_of(result)}
 
 
 @register.filter

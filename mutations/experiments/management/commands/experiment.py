@@ -77,6 +77,8 @@ class Command(EventsCommand):
                 services.resume(ACTOR, experiment, now=now)
                 if share is not None:
                     services.widen(ACTOR, experiment, share, now=now)
+            if options["widen"] and not experiment.widens:
+                self.note("--widen counts only at the first start. To widen now, give --share.")
         else:
             experiment = services.start(
                 ACTOR,
@@ -91,7 +93,9 @@ class Command(EventsCommand):
             )
         people, days = experiment.planned_people, experiment.planned_days
         plan = "Too few have lately tried the task to plan from, so it runs until it is clear."
-        if people and days:
+        if experiment.share == 100:
+            plan = "That leaves no control, so no newcomer is counted."
+        elif people and days:
             plan = f"It needs up to {people:,} people a side, or about {count(days, 'day')}."
         self._report(experiment, f"{key} is on for {experiment.share}% of people. {plan}", options)
 

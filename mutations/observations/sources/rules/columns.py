@@ -28,7 +28,9 @@ _WHOLE = re.compile(r"\d+\.0")
 class Wanted:
     """The keys that matter, or with None all. An export has many more, which need no cleaning."""
 
-    def __init__(self, keys: Collection[str] | None) -> None:
+    def __init__(self, keys: Collection[str] | None, may_be_none: Collection[str] = ()) -> None:
+        self.may_be_none = may_be_none
+        """Where "none" is somebody's word. A program's blank is "None"."""
         starts = keys and {key[:end] for key in keys for end in range(len(key) + 1)}
         self.inside = lru_cache(_MAX_OBJECTS)(partial(_Keys, starts=starts))
 
@@ -87,7 +89,11 @@ def _add(cells: Cells, prefix: str, record: dict[str, Any], depth: int, only: Wa
                 continue
         if type(value) is str:
             value = value.strip(_PADDING)
-            if len(value) < 10 and value.lower() in _BLANKS:
+            if (
+                len(value) < 10
+                and value.lower() in _BLANKS
+                and not (value == "none" and cell in only.may_be_none)
+            ):
                 continue
             if not value.isascii():
                 value = unicodedata.normalize("NFC", value.encode(errors="replace").decode())

@@ -65,7 +65,10 @@ _COLUMNS = anywhere(
     variant="$feature_flag_response variation_id variation_key variant_id variant",
     variant_name="variation_name variant_name variation",
 )
-_WANTED = Wanted([key for keys in _COLUMNS.values() for key in keys])
+_WANTED = Wanted(
+    [key for keys in _COLUMNS.values() for key in keys],
+    may_be_none={*_COLUMNS["variant"], *_COLUMNS["variant_name"]},
+)
 
 _CLASS = re.compile(r"(?:Uncaught (?:\(in promise\) )?)?(\w{1,50}):")
 _BROWSERS_OWN = re.compile(r"(Type|Reference|Range|Syntax|URI|ChunkLoad)Error|DOMException")
