@@ -36,7 +36,8 @@ def plan(experiment: Experiment, now: datetime, source: str = "real_user") -> Pl
     return judging.plan(
         past,
         experiment.measure,
-        daily_people=daily * enrolled * 2 * part * (1 - part),
+        daily_people=daily * 2 * part * (1 - part),
+        enrolled=enrolled,
         waiting_days=exposures.window_ms / DAY_MS + WIDENING_DAYS * experiment.widens,
         gain=experiment.smallest_effect,
     )

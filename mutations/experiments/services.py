@@ -1,6 +1,7 @@
 """An experiment's life: planned, running, switched off or concluded, and cleaned up."""
 
 from datetime import datetime, timedelta
+from math import ceil
 from typing import Any
 
 from darwin_site.access.actors import Actor, System, person, require
@@ -21,7 +22,7 @@ from mutations.experiments.models import (
     Serves,
     State,
 )
-from mutations.experiments.rules.assignment import EVEN, weight_for
+from mutations.experiments.rules.assignment import EVEN, enrolled_part, weight_for
 from mutations.experiments.rules.results import Plan, Result
 from mutations.portfolio.rules.flags import KEY_RULE, FlagTerms, fault_in, is_key
 from mutations.portfolio.services import create_manifest
@@ -261,8 +262,19 @@ def widen(actor: Actor, experiment: Experiment, share: int, *, now: datetime) ->
                 "from some of them. Switch the experiment off instead.",
             )
         if share > experiment.share:
+            _amend(experiment, planned_days=_days_at(experiment, share, now))
             _amend(experiment, share=share, shares=_with_share(experiment, share, now))
             audit.record(actor, "experiment.widened", experiment, share=share)
+
+
+def _days_at(experiment: Experiment, share: int, now: datetime) -> int | None:
+    """The plan keeps its people, who now come at another pace. One that widens foresaw that."""
+    days, started_at = experiment.planned_days, experiment.started_at
+    before, after = (enrolled_part(one, experiment.weight) for one in (experiment.share, share))
+    if experiment.widens or not (days and started_at and after):
+        return days
+    past = min(days, (now - started_at).days)
+    return past + ceil((days - past) * before / after)
 
 
 def stop(actor: Actor, experiment: Experiment, *, now: datetime) -> None:

@@ -217,3 +217,13 @@ def test_the_api_lists_experiments_with_their_latest_result(target, traffic, vie
     control, change = stopped["result"]["arms"]
     assert (control["successes"], change["successes"]) == (120 - change["people"], 0)
     assert stopped["result"]["effect"] == pytest.approx(-1)
+
+
+def test_a_small_first_share_makes_the_plan_longer_and_no_weaker(target, traffic):
+    add_task(target)
+    traffic.load(crowd(target, 200, lambda _: 0.3, flag=None))
+    half, small = start(target, "half"), start(target, "small", share=1)
+    assert small.planned_people == half.planned_people
+    assert small.planned_days > 40 * half.planned_days
+    services.widen(CLI, small, 50, now=timezone.now())
+    assert small.planned_days == pytest.approx(half.planned_days, abs=1)

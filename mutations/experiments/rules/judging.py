@@ -256,14 +256,16 @@ def plan(
     daily_people: float,
     waiting_days: float,
     gain: float | None = None,
+    enrolled: float = 1,
 ) -> Plan | None:
-    """From how people did lately. `daily_people` is how many a side will reach the task.
+    """From how people did lately. `daily_people` is how many a side could reach the task.
 
+    A small `enrolled` part makes it longer and no weaker, since the share may be widened.
     None if too few have tried it, or none with success.
     """
     counted = np.flatnonzero(past.is_settled)
     measured, _ = _measured(past, measure, counted)
-    if len(counted) < FEWEST_TO_PLAN_FROM or not daily_people:
+    if len(counted) < FEWEST_TO_PLAN_FROM or not daily_people * enrolled:
         return None
     if (baseline := float(measured.mean())) <= 0 or not measured.std():
         return None
@@ -279,12 +281,12 @@ def plan(
         deviation *= (1 + effect / baseline) ** 0.5
     people = statistics.people_needed(deviation, effect)
     if not gain:
-        fewest, most = (int(days * daily_people) for days in USUAL_DAYS)
-        people = min(max(people, fewest), most)
+        fewest, most = (days * daily_people for days in USUAL_DAYS)
+        people = int(min(max(people, fewest * enrolled), most))
     people = max(people, SMALLEST_PLAN)
     return Plan(
         people=people,
-        days=ceil(people / daily_people + waiting_days),
+        days=ceil(people / (daily_people * enrolled) + waiting_days),
         baseline=baseline,
         effect=statistics.effect_found_by(deviation, people),
     )
