@@ -106,7 +106,7 @@ def test_the_listed_commands_and_flags_are_the_real_ones():
     real = {
         form for name, parser in parsers().items() for form in synopses(f"darwin {name}", parser)
     }
-    assert {re.sub(r"\b[A-Z][A-Z_,=]*", "X", form) for form in listed("Commands")} == real
+    assert {re.sub(r"\b[A-Z][A-Z_,=0-9]*", "X", form) for form in listed("Commands")} == real
 
 
 def test_every_example_of_a_command_is_one_that_darwin_takes():
