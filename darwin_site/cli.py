@@ -34,7 +34,6 @@ def set_up_django() -> None:
     """Nearly all that is loaded stays, and searching it for garbage takes a third of a command."""
     gc.disable()
     django.setup()
-    gc.collect()
     gc.freeze()
     gc.enable()
 
