@@ -17,6 +17,7 @@ from mutations.observations.rules.exposures import CHANGE, CONTROL
 from mutations.observations.rules.properties import to_amount
 from mutations.observations.store import summaries
 from mutations.targets.models import Target
+from mutations.targets.rules.study import StudyTask
 
 Measure = Literal["completion", "value"]
 
@@ -27,7 +28,7 @@ WIDENING_DAYS = 2
 
 def plan(experiment: Experiment, now: datetime, source: str = "real_user") -> Plan | None:
     """It need not be saved yet. None if too few people have lately tried its task."""
-    exposures = _exposures(experiment.target, source, experiment.task, now)
+    exposures = _exposures(experiment, source, now)
     past, daily = exposures.lately()
     part = experiment.weight / 100
     enrolled = (
@@ -45,7 +46,7 @@ def plan(experiment: Experiment, now: datetime, source: str = "real_user") -> Pl
 
 def look(experiment: Experiment, now: datetime, source: str = "real_user") -> Result:
     """The plan allows a look at any time, until one is final."""
-    exposures = _exposures(experiment.target, source, experiment.task, now)
+    exposures = _exposures(experiment, source, now)
     exposures.to_flag(
         experiment.key, to_ms(experiment.started_at or now), to_ms(experiment.ended_at or now)
     )
@@ -121,9 +122,15 @@ def _weights(split: str) -> dict[str, float]:
     return weights
 
 
-def _exposures(target: Target, source: str, task: str, now: datetime) -> Exposures:
-    summary = summaries.current(target, source, summaries.definitions_of(target.study), now=now)
-    return Exposures(target, reports.rows_of(summary, Selection(source), now), task)
+def _exposures(experiment: Experiment, source: str, now: datetime) -> Exposures:
+    target = experiment.target
+    definitions = summaries.definitions_of(target.study)
+    if experiment.task_definition:
+        then = StudyTask.model_validate(experiment.task_definition)
+        tasks = {task.id: task for task in definitions.tasks} | {then.id: then}
+        definitions = definitions.model_copy(update={"tasks": tuple(tasks.values())})
+    summary = summaries.current(target, source, definitions, now=now)
+    return Exposures(target, reports.rows_of(summary, Selection(source), now), experiment.task)
 
 
 def _start_of(day: date) -> int:

@@ -53,6 +53,9 @@ class Experiment(Record):
     target = models.ForeignKey(Target, on_delete=models.CASCADE, related_name="experiments")
     key = models.CharField(max_length=MAX_KEY, help_text="The flag's name in the application.")
     task = models.CharField(max_length=80)
+    task_definition = models.JSONField(
+        null=True, help_text="As it was at the start, since the measure must not change."
+    )
     measure = models.CharField(max_length=10, choices=Measure, default=Measure.COMPLETION)
     smallest_effect = models.FloatField(
         null=True,

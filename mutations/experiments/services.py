@@ -317,9 +317,10 @@ def resume(actor: Actor, experiment: Experiment, *, now: datetime) -> None:
 
 
 def _run(actor: Actor, experiment: Experiment, action: str, now: datetime) -> None:
-    started_at = experiment.started_at or now
-    _amend(experiment, state=State.RUNNING, started_at=started_at, ended_at=None)
-    _amend(experiment, stop_cause="", stopped_by=None)
+    if not experiment.started_at:
+        tasks = {one["id"]: one for one in experiment.target.study.definitions}
+        _amend(experiment, started_at=now, task_definition=tasks.get(experiment.task))
+    _amend(experiment, state=State.RUNNING, ended_at=None, stop_cause="", stopped_by=None)
     _serve(experiment, Serves.SHARE, now)
     audit.record(actor, action, experiment, share=experiment.share)
 

@@ -8,6 +8,9 @@ from uuid import uuid4
 import pytest
 from django.core.management import CommandError
 
+from darwin_site.access.actors import System
+from mutations.experiments import analysis, services
+from mutations.experiments.models import Experiment
 from tests.support.site import darwin, signed_in
 from tests.support.traffic import BUY, LAST_MONTH, WEEK
 
@@ -242,3 +245,15 @@ def test_posthogs_property_for_a_flag_can_be_kept_in_place_of_its_events(export)
     export.load("--keep=$feature/layout")
     for by in ("$feature/layout", "layout"):
         assert counts(export.compare(by=by)) == [("control", 1, 0), ("test", 1, 1)]
+
+
+def test_editing_a_task_does_not_change_the_measure_of_its_experiment(export):
+    target = export.traffic.target
+    experiment = services.start(System.COMMAND_LINE, target, "one-page", task="buy", now=LAST_MONTH)
+    for variant in (False, True):
+        export.crowd(variant, 3, 2)
+    export.load().traffic.define(BUY | {"success": {"route": "/elsewhere"}})
+
+    result = analysis.look(Experiment.objects.get(pk=experiment.pk), datetime.now(UTC))
+
+    assert [(arm.people, arm.successes) for arm in result.arms] == [(3, 2), (3, 2)]
