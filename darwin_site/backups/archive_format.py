@@ -371,19 +371,36 @@ def _as_text(value: Any) -> str:
     return base64.b64encode(value).decode()
 
 
+def _plain_type(field: Any) -> type | None:
+    """That of the values which go into this column just as JSON gives them. Most do."""
+    if field.is_relation:
+        return _plain_type(field.target_field)
+    if not type(field).__module__.startswith("django."):  # Darwin's own may encrypt
+        return None
+    if isinstance(field, models.CharField | models.TextField):
+        return str
+    if isinstance(field, models.IntegerField):
+        return int
+    return bool if isinstance(field, models.BooleanField) else None
+
+
 def _load(archive: zipfile.ZipFile, table: SavedTable, model: Model) -> None:
     """In SQL, because `bulk_create` would stamp the present time over `auto_now` fields."""
     database = connections["default"]
     fields: list[Any] = [model._meta.get_field(column) for column in table.columns]
     # In a JSON column that may not be NULL, None is JSON's own null.
     adapters = [f.get_db_prep_save if f.null else f.get_db_prep_value for f in fields]
+    plain = [_plain_type(field) for field in fields]
     name, places = database.ops.quote_name, ", ".join(["%s"] * len(fields))
     columns = ", ".join(name(field.column) for field in fields)
     insert = f"INSERT INTO {name(model._meta.db_table)} ({columns}) VALUES ({places})"
 
     def row(line: bytes) -> list[Any]:
-        values = zip(fields, adapters, json.loads(line), strict=True)
-        return [adapt(field.to_python(value), database) for field, adapt, value in values]
+        values = zip(fields, adapters, plain, json.loads(line.decode()), strict=True)
+        return [
+            value if type(value) is kind else adapt(field.to_python(value), database)
+            for field, adapt, kind, value in values
+        ]
 
     count = 0
     with archive.open(table.member) as lines, database.cursor() as cursor:

@@ -196,3 +196,11 @@ def test_a_label_that_changed_meanwhile_is_replaced_only_by_saving_again(operato
     assert "Saved." in save("Mine")
     assert "Saved." in save("Mine again")
     assert Labels(target)["pay"] == "Mine again"
+
+
+def test_a_sample_reads_no_more_of_a_full_inbox_than_it_needs(target, traffic, monkeypatch):
+    monkeypatch.setattr(samples, "MAX_EVENTS", 4)
+    traffic.send(Visit(f"{n}", start=START.replace(day=n)).click(f"day-{n}") for n in range(3, 9))
+    sample = samples.SessionSample(target, samples.Selection())
+    assert [control for control, *_ in sample.clicks()] == ["day-7", "day-8"]
+    assert sample._engine.one("SELECT count(*) FROM inbox") == (4,)

@@ -7,6 +7,9 @@ from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from django.db.models import Q, QuerySet
+
+from mutations.observations.models import Cohort, InboxSession
 from mutations.observations.queries import funnels
 from mutations.observations.queries.events import in_selection
 from mutations.observations.queries.selection import SelectedRows, Selection
@@ -89,7 +92,9 @@ class SessionSample:
 
     def __init__(self, target: Target, selection: Selection, *, people: bool = False) -> None:
         self._target, self._selection, self.is_of_people = target, selection.whole, people
-        self._engine = engine = files.open_events(target, since=self._reach())
+        self._engine = engine = files.open_events(
+            target, since=self._reach(), inbox=None if people else self._newest_in_inbox()
+        )
         self._links = list(target.links.values_list("kind", "owner", "other")) if people else []
         selected = f"FROM events WHERE {in_selection(engine, selection)}"
         chosen, room = set[str](), MAX_EVENTS
@@ -179,12 +184,26 @@ class SessionSample:
         )
         return len({session for session, at in places if route_matches(match.route or "*", at)})
 
-    def _reach(self) -> int:
-        """The time from which on the files hold enough events for a sample."""
+    @property
+    def _cohorts(self) -> QuerySet[Cohort]:
         cohorts = self._target.study.cohorts.filter(source=self._selection.source)
         if self._selection.versions is not None:
             cohorts = cohorts.filter(app_version__in=self._selection.versions)
-        last = max(cohorts.values_list("last_ms", flat=True), default=0)
+        return cohorts
+
+    def _newest_in_inbox(self) -> Q | None:
+        """A busy target's inbox holds many samples, and each event read from it is slow."""
+        fitting = InboxSession.objects.filter(cohort__in=self._cohorts, event_count__lte=MAX_EVENTS)
+        newest = fitting.order_by("-last_ms").values_list("last_ms", "event_count")
+        held = 0
+        for sessions, (last_ms, events) in enumerate(newest[:MAX_SESSIONS], 1):
+            if (held := held + events) >= MAX_EVENTS or sessions == MAX_SESSIONS:
+                return Q(session__last_ms__gte=last_ms)
+        return None
+
+    def _reach(self) -> int:
+        """The time from which on the files hold enough events for a sample."""
+        last = max(self._cohorts.values_list("last_ms", flat=True), default=0)
         held = 0
         for file in sorted(files.overlapping(self._target, until=last), key=lambda f: -f.last_ms):
             if (held := held + file.events) >= NEWEST_FILES_HOLD:
