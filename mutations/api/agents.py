@@ -73,7 +73,7 @@ def build_pack(
     paths that a patch may change. A large pack is built by a worker: call again until it is ready.
     """
     found = get_target(user, target)
-    require(user, Role.OPERATOR, "build an evidence pack")
+    require(user, Role.OPERATOR, "build an evidence pack", on=found)
     friction = _friction(found, friction_id, evidence_class)
     _, contract = queries.usable_target(found, friction.row.evidence_class)
     pack = tasks.start_pack(user, friction, now=timezone.now())

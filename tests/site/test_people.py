@@ -162,7 +162,7 @@ def test_a_persons_own_name_is_no_password(admin, client):
 def test_a_running_mcp_session_stops_at_its_next_call(admin, viewer, monkeypatch):
     monkeypatch.setattr(connections, "close_all", lambda: None)  # it would end the transaction
     secret = services.create_token(viewer, viewer, "agent")
-    whoami = server._as_owner_of(secret, Tool("whoami", lambda user: user.username))
+    whoami = server._as_owner_of(lambda: secret, Tool("whoami", lambda user: user.username))
     assert whoami() == "viewer"
 
     services.deactivate(admin, viewer)
