@@ -25,10 +25,8 @@ def main() -> None:
         baseline = cpu_seconds(replayed, "migrate", "--skip-checks")
         times = {"Replaying the migrations": baseline}
         times["First command"] = cpu_seconds(home, "audit", "verify")
-        times["Later command"] = cpu_seconds(home, "audit", "verify")
-        times["Doctor"] = cpu_seconds(home, "doctor")
         cpu_seconds(home, "target", "add", "shop")
-        times["Backup"] = cpu_seconds(home, "backup", backup)
+        cpu_seconds(home, "backup", backup)
         times["Restore"] = cpu_seconds(restored, "restore", backup)
     for name, seconds in times.items():
         print(f"{name:<26}{seconds:6.1f} s{seconds / baseline:7.2f}")
