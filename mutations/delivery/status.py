@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from darwin_site.access.models import User
@@ -82,10 +82,10 @@ def _failed(user: User) -> Iterator[HomeItem]:
 def _not_started(user: User) -> Iterator[HomeItem]:
     recent = Manifest.objects.unstarted().filter(created_at__gt=timezone.now() - HOME_RECENT)
     approved = restrict(recent, user)
-    light = approved.select_related("target").defer("canonical")
-    for manifest in light.annotate(origin=F("analysis__origin"))[:HOME_ROWS]:
+    light = approved.select_related("target", "analysis").defer("canonical", "analysis__canonical")
+    for manifest in light[:HOME_ROWS]:
         url, place = manifest.get_absolute_url(), manifest.target.name
-        is_agents = manifest.origin == Origin.AGENT
+        is_agents = manifest.analysis.origin == Origin.AGENT
         detail = (
             "It waits for the patch of the agent that proposed it."
             if is_agents

@@ -30,7 +30,7 @@ from mutations.targets.services import check_production
 from tests.api.test_loop import call_tools
 from tests.retention.test_names import BILLING, BOB, visit
 from tests.support.delivery import settled
-from tests.support.events import stored_events, texts_under
+from tests.support.events import stored_events, stored_journeys, texts_under
 from tests.support.portfolio import make_manifest
 from tests.support.site import darwin, run_jobs, signed_in
 from tests.support.vault import Api
@@ -116,7 +116,11 @@ def answers(viewer, change):
         "pack_id": change.manifest.pack.public_id,
         "portfolio_id": change.manifest.analysis.public_id,
         "execution_id": change.public_id,
+        "brief_id": change.manifest.analysis.public_id,
+        "journey_id": stored_journeys(change.target)[0],
     }
+    frictions = Api(viewer).get("/api/targets/shop/frictions").json()["items"]
+    ids["friction_id"] = next(one["friction_id"] for one in frictions if "erased" in one["route"])
     calls = [
         (reader.__name__, {name: value for name, value in ids.items() if f"{{{name}}}" in path})
         for path, reader in ROUTES.items()
