@@ -409,6 +409,8 @@ class Brief(BriefSummary):
     execution_id: str | None = Field(description="get_execution gives the last patch.")
     round: int
     problem_code: str | None
-    problem: str | None = Field(description="Why the last round failed, or why a person said no.")
+    problem: str | None = Field(
+        description="Why the last round failed, a person said no, or a skill holds the release."
+    )
     failed_checks: list[CheckResult]
     reviewer_note: str | None

@@ -10,10 +10,11 @@ from pydantic import BaseModel
 from darwin_site.lib.addresses import dashboard_url
 from mutations.api import schemas
 from mutations.delivery.models import Execution, Round
-from mutations.delivery.services.submissions import NEXT, Standing
+from mutations.delivery.services.submissions import NEXT, Standing, Turn
 from mutations.frictions.models import Happening
 from mutations.frictions.queries import Found
 from mutations.genome.models import Outcome
+from mutations.guards import gate
 from mutations.guards.reports import latest_trials
 from mutations.observations.journeys import Journey
 from mutations.observations.labels.services import Labels
@@ -142,6 +143,7 @@ def brief(standing: Standing) -> schemas.Brief:
     ]
     repeats = repeats_in(standing.analysis, change.public_id if change else "")
     chosen = (standing.manifest or standing.analysis).contents.mutations
+    blocker = gate.blocker(change) if change and standing.turn is Turn.IN_REVIEW else None
     return _filled(
         schemas.Brief,
         brief_summary(standing),
@@ -152,7 +154,7 @@ def brief(standing: Standing) -> schemas.Brief:
         execution_id=change.public_id if change else None,
         round=last.number,
         problem_code=(change.problem_code or None) if change else None,
-        problem=standing.problem or None,
+        problem=blocker.reason if blocker else standing.problem or None,
         failed_checks=_cut(
             [*(one for one in last.checks if not one["passed"]), *on_forge], MAX_FAILURE
         ),

@@ -89,6 +89,9 @@ def test_a_preview_opens_only_while_its_visitor_is_signed_in_and_sees_the_target
     assert at_preview(change).get(link).status_code == 403  # another browser
     visitor = admitted(change, dashboard)
     assert visitor.get("/", headers={"Origin": "http://b.previews.localhost"}).status_code == 403
+    for site, status in {"same-origin": 200, "same-site": 403}.items():
+        unnamed = {"Origin": "null", "Sec-Fetch-Site": site}
+        assert visitor.get("/", headers=unnamed).status_code == status
     assert visitor.get("/", headers={"Sec-WebSocket-Key": "a"}).status_code == 501
     elsewhere = at_preview(change, "0" * 16)
     elsewhere.cookies = visitor.cookies

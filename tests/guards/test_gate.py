@@ -8,6 +8,7 @@ from mutations.guards import gate
 from mutations.guards.models import Place, TrialStatus
 from tests.support.delivery import settled
 from tests.support.harness import mock_run
+from tests.support.vault import Api
 
 
 def add_trial(execution, base, status, broken=()):
@@ -38,3 +39,15 @@ def test_an_override_follows_a_new_base_only_for_the_same_breaks_and_a_release_w
     running.delete()
     assert not add_trial(execution, "c", TrialStatus.BROKEN, [one, other]).overrides.exists()
     assert (settled(execution).problem_code, shop.main) == ("release_blocked", base)
+
+
+def test_a_brief_tells_an_agent_when_a_skill_holds_its_change(shop, root, reviewer):
+    skill, execution = mock_run().skill, shop.propose()
+    url = f"/api/targets/shop/briefs/{execution.manifest.public_id}"
+    trial = add_trial(execution, "a", TrialStatus.BROKEN, [skill])
+    brief = Api(reviewer).get(url).json()
+    assert brief["status"] == "in_review"
+    assert brief["problem"] == "A skill that passed before this change does not pass now."
+
+    gate.override(reviewer, trial, reason="On purpose.", seen="broken", now=timezone.now())
+    assert Api(reviewer).get(url).json()["problem"] is None

@@ -52,8 +52,7 @@ def serve_previews(get_response: Handler) -> Handler:
 
 def _serve(request: HttpRequest, execution_id: str) -> HttpResponse:
     public = remote_preview_url(execution_id)
-    # Previews share a domain, so a browser would send one's cookies with another's requests.
-    if request.headers.get("Origin", public) not in (public, "null"):
+    if _is_from_elsewhere(request, public):
         return _explain(403, "A preview takes requests only from its own pages.")
     user = passes.holder_of(request.COOKIES.get(_named(PASS_COOKIE), ""), execution_id)
     execution = user and restrict(Execution.objects.filter(public_id=execution_id), user).first()
@@ -72,6 +71,14 @@ def _serve(request: HttpRequest, execution_id: str) -> HttpResponse:
         return _explain(504, f"The preview gave no whole reply in {REPLY_SECONDS} s.", review)
     except (httpx.HTTPError, httpx.InvalidURL, OSError):
         return _explain(502, "The preview is not running. Start it again from the review.", review)
+
+
+def _is_from_elsewhere(request: HttpRequest, public: str) -> bool:
+    """Previews share a domain, so a browser would send one's cookies with another's requests."""
+    origin = request.headers.get("Origin", public)
+    if origin == "null":  # as any page that withholds its referrer sends, its own or a neighbour's
+        return request.headers.get("Sec-Fetch-Site") == "same-site"
+    return origin != public
 
 
 def _outlasts_a_request(request: HttpRequest) -> bool:

@@ -50,8 +50,10 @@ NEXT = {
     "submit_patch with the whole change against `base_commit`.",
     Turn.CHANGES_REQUESTED: "A reviewer wants what `reviewer_note` says. Call submit_patch with "
     "the whole change against `base_commit`.",
-    Turn.IN_REVIEW: "A patch has passed, and waits for a reviewer. Give your user its url. It "
-    "takes another patch only if the reviewer asks for changes.",
+    Turn.IN_REVIEW: "A patch has passed the repository's checks, and waits for a reviewer. Give "
+    "your user its url, and any `problem`: that comes from the skills, which replay users' tasks "
+    "in a browser, and get_execution has their `trials`. It takes another patch only if the "
+    "reviewer asks for changes.",
     Turn.RELEASING: "A reviewer has released it, and it is on its way. There is nothing to do.",
     Turn.RELEASED: "It was released. list_outcomes will say whether it worked.",
     Turn.ROLLED_BACK: "It was released and then rolled back. list_outcomes says what was measured.",
