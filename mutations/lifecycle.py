@@ -226,6 +226,12 @@ def redact(target: Target, redaction: Redaction) -> int:
     return sum(part(target, redaction) for part in parts)
 
 
+def redacted_subjects(target: Target) -> dict[str, str]:
+    """By commit, what to show in place of a subject that git still has their name in."""
+    changes = target.executions.exclude(merged_sha="").exclude(manifest__redacted_hash="")
+    return {change.merged_sha: change.title for change in changes.select_related("manifest")}
+
+
 # Deleting a target
 
 

@@ -35,7 +35,7 @@ class Version:
 
 
 class Versions:
-    """Names any number of a target's versions with two queries, and two git calls at most."""
+    """Names any number of a target's versions with three queries, and two git calls at most."""
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -61,8 +61,8 @@ class Versions:
         """Its date is when production first reported it, or else when it was committed."""
         headline = self._headline(self._commits.get(name, name))
         moment = self._first_deployed.get(name) or (headline and headline.committed_at)
-        subject = one_line(headline.subject, MAX_SUBJECT) if headline else ""
-        return Version(name, day(moment) if moment else "", subject)
+        subject = self._redacted.get(headline.sha, headline.subject) if headline else ""
+        return Version(name, day(moment) if moment else "", one_line(subject, MAX_SUBJECT))
 
     def _headline(self, commit: str) -> Headline | None:
         if not SHA.fullmatch(commit):
@@ -86,6 +86,12 @@ class Versions:
         seen = cohorts.values_list("app_version", flat=True)[:MAX_DEPLOYMENTS]
         deployed = {version: commit for version, commit, _ in reversed(self._deployments)}
         return {name: name for name in seen} | deployed
+
+    @cached_property
+    def _redacted(self) -> dict[str, str]:
+        from mutations import lifecycle
+
+        return lifecycle.redacted_subjects(self.target)
 
     @cached_property
     def _known(self) -> list[Headline]:
