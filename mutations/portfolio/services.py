@@ -298,7 +298,8 @@ def create_manifest(
             },
         )
         withdrawn = Manifest.objects.filter(pk=manifest.pk).exclude(withdrawn_at=None)
-        if is_new or withdrawn.update(withdrawn_at=None, created_by=person(actor)):
+        again = {"withdrawn_at": None, "created_by": person(actor)}
+        if is_new or (manifest.withdrawn_at and withdrawn.update(**again)):
             manifest.refresh_from_db(fields=["withdrawn_at", "created_by"])
             audit.record(actor, "manifest.created", manifest, hash=manifest.hash)
     return manifest
