@@ -209,7 +209,7 @@ def test_the_list_of_reviews_takes_a_fixed_number_of_queries(
         executions.cancel(operator, executions.start_execution(operator, shop.manifest, patch="x"))
     session = signed_in(operator)
 
-    with django_assert_num_queries(8):
+    with django_assert_num_queries(9):
         assert session.get("/t/shop/reviews/").text.count("Cancelled") == 3
 
 

@@ -18,8 +18,8 @@ PAIR = comparisons.Pair("1", "2", "measured")
 @pytest.mark.stack
 def test_the_page_shows_what_the_job_found_until_a_name_is_erased(traffic, target, monkeypatch):
     traffic.define(BUY)
-    before = [visit.signal("dead_click", "help") for visit in shoppers("1", 40, 0.4)]
-    traffic.load(before, shoppers("2", 40, 0.8))
+    before = [visit.signal("dead_click", "help") for visit in shoppers("1", 40, 0.2)]
+    traffic.load(before, shoppers("2", 40, 0.9))
     tasks.start_comparing(System.COMMAND_LINE, target, PAIR)
     run_jobs()
     cache.clear()

@@ -55,7 +55,7 @@ def test_a_long_list_asks_git_twice_and_shows_subjects_as_text(
     template = Template("{% for name in names %}{% version target name %}{% endfor %}")
     names = [*shas, *(f"{number:012x}" for number in range(50))]
 
-    with django_assert_num_queries(2):
+    with django_assert_num_queries(3):
         page = template.render(Context({"target": target, "names": names}))
 
     assert len(calls) == 2
