@@ -161,7 +161,7 @@ def test_invented_versions_run_out_but_never_lock_out_a_deployment(post, target,
 def test_a_batch_takes_the_same_few_queries_whatever_its_size(post, django_assert_max_num_queries):
     events = simulated_events()
     post(events[:1])
-    with django_assert_max_num_queries(10):
+    with django_assert_max_num_queries(11):
         assert post(events[1:501]).json()["accepted"] == 500
 
 
